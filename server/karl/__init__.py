@@ -1,0 +1,1 @@
+"""The KAR³L server and the `karl` command."""

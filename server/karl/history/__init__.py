@@ -1,0 +1,1 @@
+"""A learner's cards and reviews: arrays, file readers and the store."""

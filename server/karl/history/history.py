@@ -1,0 +1,123 @@
+"""A learner's cards and graded reviews as arrays. A card is known by its row in `Cards`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from karl.arrays import Bools, Floats, Ints
+from karl_shared.records import AGAIN, DAY_SECONDS, EASY, CardRecord, ReviewRecord
+
+_LEARNING, _FILTERED, _MANUAL = 0, 3, 4  # Revlog types.
+
+
+@dataclass(frozen=True)
+class Cards:
+    """In order of id. `note`, `deck` and `template` number their groups from 0."""
+
+    ids: Ints
+    note: Ints
+    deck: Ints
+    template: Ints
+    fronts: list[str]
+    backs: list[str]
+
+    @classmethod
+    def from_records(cls, records: Iterable[CardRecord]) -> "Cards":
+        ordered = sorted(records, key=lambda card: card.id)
+        return cls(
+            ids=np.array([card.id for card in ordered], np.int64),
+            note=_numbered(card.note_id for card in ordered),
+            deck=_numbered(card.deck_id for card in ordered),
+            template=_numbered((card.notetype_id, card.ordinal) for card in ordered),
+            fronts=[card.front for card in ordered],
+            backs=[card.back for card in ordered],
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """What the encoder reads; empty for a card with no text."""
+        sides = zip(self.fronts, self.backs, strict=True)
+        return [f"{front} {back}".strip() for front, back in sides]
+
+    def rows(self, card_ids: Sequence[int] | Ints) -> Ints:
+        """The row of each card, or -1 where there is none."""
+        wanted = np.asarray(card_ids, np.int64)
+        if not len(self):
+            return np.full(len(wanted), -1)
+        rows = np.searchsorted(self.ids, wanted).clip(max=len(self) - 1)
+        return np.where(self.ids[rows] == wanted, rows, -1)
+
+
+@dataclass(frozen=True)
+class Reviews:
+    """Graded reviews in time order."""
+
+    ids: Ints
+    card: Ints
+    time: Floats  # Seconds since the epoch.
+    rating: Ints
+    seconds: Floats  # Time taken, or NaN where it is not known.
+    learning: Bools  # In a learning step, as a card's true first review is.
+    after_reset: Bools  # The card's first graded review since it was reset.
+
+    @classmethod
+    def from_records(cls, records: Sequence[ReviewRecord] | Ints, cards: Cards) -> "Reviews":
+        """Leaves out previews, reschedules and the reviews of deleted cards."""
+        table = np.array(records, np.int64).reshape(-1, len(ReviewRecord._fields))
+        ids, card_ids, ease, kind, factor, duration_ms = table[np.argsort(table[:, 0])].T
+        card = cards.rows(card_ids)
+        preview = (kind == _FILTERED) & (factor == 0)
+        graded = (card >= 0) & (ease >= AGAIN) & (ease <= EASY) & ~preview
+        reset = (kind == _MANUAL) & (ease == 0) & (factor == 0)
+
+        events = np.flatnonzero(graded | reset)
+        by_card = events[np.argsort(card[events], kind="stable")]
+        earlier, later = by_card[:-1], by_card[1:]
+        after_reset = np.zeros(len(ids), bool)
+        after_reset[later] = reset[earlier] & (card[earlier] == card[later])
+
+        seconds = np.where(duration_ms > 0, duration_ms / 1000, np.nan)
+        return cls(ids, card, ids / 1000, ease, seconds, kind == _LEARNING, after_reset)[graded]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, which: slice | Ints | Bools) -> "Reviews":
+        return Reviews(*(getattr(self, column.name)[which] for column in fields(self)))
+
+    def __add__(self, later: "Reviews") -> "Reviews":
+        names = [column.name for column in fields(self)]
+        return Reviews(*(np.concatenate([getattr(self, n), getattr(later, n)]) for n in names))
+
+    @property
+    def passed(self) -> Bools:
+        return self.rating > AGAIN
+
+
+@dataclass(frozen=True)
+class History:
+    cards: Cards
+    reviews: Reviews
+    day_origin: float  # Days are whole days since this time.
+
+    @classmethod
+    def from_records(
+        cls, cards: Iterable[CardRecord], reviews: Sequence[ReviewRecord] | Ints, created: float
+    ) -> "History":
+        table = Cards.from_records(cards)
+        return cls(table, Reviews.from_records(reviews, table), float(created))
+
+    @cached_property
+    def days(self) -> Ints:
+        """The day of each review."""
+        return ((self.reviews.time - self.day_origin) // DAY_SECONDS).astype(np.int64)
+
+
+def _numbered(keys: Iterable[object]) -> Ints:
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)

@@ -1,0 +1,1 @@
+"""Student models: what a learner will recall, and when."""

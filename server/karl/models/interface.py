@@ -1,0 +1,31 @@
+"""What the reviewer, the policies and the research tools need from any student model."""
+
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+from karl.arrays import Floats, Ints
+from karl.history.history import Reviews
+
+
+class Forecast(NamedTuple):
+    """Recall as [card, time], if each card alone were left, passed or failed now."""
+
+    unstudied: Floats
+    passed: Floats
+    failed: Floats
+
+
+class StudentModel(Protocol):
+    """One learner's memory. Cards are rows of `Cards`. Not safe to share between threads."""
+
+    def observe(self, reviews: Reviews) -> None:
+        """Take in reviews that follow all those taken in so far."""
+
+    def recall(self, cards: Ints, at: float) -> Floats:
+        """The chance of passing each card at a time, with no study until then."""
+
+    def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
+        """Recall at each of `times`, none of them before `now`."""
+
+    def supposing(self, card: int, at: float, *, passed: bool) -> AbstractContextManager[None]:
+        """Within the block, predict as if the card had just been answered."""

@@ -1,0 +1,1 @@
+"""From card text to vectors, and from vectors to similar studied cards."""

@@ -1,0 +1,3 @@
+"""Pure Python used by both the add-on and the server. Imports here are relative."""
+
+__version__ = "0.1.0"

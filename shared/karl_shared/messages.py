@@ -1,0 +1,98 @@
+"""The JSON bodies of API version 1. Times are seconds since the epoch.
+
+GET  /v1/health                      -> Health
+GET  /v1/profiles/ID/inventory       -> Inventory
+POST /v1/profiles/ID/changes Changes -> Status
+GET  /v1/profiles/ID/status          -> Status
+POST /v1/profiles/ID/rank RankRequest -> RankReply
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .records import DAY_SECONDS, CardRecord, ReviewRecord
+from .settings import PolicySettings
+
+API_VERSION = 1
+REVIEW_DAY_MS = DAY_SECONDS * 1000
+
+
+@dataclass(frozen=True)
+class Health:
+    version: str
+    api: int
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What the server holds of a profile, so that a client can send only what differs."""
+
+    created: int | None
+    cards: list[tuple[int, int]]  # Card id and stamp.
+    review_days: list[tuple[int, int, int]]  # Day, row count and checksum.
+
+
+@dataclass(frozen=True)
+class ReviewDay:
+    """Every revlog row whose `id // REVIEW_DAY_MS` is `day`. It replaces what the server held."""
+
+    day: int
+    reviews: list[ReviewRecord]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Why the card of one review was shown. Sending it twice is harmless."""
+
+    review_id: int
+    card_id: int
+    ease: int
+    policy: str  # A policy's name, "overdue", or "anki" where Anki's own order chose.
+    recall: float | None = None
+    score: float | None = None
+
+
+@dataclass(frozen=True)
+class Changes:
+    """One atomic, repeatable update of the server's copy."""
+
+    created: int  # The collection's `crt`, from which days are counted.
+    cards: list[CardRecord] = field(default_factory=list)
+    deleted_cards: list[int] = field(default_factory=list)
+    review_days: list[ReviewDay] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+    more: bool = False  # Another part follows at once, so indexing can wait for it.
+
+
+@dataclass(frozen=True)
+class Status:
+    state: Literal["indexing", "ready", "failed"]
+    detail: str = ""  # In plain words: progress, or why it failed.
+
+
+@dataclass(frozen=True)
+class RankRequest:
+    at: float
+    card_ids: list[int]
+    policy: PolicySettings = field(default_factory=PolicySettings)
+    showing: int | None = None  # The card on screen, whose answer the reply should anticipate.
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Parallel lists, best card first. Cards that the server does not hold are left out."""
+
+    card_ids: list[int]
+    recall: list[float]
+    score: list[float]
+    textless: list[int]  # The ids above that have no text.
+
+
+@dataclass(frozen=True)
+class RankReply:
+    """Rankings are absent until the profile is ready."""
+
+    status: Status
+    now: Ranking | None = None
+    after_pass: Ranking | None = None
+    after_failure: Ranking | None = None

@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def karl_data():
+    """The folder of real study data."""
+    if not os.environ.get("KARL_DATA"):
+        pytest.skip("KARL_DATA is not set")
+    return Path(os.environ["KARL_DATA"]).resolve()
+
+
+@pytest.fixture(autouse=True)
+def karl_home(tmp_path, monkeypatch):
+    """Keeps every test away from the real KARL_HOME."""
+    home = tmp_path / "karl-home"
+    monkeypatch.setenv("KARL_HOME", str(home))
+    return home
