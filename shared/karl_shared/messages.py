@@ -16,6 +16,11 @@ from .settings import PolicySettings
 API_VERSION = 1
 REVIEW_DAY_MS = DAY_SECONDS * 1000
 
+# Both sides run this on their own `revlog`, between two ids. It yields `Inventory.review_days`.
+REVIEW_DAYS_SQL = f"""select id / {REVIEW_DAY_MS}, count(),
+    sum((id % {REVIEW_DAY_MS} + 1) * (1 + ease + 5 * type) + cid % 1000003 + factor + time)
+    from revlog where id between ? and ? group by 1"""
+
 
 @dataclass(frozen=True)
 class Health:
