@@ -1,0 +1,77 @@
+"""An open collection's cards and reviews as plain records.
+
+Nothing here writes. Every query starts with `select`, as any other SQL wipes Anki's undo history.
+"""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+from .card_text import TEXT_FORMAT, NoteType
+from .records import CardRecord, ReviewRecord
+
+if TYPE_CHECKING:
+    from anki.collection import Collection
+    from anki.dbproxy import DBProxy
+
+_STAMP_BYTES = 6  # Exact as a JSON number in any language.
+
+
+def card_stamps(col: "Collection", card_ids: Iterable[int] | None = None) -> dict[int, int]:
+    """The `CardRecord.stamp` of the given cards that exist, or of all, without making text."""
+    rows = _card_rows(col, card_ids)
+    notetypes = _notetypes(col, rows)
+    return {row[0]: _stamp(row, notetypes[row[3]]) for row in rows}
+
+
+def read_cards(col: "Collection", card_ids: Iterable[int]) -> list[CardRecord]:
+    """In order of id. Cards that no longer exist are left out."""
+    rows = _card_rows(col, card_ids)
+    notetypes = _notetypes(col, rows)
+    records = []
+    for row in rows:
+        card_id, note_id, deck_id, notetype_id, ordinal, fields = row
+        notetype = notetypes[notetype_id]
+        front, back = notetype.card_text(fields.split("\x1f"), ordinal)
+        stamp = _stamp(row, notetype)
+        records.append(
+            CardRecord(card_id, note_id, deck_id, notetype_id, ordinal, front, back, stamp)
+        )
+    return records
+
+
+def read_reviews(col: "Collection", first_id: int = 0, last_id: int = 2**62) -> list[ReviewRecord]:
+    """Every revlog row between two ids, both included, in order of id."""
+    # Other programs have left fractions in these columns.
+    rows = _database(col).all(
+        """select id, cid, cast(ease as int), cast(type as int), cast(factor as int),
+        cast(time as int) from revlog where id between ? and ? order by id""",
+        first_id,
+        last_id,
+    )
+    return list(map(ReviewRecord._make, rows))
+
+
+def _database(col: "Collection") -> "DBProxy":
+    if col.db is None:
+        raise ValueError("the collection is closed")
+    return col.db
+
+
+def _card_rows(col: "Collection", card_ids: Iterable[int] | None) -> list[Any]:
+    chosen = "" if card_ids is None else f"where c.id in ({','.join(f'{i:d}' for i in card_ids)})"
+    return _database(col).all(
+        f"""select c.id, c.nid, iif(c.odid, c.odid, c.did), n.mid, c.ord, n.flds
+        from cards c join notes n on n.id = c.nid {chosen} order by c.id"""
+    )
+
+
+def _notetypes(col: "Collection", rows: list[Any]) -> dict[int, NoteType]:
+    return {mid: NoteType.from_anki(col.models.get(mid)) for mid in {row[3] for row in rows}}
+
+
+def _stamp(row: list[Any], notetype: NoteType) -> int:
+    """A digest of content: `notes.mod` counts whole seconds, and moves when a leech is tagged."""
+    _, note_id, deck_id, notetype_id, ordinal, fields = row
+    content = f"{TEXT_FORMAT} {notetype.digest} {note_id} {deck_id} {notetype_id} {ordinal} {fields}"
+    return int.from_bytes(blake2b(content.encode(), digest_size=_STAMP_BYTES).digest())
