@@ -1,0 +1,115 @@
+"""Card vectors, cached by text and encoder."""
+
+import hashlib
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from karl.arrays import Floats
+
+if TYPE_CHECKING:
+    from karl.retrieval.encoder import Encoder
+
+DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+Tier = Literal["quick", "full"]
+Progress = Callable[[int, int], None]
+
+_RECIPE = 1  # Raise it when the encoder would give another vector for the same text.
+_TEXTS_A_COMMIT = {"quick": 4096, "full": 256}
+
+
+class Embeddings:
+    """The cache holds digests and vectors, never text. Processes may share it."""
+
+    def __init__(self, encoder: str, cache: Path, device: str = "auto") -> None:
+        self._name, self._device = encoder, device
+        self._identity = _identity(encoder)
+        self._encoder: Encoder | None = None
+        cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        cache.touch(mode=0o600)
+        try:
+            self._db = _connect(cache)
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError:  # Damaged, and all of it can be computed again.
+            cache.write_bytes(b"")
+            self._db = _connect(cache)
+
+    def vectors(self, texts: Sequence[str], tier: Tier, progress: Progress | None = None) -> Floats:
+        """A row for each text, computed where it is not cached. Empty text gets zeros."""
+        missing = sorted(self.missing(texts, tier), key=len)
+        for start in range(0, len(missing), _TEXTS_A_COMMIT[tier]):
+            if progress:
+                progress(start, len(missing))
+            self._compute(missing[start : start + _TEXTS_A_COMMIT[tier]], tier)
+        if progress and missing:
+            progress(len(missing), len(missing))
+
+        query = "select vector from vectors where model = ? and digest = ?"
+        model = self._model(tier)
+        found = [self._db.execute(query, (model, _digest(t))).fetchone()[0] for t in texts if t]
+        if not found:
+            return np.zeros((len(texts), 1), np.float32)
+        stored = np.frombuffer(b"".join(found), np.float16).reshape(len(found), -1)
+        vectors = np.zeros((len(texts), stored.shape[1]), np.float32)
+        vectors[[bool(text) for text in texts]] = stored
+        return vectors
+
+    def missing(self, texts: Iterable[str], tier: Tier) -> list[str]:
+        """The distinct texts that `vectors` would have to compute."""
+        rows = self._db.execute("select digest from vectors where model = ?", (self._model(tier),))
+        cached = {digest for (digest,) in rows}
+        return [text for text in dict.fromkeys(texts) if text and _digest(text) not in cached]
+
+    def keep_only(self, texts: Iterable[str]) -> None:
+        """Erase the vectors of all other texts, since a vector can be turned back into text."""
+        kept = {_digest(text) for text in texts}
+        rows = self._db.execute("select rowid, digest from vectors").fetchall()
+        with self._db:
+            stale = [(rowid,) for rowid, digest in rows if digest not in kept]
+            self._db.executemany("delete from vectors where rowid = ?", stale)
+
+    def close(self) -> None:
+        self._encoder = None
+        self._db.close()
+
+    def _model(self, tier: Tier) -> str:
+        return f"{self._identity} {tier} {_RECIPE}"
+
+    def _compute(self, texts: list[str], tier: Tier) -> None:
+        if self._encoder is None:
+            from karl.retrieval.encoder import Encoder  # Seconds to import.
+
+            self._encoder = Encoder(self._name, self._device)
+        vectors = self._encoder.quick(texts) if tier == "quick" else self._encoder.full(texts)
+        rows = [
+            (self._model(tier), _digest(text), vector.tobytes())
+            for text, vector in zip(texts, vectors.astype(np.float16), strict=True)
+        ]
+        with self._db:
+            self._db.executemany("insert or ignore into vectors values (?, ?, ?)", rows)
+
+
+def _connect(cache: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(cache, timeout=60, check_same_thread=False)
+    db.execute("pragma secure_delete = on")
+    db.execute(
+        "create table if not exists vectors"
+        " (model text, digest blob, vector blob, primary key (model, digest))"
+    )
+    return db
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+
+
+def _identity(encoder: str) -> str:
+    """Short, and for a folder different once its weights are replaced."""
+    weights = sorted(Path(encoder).glob("*.safetensors"))
+    stamps = [(str(file.resolve()), file.stat().st_mtime_ns) for file in weights]
+    return _digest(repr(stamps or encoder)).hex()[:12]

@@ -1,0 +1,85 @@
+"""A BERT-family encoder, at two prices."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch.nn import functional
+
+from karl.arrays import Floats
+from karl.device import resolve_device
+from karl_shared.errors import KarlError
+
+MAX_TOKENS = 128
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768, "mps": 8192}
+
+
+class Encoder:
+    def __init__(self, name: str, device: str) -> None:
+        self._device = resolve_device(device)
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            try:  # Once downloaded, the encoder causes no traffic.
+                self._tokenizer, self._model = _load(name, local_files_only=True)
+            except (OSError, ValueError):
+                self._tokenizer, self._model = _load(name, local_files_only=False)
+        except Exception as error:  # The hub, the tokenizer and the weights each have their own.
+            cause = str(error).strip().partition("\n")[0]
+            raise KarlError(f"cannot load the encoder {name!r}: {cause}") from error
+
+    @torch.inference_mode()
+    def quick(self, texts: Sequence[str]) -> Floats:
+        """The mean of each text's token embeddings, with no transformer layer run."""
+        return self._token_means(self._tokens(texts, special=False)).numpy()
+
+    @torch.inference_mode()
+    def full(self, texts: Sequence[str]) -> Floats:
+        """The mean of the transformer's outputs."""
+        tokens = self._tokens(texts, special=True)
+        model = self._model.to(self._device)
+        vectors = torch.empty(len(texts), model.config.hidden_size)
+        for rows in _batches(tokens, _BATCH_TOKENS[self._device.type]):
+            padded = self._tokenizer.pad({"input_ids": [tokens[row] for row in rows]})
+            inputs = {key: torch.tensor(ids, device=self._device) for key, ids in padded.items()}
+            states = model(**inputs).last_hidden_state
+            mask = inputs["attention_mask"][..., None]
+            vectors[rows] = ((states * mask).sum(1) / mask.sum(1)).cpu()
+        return vectors.numpy()
+
+    def _tokens(self, texts: Sequence[str], *, special: bool) -> list[list[int]]:
+        return self._tokenizer(
+            list(texts),
+            add_special_tokens=special,
+            truncation=True,
+            max_length=min(MAX_TOKENS, self._tokenizer.model_max_length),
+            return_attention_mask=False,
+            return_token_type_ids=False,
+        )["input_ids"]
+
+    def _token_means(self, tokens: list[list[int]]) -> torch.Tensor:
+        table = self._model.get_input_embeddings().weight
+        flat = torch.from_numpy(np.fromiter(chain.from_iterable(tokens), np.int64))
+        starts = torch.tensor([0, *map(len, tokens[:-1])]).cumsum(0)
+        return functional.embedding_bag(flat.to(table.device), table, starts.to(table.device)).cpu()
+
+
+def _load(name: str, *, local_files_only: bool) -> tuple[Any, Any]:
+    options: dict[str, Any] = {"local_files_only": local_files_only, "trust_remote_code": False}
+    model = transformers.AutoModel.from_pretrained(
+        name, use_safetensors=True, dtype=torch.float32, **options
+    )
+    return transformers.AutoTokenizer.from_pretrained(name, **options), model.eval()
+
+
+def _batches(tokens: list[list[int]], budget: int) -> Iterator[list[int]]:
+    """Rows of like length together, so that little is spent on padding."""
+    rows = sorted(range(len(tokens)), key=lambda row: -len(tokens[row]))
+    start = 0
+    while start < len(rows):
+        count = max(1, budget // len(tokens[rows[start]]))
+        yield rows[start : start + count]
+        start += count

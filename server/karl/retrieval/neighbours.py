@@ -1,0 +1,119 @@
+"""Each card's most similar studied cards, at any point of a history."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from karl.arrays import Floats, Ints
+from karl.retrieval.search import nearest
+
+NEIGHBOURS = 24
+_BLOCK = 128  # In a replay, FAISS is asked anew after this many first reviews.
+
+
+class Neighbours(NamedTuple):
+    """[query, NEIGHBOURS], most similar first. An empty place has card -1 and similarity 0."""
+
+    cards: Ints
+    similarity: Floats
+
+
+class StudiedIndex:
+    """Remembers each card's list, and compares it only with the cards studied since."""
+
+    def __init__(self, vectors: Floats) -> None:
+        self.vectors = _centred(vectors)
+        self._has_text = self.vectors.any(axis=1)
+        self._studied: Ints = np.empty(0, np.int64)
+        self._compared = np.zeros(len(vectors), np.int64)
+        self._cards = np.full((len(vectors), NEIGHBOURS), -1, np.int32)
+        self._similarity = np.zeros((len(vectors), NEIGHBOURS), np.float32)
+
+    def search(self, cards: Ints, studied: Ints, counts: Ints) -> Neighbours:
+        """The neighbours of `cards[i]` among `studied[: counts[i]]`. `counts` never falls.
+
+        A card is not its own neighbour, and one with no text neither has nor is any.
+        """
+        found = Neighbours(self._cards[cards], self._similarity[cards])
+        if not len(cards):
+            return found
+        self._rewind(studied[: counts[0]])
+        self._studied = studied.copy()
+        start = 0
+        while start < len(cards):
+            shared = int(counts[start])
+            part = slice(start, int(np.searchsorted(counts, shared + _BLOCK)))
+            self._catch_up(cards[part], shared)
+            found.cards[part] = self._cards[cards[part]]
+            found.similarity[part] = self._similarity[cards[part]]
+            lists = found.cards[part], found.similarity[part]
+            _compare(*lists, cards[part], self.vectors, studied[shared:], counts[part] - shared)
+            start = part.stop
+        return found
+
+    def _rewind(self, studied: Ints) -> None:
+        """Drop what the lists hold beyond the start that they share with `studied`."""
+        shared = min(len(studied), len(self._studied))
+        differing = np.flatnonzero(studied[:shared] != self._studied[:shared])
+        shared = int(differing[0]) if len(differing) else shared
+        ahead = np.flatnonzero(self._compared > shared)
+        spoilt = ahead[np.isin(self._cards[ahead], self._studied[shared:]).any(axis=1)]
+        self._compared[ahead] = shared
+        self._compared[spoilt], self._cards[spoilt], self._similarity[spoilt] = 0, -1, 0
+
+    def _catch_up(self, cards: Ints, count: int) -> None:
+        behind = np.unique(cards[(self._compared[cards] < count) & self._has_text[cards]])
+        compared = self._compared[behind]
+        for start in np.unique(compared):
+            group, keys = behind[compared == start], self._studied[start:count]
+            similarity, rows = nearest(self.vectors[group], self.vectors[keys], NEIGHBOURS + 1)
+            _merge(self._cards, self._similarity, group, keys[rows], similarity)
+        self._compared[behind] = count
+
+
+def _centred(vectors: Floats) -> Floats:
+    """Unit vectors, less what all of this collection's cards have in common."""
+    has_text = vectors.any(axis=1)
+    centred = _unit(vectors.astype(np.float32))
+    # The extra 1 leaves a direction to the cards of a tiny or uniform collection.
+    centre = centred.sum(axis=0, dtype=np.float64) / (has_text.sum() + 1)
+    np.subtract(centred, centre.astype(np.float32), out=centred, where=has_text[:, None])
+    return _unit(centred)
+
+
+def _unit(vectors: Floats) -> Floats:
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1e-12)[:, None]
+    return vectors
+
+
+@njit(cache=True, nogil=True)
+def _merge(cards: Ints, similarity: Floats, owners: Ints, offered: Ints, products: Floats) -> None:
+    for row, owner in enumerate(owners):
+        for place in range(offered.shape[1]):
+            if offered[row, place] != owner:
+                _insert(cards[owner], similarity[owner], offered[row, place], products[row, place])
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _compare(
+    cards: Ints, similarity: Floats, owners: Ints, vectors: Floats, offered: Ints, counts: Ints
+) -> None:
+    for row, owner in enumerate(owners):
+        for other in offered[: counts[row]]:
+            product = np.float32(0)
+            for axis in range(vectors.shape[1]):
+                product += vectors[owner, axis] * vectors[other, axis]
+            if other != owner and product > similarity[row, -1]:
+                _insert(cards[row], similarity[row], other, product)
+
+
+@njit(cache=True)
+def _insert(cards: Ints, similarity: Floats, card: int, product: np.float32) -> None:
+    place = len(cards) - 1
+    if product <= similarity[place]:
+        return
+    while place and similarity[place - 1] < product:
+        cards[place], similarity[place] = cards[place - 1], similarity[place - 1]
+        place -= 1
+    cards[place], similarity[place] = card, product
