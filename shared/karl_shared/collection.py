@@ -72,6 +72,6 @@ def _notetypes(col: "Collection", rows: list[Any]) -> dict[int, NoteType]:
 
 def _stamp(row: list[Any], notetype: NoteType) -> int:
     """A digest of content: `notes.mod` counts whole seconds, and moves when a leech is tagged."""
-    _, note_id, deck_id, notetype_id, ordinal, fields = row
-    content = f"{TEXT_FORMAT} {notetype.digest} {note_id} {deck_id} {notetype_id} {ordinal} {fields}"
+    # Not the repr of the fields, which depends on the Unicode version of each Python.
+    content = f"{TEXT_FORMAT} {notetype.digest} {row[:-1]} {row[-1]}"
     return int.from_bytes(blake2b(content.encode(), digest_size=_STAMP_BYTES).digest())

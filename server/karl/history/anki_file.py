@@ -2,32 +2,49 @@
 
 import shutil
 import sqlite3
+import sys
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 import zstandard
 from anki.collection import Collection
-from anki.errors import BackendError
+from anki.errors import BackendError, DBError
+from anki.import_export_pb2 import PackageMetadata
+from google.protobuf.message import DecodeError
 
 from karl.history.history import History
 from karl_shared.collection import read_cards, read_reviews
 from karl_shared.errors import KarlError
+from karl_shared.field_text import printable_line
 
-MAX_UNPACKED_BYTES = 8 * 2**30  # AnkiWeb syncs no collection above 300 MB.
-NEWEST_SCHEMA = 18
+if sys.platform != "win32":
+    import fcntl
 
+MAX_COLLECTION_BYTES = 8 * 2**30  # 100,000 cards with their reviews take well under 1 GB.
+
+_NEWEST_SCHEMA = 18
 # Newest first. Beside a newer one, collection.anki2 holds only a note that says to update Anki.
 _PACKAGED_NAMES = ("collection.anki21b", "collection.anki21", "collection.anki2")
-_NEWEST_PACKAGE_META = b"\x08\x03"  # A protobuf message that holds the package's version, 3.
-_SQLITE_MAGIC, _ZIP_MAGIC = b"SQLite format 3\0", b"PK"
+_SQLITE_MAGIC, _ZIP_MAGIC = b"SQLite format 3\0", b"PK\3\4"
+_SQLITE_LOCK_START = 2**30 + 2
 _FOREIGN = "it is not an Anki collection or package"
 _TOO_NEW = "it was saved by a newer Anki; update KAR³L"
-_DAMAGE = (sqlite3.DatabaseError, zipfile.BadZipFile, zlib.error, zstandard.ZstdError, EOFError)
+_DAMAGE = (
+    BackendError,
+    DecodeError,
+    EOFError,
+    RuntimeError,  # zipfile's, for an encrypted member or an unknown compression.
+    ValueError,
+    sqlite3.DatabaseError,
+    zipfile.BadZipFile,
+    zlib.error,
+    zstandard.ZstdError,
+)
 _CARDS_AT_ONCE = 5000
 
 
@@ -38,16 +55,19 @@ class _UnreadableError(Exception):
 @contextmanager
 def open_copy(path: Path | str) -> Iterator[Collection]:
     """A copy of an .anki2, .anki21, .apkg or .colpkg file, on the v3 scheduler, without media."""
-    with tempfile.TemporaryDirectory(prefix="karl-") as folder:
+    with tempfile.TemporaryDirectory(prefix="karl-") as folder, ExitStack() as stack:
         copy = Path(folder) / "collection.anki2"
         try:
             _copy_collection(Path(path), copy)
             _check_database(copy)
-            col = _open_upgraded(copy)
-        except (_UnreadableError, OSError, BackendError, *_DAMAGE) as error:
-            raise KarlError(f"Cannot read {path}: {_cause(error)}") from error
-        with closing(col):
+            col = stack.enter_context(closing(Collection(str(copy))))
+            _upgrade_scheduler(col)
+        except (_UnreadableError, OSError, *_DAMAGE) as error:
+            raise _refusal(path, error) from error
+        try:
             yield col
+        except DBError as error:  # Damage inside a row shows only when the row is read.
+            raise _refusal(path, error) from error
 
 
 def read_history(col: Collection) -> History:
@@ -63,40 +83,61 @@ def load_history(path: Path | str) -> History:
         return read_history(col)
 
 
+def _refusal(path: Path | str, error: Exception) -> KarlError:
+    return KarlError(f"Cannot read {printable_line(str(path))}: {_cause(error)}")
+
+
 def _cause(error: Exception) -> str:
     if isinstance(error, _UnreadableError):
         return str(error)
     if isinstance(error, OSError):
         return (error.strerror or str(error)).lower()
-    return f"it is corrupt ({' '.join(str(error).split())[:120]})"
+    return f"it is corrupt ({printable_line(str(error))[:120]})"
 
 
 def _copy_collection(path: Path, copy: Path) -> None:
     if path.is_dir():
-        raise _UnreadableError("it is a folder; name the collection.anki2 or package inside it")
+        raise _UnreadableError("it is a folder; name the collection or package inside it")
     with path.open("rb") as file:
         start = file.read(len(_SQLITE_MAGIC))
-    if not start:
-        raise _UnreadableError("the file is empty")
-    if start.startswith(_ZIP_MAGIC):
-        _unpack(path, copy)
-    elif start == _SQLITE_MAGIC:
-        _copy_database(path.resolve(), copy)
-    else:
-        raise _UnreadableError(_FOREIGN)
+        if start == _SQLITE_MAGIC:
+            _copy_database(file, path.resolve(), copy)
+        elif start.startswith(_ZIP_MAGIC):
+            _unpack(file, copy)
+        else:
+            raise _UnreadableError(_FOREIGN if start else "the file is empty")
 
 
-def _copy_database(path: Path, copy: Path) -> None:
-    shutil.copyfile(path, copy)
+def _copy_database(file: IO[bytes], path: Path, copy: Path) -> None:
+    _lock_for_reading(file)
+    file.seek(0)
+    _write_capped(file, copy)
     # After a crash, SQLite needs these to reach the last committed state.
     for suffix in ("-wal", "-journal"):
-        if Path(f"{path}{suffix}").exists():
+        with suppress(FileNotFoundError):
             shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
 
 
-def _unpack(path: Path, copy: Path) -> None:
-    with zipfile.ZipFile(path) as package:
-        names = set(package.namelist())
+def _lock_for_reading(file: IO[bytes]) -> None:
+    """Take SQLite's own kind of lock. Opening the file in SQLite would leave files beside it."""
+    try:
+        if sys.platform == "win32":  # Here, reading a locked byte fails.
+            file.seek(_SQLITE_LOCK_START)
+            file.read(1)
+        else:
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, _SQLITE_LOCK_START)
+    except (BlockingIOError, PermissionError) as error:
+        raise _UnreadableError("it is locked; close Anki, or export it from there") from error
+
+
+def _unpack(file: IO[bytes], copy: Path) -> None:
+    with zipfile.ZipFile(file) as package:
+        names = package.namelist()
+        if "meta" in names:
+            with package.open("meta") as meta:
+                version = PackageMetadata.FromString(meta.read(2**16)).version
+            if version > PackageMetadata.VERSION_LATEST:
+                raise _UnreadableError(_TOO_NEW)
         name = next((name for name in _PACKAGED_NAMES if name in names), None)
         if name is None:
             raise _UnreadableError(_FOREIGN)
@@ -109,27 +150,38 @@ def _write_capped(source: IO[bytes], copy: Path) -> None:
     with copy.open("wb") as target:
         while block := source.read(2**20):
             target.write(block)
-            if target.tell() > MAX_UNPACKED_BYTES:
-                raise _UnreadableError(f"it unpacks to over {MAX_UNPACKED_BYTES / 2**30:g} GB")
+            if target.tell() > MAX_COLLECTION_BYTES:
+                raise _UnreadableError(f"it holds over {MAX_COLLECTION_BYTES / 2**30:g} GB")
 
 
 def _check_database(copy: Path) -> None:
     with closing(sqlite3.connect(copy)) as db:
+        # Anki's collation has to exist, though a quick check compares nothing with it.
+        db.create_collation("unicase", lambda a, b: (a > b) - (a < b))
         tables = {name for (name,) in db.execute("select name from sqlite_master")}
         if not tables >= {"col", "notes", "cards", "revlog"}:
             raise _UnreadableError(_FOREIGN)
-        if db.execute("select 1 from col where ver > ?", [NEWEST_SCHEMA]).fetchone():
+        if db.execute("select 1 from col where ver > ?", [_NEWEST_SCHEMA]).fetchone():
             raise _UnreadableError(_TOO_NEW)
+        if db.execute("pragma quick_check(1)").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("it fails SQLite's integrity check")
 
 
-def _open_upgraded(copy: Path) -> Collection:
-    col = Collection(str(copy))
+def _upgrade_scheduler(col: Collection) -> None:
+    """In v1's learning steps, buttons 2 and 3 are Good and Easy; later, Hard and Good.
+
+    Exports can misreport the version, so where the reviews clearly say otherwise, they decide.
+    """
     assert col.db
-    if col.sched_ver() == 1:
-        # Exports misreport the version. Only v2 and v3 have a fourth button in a learning step.
-        if col.db.scalar("select 1 from revlog where type in (0, 2) and ease = 4"):
-            col.set_config("schedVer", 2)
-        else:
-            col.upgrade_to_v2_scheduler()
+    steps = "type in (0, 2)"
+    only_later, left_by_second, third = col.db.all(
+        f"""select total(ease = 4 or (ease = 3 and ivl < 0)), total(ease = 2 and ivl > 0),
+        total(ease = 3) from revlog where {steps}"""
+    )[0]
+    if col.sched_ver() == 1 and only_later > left_by_second:
+        col.set_config("schedVer", 2)
+    elif col.sched_ver() == 1:
+        col.upgrade_to_v2_scheduler()
+    elif not only_later and left_by_second > third:
+        col.db.execute(f"update revlog set ease = ease + 1 where {steps} and ease in (2, 3)")
     col.set_v3_scheduler(True)
-    return col

@@ -1,0 +1,90 @@
+"""Which fields a card template shows on each side. Its own words are boilerplate, and left out."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from bs4 import BeautifulSoup
+
+from .field_text import SPOKEN
+from .visibility import hidden_elements
+
+_HANDLE = re.compile(r"\{\{+\s*([^{}]*?)\s*\}\}")
+_SECTION = re.compile(r"\{\{\s*([#^/])\s*([^{}]*?)\s*\}\}")
+_COMMENT = re.compile(r"<!--.*?-->", re.S)
+_OPERATORS = {*"+-−×÷*/^="}
+# What a script does with a hidden field can be told only from the field's name.
+_CHOICE = re.compile(r"(q|option|choice)(s|[ _-]?\d+|[ _-][a-h])$", re.I)
+_ANSWER_KEY = re.compile(r"answer|solution|correct|\bkey\b|back|explanation|extra|hint", re.I)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place where a template shows a field."""
+
+    field: str
+    filters: tuple[str, ...]
+    hidden: bool
+    operator: str  # As in `{{A}} × {{B}}`, which without it would read like any other sum.
+
+
+@dataclass(frozen=True)
+class Layout:
+    front: list[Slot]
+    back: list[Slot]
+
+
+def section_names(template: str) -> set[str]:
+    """The names that `{{#Name}}` and `{{^Name}}` test."""
+    return {name for _, name in _SECTION.findall(template)}
+
+
+def card_layout(
+    question: str, answer: str, css: str, *, fields: set[str], filled: frozenset[str]
+) -> Layout:
+    """The layout for notes in which, of all section names, just those in `filled` hold."""
+    on_question, on_answer = (
+        [slot for slot in _slots(_choose_sections(side, filled), css) if slot.field in fields]
+        for side in (question, answer)
+    )
+    typed = [replace(slot, hidden=False) for slot in on_question if "type" in slot.filters]
+    on_question = [slot for slot in on_question if not {"type", "hint"} & {*slot.filters}]
+
+    # A side that shows no field outright is drawn by a script, from the hidden ones.
+    shown = {slot.field for slot in on_question if not slot.hidden}
+    revealed = {slot.field for slot in on_answer if not slot.hidden} - shown
+
+    def drawn_by_script(field: str) -> bool:
+        if _CHOICE.match(field):
+            return "<script" in question.lower()
+        return not shown and field not in revealed and not _ANSWER_KEY.search(field)
+
+    return Layout(
+        front=[slot for slot in on_question if not slot.hidden or drawn_by_script(slot.field)],
+        back=typed + [slot for slot in on_answer if not slot.hidden or not revealed],
+    )
+
+
+def _choose_sections(template: str, filled: frozenset[str]) -> str:
+    first, *rest = _SECTION.split(_COMMENT.sub("", template))
+    kept, holds = [first], list[bool]()
+    for sign, name, text in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+        holds = holds[:-1] if sign == "/" else [*holds, (name in filled) == (sign == "#")]
+        if all(holds):
+            kept.append(text)
+    return "".join(kept)
+
+
+def _slots(template: str, css: str) -> Iterator[Slot]:
+    markup = f'<div class="card"><div id="qa">{SPOKEN.sub("", template)}</div></div>'
+    page = BeautifulSoup(markup, "html.parser")
+    hidden = {id(element) for element in hidden_elements(page, css)}
+    for text in page.find_all(string=_HANDLE):
+        is_hidden = any(id(parent) in hidden for parent in text.parents)
+        parts = _HANDLE.split(str(text))
+        for index in range(1, len(parts), 2):
+            *filters, field = (word.strip() for word in parts[index].split(":"))
+            between = parts[index - 1].strip()
+            operator = between if index > 1 and between in _OPERATORS else ""
+            if not any(name.split(" ")[0] == "tts" for name in filters):
+                yield Slot(field, tuple(reversed(filters)), is_hidden, operator)

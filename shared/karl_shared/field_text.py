@@ -1,0 +1,94 @@
+"""From the HTML of one field to plain text."""
+
+import html
+import re
+
+from bs4 import BeautifulSoup
+
+from .visibility import hidden_elements
+
+SPOKEN = re.compile(r"\[anki:tts\b.*?(?:\[/anki:tts\]|\Z)", re.S)
+
+_MAY_HIDE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|<[^<>]*\shidden[\s=>]", re.I)
+_UNSEEN = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(script|style|rp|audio|video)\b.*?(?:</\1\s*>|\Z)", re.I | re.S
+)
+_RUBY_TEXT = re.compile(r"<rt\b[^<>]*>(.*?)(?:</rt>|(?=</ruby>)|\Z)", re.I | re.S)
+_ATTRIBUTES = r"""(?:=\s*"[^"]*"|=\s*'[^']*'|[^<>=]++|=)*+>"""
+_BREAKING_TAG = re.compile(
+    r"</?(?:br|div|p|li|[oud]l|d[dt]|t[rdh]|table|h[1-6r]|img|pre|blockquote|center|section"
+    rf"|summary|details|figcaption|option|text)\b{_ATTRIBUTES}",
+    re.I,
+)
+_TAG = re.compile(rf"<(?:/?[a-z]|[!?]){_ATTRIBUTES}", re.I)
+_SOUND = re.compile(r"\[sound:[^\]]*\]")
+_FURIGANA = re.compile(r"(?:^| |(?<=[>\]]))([^ >\[\]]++)\[(?!sound:|/?(?:\$|latex))([^\]]++)\]")
+_FURIGANA_FORMS = {"furigana": r"\1(\2)", "kanji": r"\1", "kana": r"\2"}
+_MATH = re.compile(r"\\\((.*?)\\\)|\\\[(.*?)\\\]|\[(latex|\$\$?)\](.*?)\[/\3\]", re.I | re.S)
+# What precedes the braced body of a definition.
+_MACRO_HEAD = re.compile(
+    r"\\(?:(?:(?:re)?new|provide)command|DeclareMathOperator)\*?\s*"
+    r"(?:\{[^{}]*\}|\\\w+)\s*(?:\[[^\]]*\]\s*)*\{"
+    r"|\\[gex]?def\s*\\[^{}]*\{"
+    r"|\\(?:require|usepackage)(?:\[[^\]]*\])?\{"
+)
+_BRACE = re.compile(r"\\.|[{}]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
+
+
+def plain_text(markup: str) -> str:
+    """One line, without media or hidden parts. Formulas stay as their source."""
+    if "<" in markup:
+        markup = _without_tags(markup)
+    text = html.unescape(markup)
+    if "[" in text:
+        text = SPOKEN.sub(" ", _SOUND.sub(" ", text))
+    if "[" in text or "\\" in text:
+        text = _MATH.sub(_formula, text)
+    return printable_line(text)
+
+
+def printable_line(text: str) -> str:
+    """Single spaces, and nothing that a terminal would act on."""
+    if not text.isprintable():
+        text = _CONTROL.sub(" ", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
+
+
+def with_filter(markup: str, name: str) -> str:
+    """Apply one of Anki's furigana filters. No other filter changes the words."""
+    form = _FURIGANA_FORMS.get(name)
+    return _FURIGANA.sub(form, markup.replace("&nbsp;", " ")) if form else markup
+
+
+def _without_tags(markup: str) -> str:
+    lowered = markup.lower()
+    if ("none" in lowered or "hidden" in lowered) and _MAY_HIDE.search(markup):
+        page = BeautifulSoup(markup, "html.parser")
+        for element in hidden_elements(page):
+            element.extract()
+        markup = str(page)
+    markup = _RUBY_TEXT.sub(r"(\1)", _UNSEEN.sub("", markup))
+    return _TAG.sub("", _BREAKING_TAG.sub(" ", markup))
+
+
+def _formula(match: re.Match[str]) -> str:
+    source = match[1] or match[2] or match[4] or ""
+    kept, position = [], 0
+    while head := _MACRO_HEAD.search(source, position):
+        kept.append(source[position : head.start()])
+        position = _end_of_group(source, head.end())
+    # Without its delimiters, a formula would run into a word that touches it.
+    before = " " * match.string[match.start() - 1 : match.start()].isalnum()
+    after = " " * match.string[match.end() : match.end() + 1].isalnum()
+    return "".join([before, *kept, source[position:], after])
+
+
+def _end_of_group(source: str, start: int) -> int:
+    depth = 1
+    for token in _BRACE.finditer(source, start):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if not depth:
+            return token.end()
+    return len(source)
