@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.collection_builder import new_collection
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -22,3 +24,10 @@ def karl_home(tmp_path, monkeypatch):
     home = tmp_path / "karl-home"
     monkeypatch.setenv("KARL_HOME", str(home))
     return home
+
+
+@pytest.fixture
+def blank_collection(tmp_path):
+    col = new_collection(tmp_path / "blank.anki2")
+    yield col
+    col.close()

@@ -1,0 +1,177 @@
+"""The cards that a queue may choose among: all that are due, and a window of the new ones."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .decks import DeckTree, Room, read_tree
+from .records import DAY_SECONDS
+from .settings import NewCardSettings
+
+if TYPE_CHECKING:
+    from anki.collection import Collection
+    from anki.decks import DeckId
+
+NEW, LEARNING, REVIEW, DAY_LEARNING = 0, 1, 2, 3  # Anki's queues.
+
+# Buried cards are back in their queues on any later day.
+_UNBURIED_QUEUE = """(case when queue not in (-2, -3) then queue when type in (0, 2) then type
+    when due > 1000000000 then 1 else 3 end)"""
+# By Anki's "new card gather order": whether it goes deck by deck, and two sort keys.
+_GATHER = {
+    0: (True, "due", "ord"),
+    5: (True, "fnvhash(nid, {day})", "ord"),
+    1: (False, "due", "ord"),
+    2: (False, "-due", "ord"),
+    3: (False, "fnvhash(nid, {day})", "ord"),
+    4: (False, "fnvhash(id, {day})", "ord"),
+}
+# Burying passes over siblings, so filling a day takes more rows than it has cards.
+_ROWS_PER_CARD_WHEN_BURYING = 10
+
+
+class Candidate(NamedTuple):
+    id: int
+    note_id: int
+    deck_id: int
+    queue: int
+    due: int
+
+
+@dataclass(frozen=True)
+class Candidates:
+    # Learning steps that are due and cards in filtered decks, which Anki orders itself.
+    left_to_anki: list[Candidate] = field(default_factory=list)
+    due: list[Candidate] = field(default_factory=list)  # Longest overdue first.
+    new: list[Candidate] = field(default_factory=list)  # In the user's own order.
+    fixed_decks: set[int] = field(default_factory=set)  # Their new cards keep that order.
+
+    @property
+    def card_ids(self) -> list[int]:
+        return [card.id for cards in (self.left_to_anki, self.due, self.new) for card in cards]
+
+
+class _NewRow(NamedTuple):
+    card: Candidate
+    template: int
+    card_hash: int
+    note_hash: int
+
+
+# By Anki's "new card sort order", which applies within the cards gathered for one day.
+_SORT: dict[int, Callable[[_NewRow], Any]] = {
+    0: lambda row: row.template,
+    1: lambda row: 0,
+    2: lambda row: (row.template, row.card_hash),
+    3: lambda row: (row.note_hash, row.template),
+    4: lambda row: row.card_hash,
+}
+
+
+def read_candidates(
+    col: "Collection", deck_id: int | None, *, at: float, settings: NewCardSettings | None = None
+) -> Candidates:
+    """Those of a deck and its subdecks, or of every deck, on the Anki day that holds `at`."""
+    settings = settings or NewCardSettings()
+    today = col.sched.today
+    day = today + 1 + math.floor((at - col.sched.day_cutoff) / DAY_SECONDS)
+    queue = _UNBURIED_QUEUE if day > today else "queue"
+    roots: list[DeckId] = (
+        [deck.id for deck in col.decks.all_names_and_ids() if "::" not in deck.name]  # type: ignore[misc]
+        if deck_id is None
+        else [deck_id]  # type: ignore[list-item]
+    )
+    found = Candidates()
+    for root in roots:
+        tree = read_tree(col, root, day)
+        due = _due_cards(col, tree, queue, at)
+        for card in due:
+            ankis = card.queue == LEARNING or tree.decks[card.deck_id].filtered
+            (found.left_to_anki if ankis else found.due).append(card)
+        held_notes = {card.note_id for card in due if tree.decks[card.deck_id].buries_new}
+        found.new.extend(_new_window(col, tree, queue, held_notes, settings.window_days))
+    for deck in map(col.decks.get_legacy, settings.fixed_decks):  # type: ignore[arg-type]
+        if deck:
+            found.fixed_decks.update(col.decks.deck_and_child_ids(deck["id"]))
+    found.due.sort(key=lambda card: card.due)
+    return found
+
+
+def _due_cards(col: "Collection", tree: DeckTree, queue: str, at: float) -> list[Candidate]:
+    rows = col.db.all(  # type: ignore[union-attr]
+        f"""select id, nid, did, {queue}, due from cards where did in {tree.sql_ids}
+        and ({queue} in ({REVIEW}, {DAY_LEARNING}) and due <= ?
+            or {queue} = {LEARNING} and due <= ?) order by due, id""",
+        tree.day,
+        int(at),
+    )
+    return list(map(Candidate._make, rows))
+
+
+def _new_window(
+    col: "Collection", tree: DeckTree, queue: str, held_notes: set[int], days: int | None
+) -> list[Candidate]:
+    """What Anki would introduce over the coming days, replayed one day at a time."""
+    decks = tree.decks.values()
+    today = Room(tree, {deck.id: deck.new_left for deck in decks})
+    rooms = [today] if today.of(tree.root) else []
+    waiting = _gather(col, tree, queue, today, days)
+    window: list[Candidate] = []
+    sort_key = _SORT.get(tree.preset.get("newSortOrder", 1), _SORT[1])
+    for day in range(days or 1):
+        if day < len(rooms):
+            room = rooms[day]
+        else:
+            room = Room(tree, {deck.id: deck.new_per_day for deck in decks})
+        batch, waiting = _one_day(tree, waiting, room, held_notes)
+        window += [row.card for row in sorted(batch, key=sort_key)]
+        held_notes = set()
+    return window if days else window + [row.card for row in waiting]
+
+
+def _gather(
+    col: "Collection", tree: DeckTree, queue: str, today: Room, days: int | None
+) -> list[_NewRow]:
+    """Enough of each deck's new cards to fill the window, in the order Anki gathers them."""
+    by_deck, first, second = _GATHER.get(tree.preset.get("newGatherPriority", 0), _GATHER[0])
+    first = first.format(day=tree.day)
+    rows = []
+    for deck in (tree.decks[deck_id] for deck_id in tree.studied):
+        if deck.filtered:
+            continue
+        wanted = today.of(deck.id) + (days or 0) * tree.pace(deck.id, deck.id)
+        wanted *= _ROWS_PER_CARD_WHEN_BURYING if deck.buries_new else 1
+        rows += col.db.all(  # type: ignore[union-attr]
+            f"""select {first}, {second}, id, nid, did, due, fnvhash(id, ?1), fnvhash(nid, ?1)
+            from cards where did = ?2 and {queue} = {NEW} order by 1, 2 limit ?3""",
+            tree.day,
+            deck.id,
+            wanted if days else -1,
+        )
+    if not by_deck:
+        rows.sort(key=lambda row: (row[0], row[1]))
+    return [
+        _NewRow(Candidate(card, note, deck, NEW, due), template, own % 2**64, notes % 2**64)
+        for _, template, card, note, deck, due, own, notes in rows
+    ]
+
+
+def _one_day(
+    tree: DeckTree, rows: list[_NewRow], room: Room, held_notes: set[int]
+) -> tuple[list[_NewRow], list[_NewRow]]:
+    """The rows that fit one day's limits and burying, and the rest."""
+    batch: list[_NewRow] = []
+    rest: list[_NewRow] = []
+    for position, row in enumerate(rows):
+        if not room.of(tree.root):
+            return batch, rest + rows[position:]
+        card = row.card
+        if card.note_id in held_notes or not room.take(Counter([card.deck_id])):
+            rest.append(row)
+            continue
+        batch.append(row)
+        if tree.decks[card.deck_id].buries_new:
+            held_notes.add(card.note_id)
+    return batch, rest

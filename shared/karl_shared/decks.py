@@ -1,0 +1,128 @@
+"""A deck with its subdecks on one day: their daily limits and the options that shape a queue."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from anki.collection import Collection
+    from anki.decks import DeckId
+
+UNLIMITED = 9999  # What Anki allows a deck that has no preset.
+
+
+@dataclass(frozen=True)
+class Deck:
+    id: int
+    path: tuple[int, ...]  # The decks whose limits bind this one, outermost first, itself last.
+    filtered: bool
+    new_per_day: int
+    new_left: int
+    reviews_left: int
+    buries_new: bool
+    buries_reviews: bool
+    buries_day_learning: bool
+
+
+@dataclass(frozen=True)
+class DeckTree:
+    root: int
+    day: int
+    studied: list[int]  # The root and its subdecks, in the order of the deck list.
+    decks: dict[int, Deck]  # Those, and any parents whose limits apply.
+    preset: dict[str, Any]  # The root's, which sets the display order for all.
+    new_uses_review_limit: bool
+
+    @property
+    def sql_ids(self) -> str:
+        return f"({','.join(map(str, self.studied))})"
+
+    def pace(self, first: int, second: int) -> int:
+        """How many new cards a day pass the limits that two decks share."""
+        shared = set(self.decks[first].path) & set(self.decks[second].path)
+        return max(1, min(self.decks[deck].new_per_day for deck in shared))
+
+
+class Room:
+    """What is left of one kind of daily limit. A card counts against every deck above it."""
+
+    def __init__(self, tree: DeckTree, left: dict[int, int]) -> None:
+        self._decks = tree.decks
+        self.left = left
+
+    def of(self, deck: int) -> int:
+        return min(self.left[above] for above in self._decks[deck].path)
+
+    def take(self, cards_by_deck: Counter[int]) -> int:
+        """Use up room for as many of the cards as fit, and return how many did."""
+        total = 0
+        for deck, wanted in cards_by_deck.items():
+            taken = min(wanted, self.of(deck))
+            for above in self._decks[deck].path:
+                self.left[above] -= taken
+            total += taken
+        return total
+
+
+def read_tree(col: "Collection", root: "DeckId", day: int) -> DeckTree:
+    switched_on = col.db.list(  # type: ignore[union-attr]
+        "select key from config where cast(val as text) = 'true'"
+        " and key in ('newCardsIgnoreReviewLimit', 'applyAllParentLimits')"
+    )
+    new_uses_review_limit = "newCardsIgnoreReviewLimit" not in switched_on
+    studied = col.decks.deck_and_child_ids(root)
+    parents = col.decks.parents(root) if "applyAllParentLimits" in switched_on else []
+
+    @cache
+    def preset(preset_id: int | None) -> dict[str, Any]:
+        return (preset_id and col.decks.get_config(preset_id)) or {}  # type: ignore[arg-type]
+
+    decks = {}
+    paths: dict[str, tuple[int, ...]] = {}
+    stored = {deck: col.decks.get_legacy(deck) or {} for deck in studied}
+    for deck in [*parents, *stored.values()]:
+        name = deck["name"].casefold()
+        paths[name] = (*paths.get(name.rpartition("::")[0], ()), deck["id"])
+        decks[deck["id"]] = _deck(
+            deck, paths[name], preset(deck.get("conf")), day, new_uses_review_limit
+        )
+    root_preset = preset(stored[root].get("conf"))
+    return DeckTree(root, day, list(studied), decks, root_preset, new_uses_review_limit)
+
+
+def _deck(
+    deck: dict[str, Any],
+    path: tuple[int, ...],
+    preset: dict[str, Any],
+    day: int,
+    new_uses_review_limit: bool,
+) -> Deck:
+    new, review = preset.get("new", {}), preset.get("rev", {})
+
+    def usual(key: str, options: dict[str, Any]) -> int:
+        return options.get("perDay", UNLIMITED) if deck.get(key) is None else deck[key]
+
+    def limit(key: str, options: dict[str, Any]) -> int:
+        special = deck.get(f"{key}Today")
+        return special["limit"] if special and special["today"] == day else usual(key, options)
+
+    def done(key: str) -> int:
+        """Negative once custom study has extended the limit."""
+        return deck[key][1] if deck[key][0] == day else 0
+
+    new_left = limit("newLimit", new) - done("newToday")
+    reviews_left = limit("reviewLimit", review) - done("revToday")
+    if new_uses_review_limit:
+        reviews_left -= done("newToday")
+    return Deck(
+        id=deck["id"],
+        path=path,
+        filtered=bool(deck["dyn"]),
+        new_per_day=usual("newLimit", new),
+        new_left=max(0, new_left),
+        reviews_left=max(0, reviews_left),
+        buries_new=new.get("bury", False),
+        buries_reviews=review.get("bury", False),
+        buries_day_learning=preset.get("buryInterdayLearning", False),
+    )

@@ -1,0 +1,48 @@
+"""How long new cards have been passed over, so that none comes later than its window allows."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from .candidates import Candidate
+
+# How many new cards a day pass the limits that two decks share.
+Pace = Callable[[int, int], int]
+
+
+@dataclass
+class Waits:
+    # Kept by note: with burying on, a card's delay is also that of the siblings behind it.
+    days_by_note: dict[int, float] = field(default_factory=dict)
+    # For the cards that keep their place: how many were shown from behind them.
+    overtaken: dict[int, int] = field(default_factory=dict)
+
+    def late_notes(
+        self, window: Sequence[Candidate], kept_notes: Collection[int], pace: Pace, days: int
+    ) -> set[int]:
+        """Notes that one more pick from behind them would put a whole window late."""
+        pace = cache(pace)
+        late = set()
+        kept_behind = 0  # These will overtake whatever else is picked, to stay in their place.
+        for card in reversed(window):
+            if card.note_id in kept_notes:
+                kept_behind += 1
+                continue
+            threat = (1 + kept_behind) / pace(card.deck_id, card.deck_id)
+            if self.days_by_note.get(card.note_id, 0) + threat > days - 1e-9:
+                late.add(card.note_id)
+        return late
+
+    def record(
+        self, shown: Candidate, ahead: Sequence[Candidate], kept_notes: Collection[int], pace: Pace
+    ) -> None:
+        """Charge the cards that were `ahead` of the one shown with the part of a day it took."""
+        pace = cache(pace)
+        delays = {}
+        for card in ahead:
+            if card.note_id in kept_notes:
+                self.overtaken[card.id] = self.overtaken.get(card.id, 0) + 1
+            else:
+                delays[card.note_id] = 1 / pace(card.deck_id, shown.deck_id)
+        for note, delay in delays.items():
+            self.days_by_note[note] = self.days_by_note.get(note, 0) + delay
