@@ -142,8 +142,10 @@ def _unpack(file: IO[bytes], copy: Path) -> None:
         if name is None:
             raise _UnreadableError(_FOREIGN)
         with package.open(name) as packed:
-            compressed = name.endswith("b")
-            _write_capped(zstandard.open(packed, "rb") if compressed else packed, copy)
+            if name.endswith("b"):
+                _write_capped(zstandard.ZstdDecompressor().stream_reader(packed), copy)
+            else:
+                _write_capped(packed, copy)
 
 
 def _write_capped(source: IO[bytes], copy: Path) -> None:
