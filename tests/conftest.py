@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.collection_builder import new_collection
+from tests.live_server import LiveServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -31,3 +32,10 @@ def blank_collection(tmp_path):
     col = new_collection(tmp_path / "blank.anki2")
     yield col
     col.close()
+
+
+@pytest.fixture(scope="session")
+def live_server(tmp_path_factory):
+    """One real server for all tests, which keep apart by using a profile each."""
+    with LiveServer(tmp_path_factory.mktemp("server") / "karl-home") as server:
+        yield server

@@ -1,0 +1,45 @@
+"""The `karl` command. Each command imports its heavy parts when it runs, to keep help quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from karl.cli.queue import queue
+from karl.cli.serve import serve
+from karl.cli.train import train
+from karl_shared import __version__
+from karl_shared.errors import KarlError
+from karl_shared.field_text import printable_line
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(serve)
+app.command()(queue)
+app.command()(train)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"karl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _karl(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """KAR³L: an Anki scheduler that reads the cards."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="karl")
+    except (KarlError, OSError) as error:
+        sys.exit(f"karl: {printable_line(str(error))}")

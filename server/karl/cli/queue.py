@@ -1,0 +1,166 @@
+"""`karl queue`."""
+
+import difflib
+import json
+import time
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypedDict
+
+import typer
+
+from karl.cli.options import Device, Encoder
+from karl.cli.progress import progress_bar
+from karl.service.options import ModelOptions
+from karl_shared.errors import KarlError
+from karl_shared.field_text import printable_line
+from karl_shared.home import karl_home
+from karl_shared.settings import PolicyName, PolicySettings
+
+if TYPE_CHECKING:
+    from anki.collection import Collection
+
+_TABLE_ROWS = 30
+
+
+class QueuedCard(TypedDict):
+    card_id: int
+    kind: str
+    recall: float | None
+    score: float | None
+    front: str
+
+
+def queue(
+    file: Annotated[Path, typer.Argument(help="An .anki2, .anki21, .apkg or .colpkg file.")],
+    deck: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this deck and its subdecks.")
+    ] = None,
+    policy: Annotated[PolicyName, typer.Option(help="How cards are scored.")] = PolicySettings.name,
+    delta_days: Annotated[
+        float, typer.Option(metavar="DAYS", help="How far ahead delta and efficiency look.")
+    ] = PolicySettings.delta_days,
+    threshold: Annotated[
+        float, typer.Option(metavar="RECALL", help="The recall that threshold aims at.")
+    ] = PolicySettings.threshold,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            min=0, metavar="N", help=f"The first N cards.  [default: {_TABLE_ROWS}; all in JSON]"
+        ),
+    ] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="ISO_TIME", help="Rank at this time, from the reviews before it."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON for programs.")] = False,
+    weights: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Weights from `karl train --out`.")
+    ] = None,
+    encoder: Encoder = None,
+    device: Device = "auto",
+) -> None:
+    """Print a collection's due and new cards in KAR³L's order. The file is never changed."""
+    try:
+        settings = PolicySettings(policy, delta_days, threshold)
+    except ValueError as error:
+        raise KarlError(f"--{str(error).replace('_', '-')}") from None
+    moment = time.time() if at is None else _seconds(at)
+    cards = _ranked(file, deck, settings, moment, weights, ModelOptions(encoder, device))
+    if as_json:
+        print(json.dumps(cards[:limit], indent=2))
+    else:
+        _print_table(cards, _TABLE_ROWS if limit is None else limit)
+
+
+def _ranked(
+    file: Path,
+    deck: str | None,
+    policy: PolicySettings,
+    at: float,
+    weights: Path | None,
+    options: ModelOptions,
+) -> list[QueuedCard]:
+    from karl.history.anki_file import open_copy, read_history
+    from karl_shared.candidates import read_candidates
+    from karl_shared.messages import RankRequest
+    from karl_shared.ordering import whole_queue
+
+    with open_copy(file) as col:
+        candidates = read_candidates(col, None if deck is None else _deck_id(col, deck), at=at)
+        if not candidates.card_ids:
+            return []
+        history = read_history(col)
+
+    from karl.models.karl import DEFAULT_WEIGHTS, load_weights
+    from karl.service.indexing import file_vectors, learner_at
+
+    network = load_weights(weights or DEFAULT_WEIGHTS, options.device)
+    with progress_bar("Reading cards") as progress:
+        vectors = file_vectors(karl_home(), history, options, progress)
+        learner = learner_at(history, vectors, network, at)
+        ranking = learner.rank(RankRequest(at, candidates.card_ids, policy)).now
+    picks = whole_queue(candidates, ranking, policy.name)
+    rows = history.cards.rows([pick.card_id for pick in picks])
+    return [
+        QueuedCard(
+            card_id=pick.card_id,
+            kind=pick.kind,
+            recall=pick.recall,
+            score=pick.score,
+            front=history.cards.fronts[row] if row >= 0 else "",
+        )
+        for pick, row in zip(picks, rows, strict=True)
+    ]
+
+
+def _seconds(iso_time: str) -> float:
+    try:
+        moment = datetime.fromisoformat(iso_time.strip().upper())
+        if moment.year >= 1970:
+            return moment.timestamp()
+    except (ValueError, OverflowError, OSError):
+        pass
+    raise KarlError(f"--at must be an ISO time from 1970 on, like 2030-05-17T09:30: {iso_time}")
+
+
+def _deck_id(col: "Collection", name: str) -> int:
+    if deck_id := col.decks.id_for_name(name):
+        return deck_id
+    wanted = name.casefold()
+
+    def likeness(other: str) -> float:
+        forms = (other.casefold(), *other.casefold().split("::"))
+        return max(difflib.SequenceMatcher(None, wanted, form).ratio() for form in forms)
+
+    names = [deck.name for deck in col.decks.all_names_and_ids()]
+    closest = ", ".join(f'"{other}"' for other in sorted(names, key=likeness, reverse=True)[:3])
+    raise KarlError(f'There is no deck named "{name}". The closest: {closest}')
+
+
+def _print_table(cards: list[QueuedCard], limit: int) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    if not cards:
+        print("No cards are due or new.")
+        return
+    console = Console()
+    table = Table(
+        Column("#", justify="right"),
+        "Kind",
+        Column("Recall", justify="right"),
+        Column("Score", justify="right"),
+        Column("Front", no_wrap=True, ratio=1),
+        box=None,
+        expand=True,
+    )
+    for place, card in enumerate(cards[:limit], 1):
+        recall = "" if card["recall"] is None else f"{card['recall']:.0%}"
+        score = "" if card["score"] is None else f"{card['score']:.3f}"
+        front = Text(printable_line(card["front"]) or "(no text)")
+        table.add_row(str(place), card["kind"], recall, score, front)
+    console.print(table)
+    if len(cards) > limit:
+        print(f"... and {len(cards) - limit:,} more; --limit {len(cards)} shows all.")

@@ -1,0 +1,101 @@
+"""`karl train`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from karl.cli.options import Device, Encoder
+from karl.cli.progress import progress_bar
+from karl.service.folders import ProfileFolder, stored_profiles
+from karl.service.options import ModelOptions
+from karl_shared.errors import KarlError
+from karl_shared.home import karl_home
+
+if TYPE_CHECKING:
+    from karl.models.karl import Trial
+
+
+def train(
+    file: Annotated[
+        Path | None, typer.Argument(help="An Anki file to learn from, instead of stored profiles.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="WEIGHTS", help="Where FILE's weights are written.")
+    ] = None,
+    profile: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this stored profile.")
+    ] = None,
+    encoder: Encoder = None,
+    device: Device = "auto",
+) -> None:
+    """Fine-tune the model on a learner's own reviews, keeping it only if it does better."""
+    options = ModelOptions(encoder, device)
+    if file and out and profile is None:
+        _train_file(file, out, options)
+    elif file or out:
+        raise KarlError("FILE and --out go together, and without --profile")
+    else:
+        _train_profiles(_chosen_profiles(profile), options)
+
+
+def _chosen_profiles(profile: str | None) -> list[ProfileFolder]:
+    stored = stored_profiles(karl_home())
+    if not stored:
+        raise KarlError(
+            f"{karl_home()} holds no profile yet: study with the add-on, or give FILE and --out"
+        )
+    if chosen := [folder for folder in stored if profile in (None, folder.id)]:
+        return chosen
+    ids = ", ".join(folder.id for folder in stored)
+    raise KarlError(f"There is no profile {profile}. The stored ones: {ids}")
+
+
+def _train_profiles(folders: list[ProfileFolder], options: ModelOptions) -> None:
+    from karl.service.indexing import train_profile
+
+    failures = []
+    for folder in folders:
+        try:
+            with progress_bar("Fine-tuning") as progress:
+                trial = train_profile(folder, options, time.time(), progress)
+        except KarlError as error:
+            failures.append(str(error))
+        else:
+            verdict = "The new weights are in use" if trial.accepted else "The weights stay"
+            print(f"{folder.id}: {_result(trial)}. {verdict}.")
+    if failures:
+        raise KarlError("; ".join(dict.fromkeys(failures)))
+
+
+def _train_file(file: Path, out: Path, options: ModelOptions) -> None:
+    from karl.history.anki_file import load_history
+
+    if not out.parent.is_dir():
+        raise KarlError(f"--out: there is no folder {out.parent}")
+    history = load_history(file)
+
+    from karl.models.karl import load_weights, save_weights
+    from karl.service.indexing import file_vectors, fine_tune
+
+    if out.exists() and out.suffix != ".safetensors":
+        try:
+            load_weights(out, "cpu")
+        except KarlError:
+            raise KarlError(f"--out would overwrite {out}, which holds no weights") from None
+    shipped = load_weights(device=options.device)
+    with progress_bar("Fine-tuning") as progress:
+        vectors = file_vectors(karl_home(), history, options, progress)
+        trial = fine_tune(history, vectors, shipped, time.time())
+    save_weights(trial.network if trial.accepted else shipped, out)
+    print(f"{_result(trial)}. Wrote the {'new' if trial.accepted else 'shipped'} weights to {out}.")
+
+
+def _result(trial: "Trial") -> str:
+    if not trial.held_out_reviews:
+        return "Too few reviews to fine-tune on"
+    return (
+        f"Log loss on the latest {trial.held_out_reviews:,} reviews, held out, was "
+        f"{trial.loss_before:.4f} before fine-tuning and {trial.loss_after:.4f} after"
+    )

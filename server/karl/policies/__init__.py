@@ -1,0 +1,1 @@
+"""Pure functions from predictions to scores. A higher score is shown sooner."""

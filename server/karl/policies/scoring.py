@@ -1,0 +1,57 @@
+"""Asks a student model for what the chosen policy needs."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from karl.arrays import Floats, Ints
+from karl.models.interface import StudentModel
+from karl.policies.answer_times import AnswerTimes
+from karl.policies.delta import delta_scores
+from karl.policies.efficiency import PUBLISHED_GAINS, fit_gains, optimal_threshold
+from karl.policies.threshold import closest_scores, just_below_scores
+from karl_shared.records import DAY_SECONDS
+from karl_shared.settings import PolicySettings
+
+_GAIN_SAMPLE = 256  # Studied cards on which gains are fitted.
+
+
+class Scores(NamedTuple):
+    recall: Floats
+    score: Floats
+
+    def best_first(self) -> Ints:
+        """Ties keep their order."""
+        return np.argsort(-self.score, kind="stable")
+
+
+def scorer(
+    policy: PolicySettings, model: StudentModel, at: float, studied: Ints, times: AnswerTimes
+) -> Callable[[Ints], Scores]:
+    """Scores cards from the model's state at each call; a fitted threshold is found once."""
+
+    def outlook(cards: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+        """Recall now, and at the horizon if left, passed or failed."""
+        forecast = model.forecast(cards, at, np.array([at, at + policy.delta_days * DAY_SECONDS]))
+        unstudied, passed, failed = (curve.astype(np.float64) for curve in forecast)
+        return unstudied[:, 0], unstudied[:, 1], passed[:, 1], failed[:, 1]
+
+    def by_delta(cards: Ints) -> Scores:
+        recall, *later = outlook(cards)
+        return Scores(recall, delta_scores(recall, *later))
+
+    if policy.name == "delta":
+        return by_delta
+
+    rule, threshold = closest_scores, policy.threshold
+    if policy.name == "efficiency":
+        sample = np.ascontiguousarray(studied[:: len(studied) // _GAIN_SAMPLE + 1])
+        gains = fit_gains(*outlook(sample)) if len(sample) else PUBLISHED_GAINS
+        rule, threshold = just_below_scores, optimal_threshold(gains, times)
+
+    def by_threshold(cards: Ints) -> Scores:
+        recall = model.recall(cards, at).astype(np.float64)
+        return Scores(recall, rule(recall, threshold))
+
+    return by_threshold

@@ -1,0 +1,1 @@
+"""A live learner, its background jobs and the HTTP API."""

@@ -1,0 +1,97 @@
+"""The routes of API version 1, and who may call them."""
+
+import hmac
+import re
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import msgspec
+from flask import Flask, Response, jsonify, request
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, Unauthorized
+
+from karl.service.decoding import decode_changes, decode_rank_request
+from karl.service.folders import ProfileFolder
+from karl.service.profile import Profile
+from karl.service.profiles import Profiles
+from karl_shared import __version__
+from karl_shared.errors import KarlError
+from karl_shared.messages import API_VERSION, Health
+
+MAX_BODY_BYTES = 128 * 2**20
+
+# Any port will do, as a tunnel changes it. It is the name that a rebinding page cannot fake.
+_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
+
+
+def create_app(home: Path, profiles: Profiles, token: str) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
+    app.before_request(lambda: _admit(token))
+    app.register_error_handler(HTTPException, _refuse)
+    app.register_error_handler(KarlError, _explain)
+    app.register_error_handler(OSError, _explain)
+
+    def using(profile_id: str) -> AbstractContextManager[Profile]:
+        try:
+            return profiles.using(ProfileFolder(home, profile_id))
+        except KarlError as error:
+            raise BadRequest(str(error)) from None
+
+    @app.get("/v1/health")
+    def health() -> Response:
+        return _reply(Health(__version__, API_VERSION))
+
+    @app.get("/v1/profiles/<profile_id>/inventory")
+    def inventory(profile_id: str) -> Response:
+        with using(profile_id) as profile:
+            return _reply(profile.inventory())
+
+    @app.post("/v1/profiles/<profile_id>/changes")
+    def changes(profile_id: str) -> Response:
+        message = decode_changes(request.get_data())
+        with using(profile_id) as profile:
+            return _reply(profile.apply(message))
+
+    @app.get("/v1/profiles/<profile_id>/status")
+    def status(profile_id: str) -> Response:
+        with using(profile_id) as profile:
+            return _reply(profile.status())
+
+    @app.post("/v1/profiles/<profile_id>/rank")
+    def rank(profile_id: str) -> Response:
+        message = decode_rank_request(request.get_data())
+        with using(profile_id) as profile:
+            return _reply(profile.rank(message))
+
+    return app
+
+
+def _admit(token: str) -> None:
+    # Card templates run strangers' scripts from a loopback origin, so no origin is trusted.
+    if "Origin" in request.headers:
+        raise Forbidden("Requests with an Origin header are refused")
+    if not _LOOPBACK_HOST.fullmatch(request.headers.get("Host", "")):
+        raise Forbidden("The Host header must be 127.0.0.1 or localhost")
+    given = request.headers.get("Authorization", "")
+    if not hmac.compare_digest(given.encode(), f"Bearer {token}".encode()):
+        raise Unauthorized(
+            "The Authorization header must be `Bearer` and the token in server.json",
+            www_authenticate=WWWAuthenticate("bearer"),
+        )
+
+
+def _reply(message: object) -> Response:
+    return Response(msgspec.json.encode(message), mimetype="application/json")
+
+
+def _refuse(error: HTTPException) -> Response:
+    response = jsonify(error=error.description)
+    response.status_code = error.code or 500
+    response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
+    return response
+
+
+def _explain(error: Exception) -> tuple[Response, int]:
+    """The request was sound, but the profile's files cannot be used."""
+    return jsonify(error=str(error)), 503

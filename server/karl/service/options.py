@@ -1,0 +1,9 @@
+"""What the person who starts KAR³L chooses."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    encoder: str | None = None  # None for the default, whose module is slow to import.
+    device: str = "auto"

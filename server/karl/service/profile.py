@@ -1,0 +1,182 @@
+"""One Anki profile while it is in use: its store, and a learner that follows the store."""
+
+import logging
+import threading
+import time
+from dataclasses import replace
+
+from karl.history.store import LAST_ID, DamagedStoreError, Store
+from karl.service.folders import ProfileFolder
+from karl.service.learner import Learner
+from karl.service.options import ModelOptions
+from karl.service.upkeep import Report, training_is_due
+from karl.service.worker import Worker
+from karl_shared.errors import KarlError
+from karl_shared.messages import Changes, Inventory, RankReply, RankRequest, Status
+
+_NEXT_PART_SECONDS = 30  # How long a promise of `more` holds indexing back.
+_INDEX_RETRY_SECONDS = 30
+_UPKEEP_RETRY_SECONDS = 600
+
+log = logging.getLogger(__name__)
+
+
+class _ClosedError(Exception):
+    """Ends the indexing of a profile that is no longer in use."""
+
+
+class Profile:
+    """Safe to share between threads. Work starts on a request or a report, never on a timer."""
+
+    def __init__(self, folder: ProfileFolder, options: ModelOptions, worker: Worker) -> None:
+        folder.create()
+        self._folder, self._options, self._worker = folder, options, worker
+        self._lock = threading.RLock()
+        self._store = Store.recovering(folder.store)
+        self._learner: Learner | None = None
+        self._closed = False
+        self.damaged = False  # Opening the profile anew will set its store aside.
+
+        self._outdated = self._store.created() is not None  # A new learner is needed.
+        self._indexing = False
+        self._index_after = 0.0
+        self._index_progress = "Reading the collection"
+        self._index_failure = ""
+        self._first_change_while_indexing = LAST_ID
+        self._indexed_weights = self._weights_version()
+
+        self._full_tier_wanted = False
+        self._upkeep: Report | None = None  # The latest news of the upkeep under way.
+        self._upkeep_after = 0.0
+        self._upkeep_failure = ""
+
+    def inventory(self) -> Inventory:
+        with self._lock:
+            self._start_due_work()
+            return self._store.inventory()
+
+    def apply(self, changes: Changes) -> Status:
+        with self._lock:
+            applied = self._store.apply(changes)
+            self._outdated |= applied.cards_changed
+            if (first := applied.first_changed_review) is not None:
+                self._first_change_while_indexing = min(self._first_change_while_indexing, first)
+                if self._learner:
+                    self._learner.revlog_changed(first)
+            if changes.more:
+                self._index_after = time.monotonic() + _NEXT_PART_SECONDS
+            elif applied.cards_changed or not self._index_failure:
+                self._index_after = 0.0
+            return self.status()
+
+    def status(self) -> Status:
+        with self._lock:
+            self._start_due_work()
+            if self._learner:
+                return Status("ready", self._background_news())
+            if self._index_failure:
+                return Status("failed", self._index_failure)
+            waiting = "Waiting for the collection"
+            return Status("indexing", self._index_progress if self._indexing else waiting)
+
+    def rank(self, request: RankRequest) -> RankReply:
+        with self._lock:
+            status = self.status()
+            if not self._learner:
+                return RankReply(status)
+            if self._outdated or self._indexing:  # The learner may know deleted cards.
+                request = replace(request, card_ids=self._store.held(request.card_ids))
+            self._learner.catch_up(self._store, request.at)
+            return RankReply(status, *self._learner.rank(request))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._learner = None
+            self._store.close()
+
+    def _background_news(self) -> str:
+        if self._index_failure:
+            return self._index_failure
+        if self._outdated or self._indexing:
+            return "Updating the model"
+        return self._upkeep.detail if self._upkeep else self._upkeep_failure
+
+    def _start_due_work(self) -> None:
+        if self._closed or self._indexing:
+            return
+        now = time.monotonic()
+        if self._learner and self._weights_version() != self._indexed_weights:
+            self._outdated = True
+        if self._outdated:
+            if now >= self._index_after:
+                self._outdated, self._indexing = False, True
+                self._first_change_while_indexing = LAST_ID
+                self._indexed_weights = self._weights_version()
+                threading.Thread(target=self._index, daemon=True).start()
+        elif self._learner and now >= self._upkeep_after and self._needs_upkeep():
+            self._upkeep = Report("working", "Starting background work")
+            self._worker.submit(self._folder, self._hear)
+
+    def _needs_upkeep(self) -> bool:
+        return not self._upkeep and (self._full_tier_wanted or training_is_due(self._store))
+
+    def _index(self) -> None:
+        """Builds a new learner while the old one goes on serving."""
+        try:
+            from karl.service.indexing import index_profile  # torch takes seconds to import.
+
+            learner, complete = index_profile(
+                self._folder, self._options, time.time(), self._show_progress
+            )
+            with self._lock:
+                self._raise_if_closed()
+                learner.revlog_changed(self._first_change_while_indexing)
+                self._learner, self._full_tier_wanted = learner, not complete
+                self._indexing, self._index_failure = False, ""
+                self._start_due_work()
+        except _ClosedError:
+            pass
+        except (KarlError, OSError) as error:
+            log.warning("Indexing failed: %s", error)
+            self.damaged |= isinstance(error, DamagedStoreError)
+            self._fail(str(error))
+        except Exception as error:
+            log.exception("Indexing failed")
+            self._fail(f"Indexing failed with {type(error).__name__}: see the server's log")
+
+    def _fail(self, reason: str) -> None:
+        with self._lock:
+            self._outdated, self._indexing, self._index_failure = True, False, reason
+            self._index_after = time.monotonic() + _INDEX_RETRY_SECONDS
+
+    def _show_progress(self, done: int, total: int) -> None:
+        self._raise_if_closed()
+        self._index_failure = ""
+        self._index_progress = f"Reading cards: {done:,} of {total:,}"
+
+    def _raise_if_closed(self) -> None:
+        if self._closed:
+            raise _ClosedError
+
+    def _hear(self, report: Report) -> None:
+        with self._lock:
+            if report.kind == "working":
+                self._upkeep = report
+                return
+            if report.kind == "embedded":
+                self._outdated, self._full_tier_wanted = True, False
+            elif report.kind == "finished":
+                self._upkeep, self._upkeep_failure = None, ""
+                self._outdated |= self._full_tier_wanted  # An earlier job may have filled it.
+            else:
+                self._upkeep, self._upkeep_failure = None, report.detail
+                self._upkeep_after = time.monotonic() + _UPKEEP_RETRY_SECONDS
+            self._start_due_work()
+
+    def _weights_version(self) -> tuple[int, int] | None:
+        try:
+            stat = self._folder.weights.stat()
+        except FileNotFoundError:
+            return None
+        return stat.st_ino, stat.st_mtime_ns

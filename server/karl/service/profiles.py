@@ -1,0 +1,53 @@
+"""The profiles that are in memory."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from karl.history.store import DamagedStoreError
+from karl.service.folders import ProfileFolder
+from karl.service.options import ModelOptions
+from karl.service.profile import Profile
+from karl.service.worker import Worker
+
+KEPT_PROFILES = 3
+
+
+class Profiles:
+    """Keeps the most recently used, and never closes one under a request."""
+
+    def __init__(self, options: ModelOptions) -> None:
+        self._options = options
+        self._worker = Worker(options)
+        self._lock = threading.Lock()
+        self._open: dict[ProfileFolder, Profile] = {}  # The least recently used first.
+        self._users: Counter[ProfileFolder] = Counter()
+
+    @contextmanager
+    def using(self, folder: ProfileFolder) -> Iterator[Profile]:
+        with self._lock:
+            profile = self._open.pop(folder, None) or Profile(folder, self._options, self._worker)
+            self._open[folder] = profile
+            self._users += Counter([folder])
+        try:
+            yield profile
+        except DamagedStoreError:
+            profile.damaged = True
+            raise
+        finally:
+            with self._lock:
+                self._users -= Counter([folder])
+                self._close_unwanted()
+
+    def close(self) -> None:
+        self._worker.close()
+        with self._lock:
+            for profile in self._open.values():
+                profile.close()
+
+    def _close_unwanted(self) -> None:
+        recent = list(self._open)[-KEPT_PROFILES:]
+        for folder, profile in list(self._open.items()):
+            if (profile.damaged or folder not in recent) and folder not in self._users:
+                self._open.pop(folder).close()
