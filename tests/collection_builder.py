@@ -58,6 +58,7 @@ def pass_a_day(col: Collection):
     col.crt -= 86_400
     col.close()
     col.reopen()
+    return col.sched.today  # Asking for the day is what unburies cards.
 
 
 def native_queue(col: Collection):

@@ -22,12 +22,13 @@ _UNBURIED_QUEUE = """(case when queue not in (-2, -3) then queue when type in (0
 # By Anki's "new card gather order": whether it goes deck by deck, and two sort keys.
 _GATHER = {
     0: (True, "due", "ord"),
-    5: (True, "fnvhash(nid, {day})", "ord"),
+    5: (True, "fnvhash(nid, {salt})", "ord"),
     1: (False, "due", "ord"),
     2: (False, "-due", "ord"),
-    3: (False, "fnvhash(nid, {day})", "ord"),
-    4: (False, "fnvhash(id, {day})", "ord"),
+    3: (False, "fnvhash(nid, {salt})", "ord"),
+    4: (False, "fnvhash(id, {salt})", "ord"),
 }
+_ANKIS_SALT_FACTOR = 2_654_435_761  # Random gathering is reshuffled each day by this.
 # Burying passes over siblings, so filling a day takes more rows than it has cards.
 _ROWS_PER_CARD_WHEN_BURYING = 10
 
@@ -103,7 +104,7 @@ def _due_cards(col: "Collection", tree: DeckTree, queue: str, at: float) -> list
     rows = col.db.all(  # type: ignore[union-attr]
         f"""select id, nid, did, {queue}, due from cards where did in {tree.sql_ids}
         and ({queue} in ({REVIEW}, {DAY_LEARNING}) and due <= ?
-            or {queue} = {LEARNING} and due <= ?) order by due, id""",
+            or {queue} = {LEARNING} and due <= ?) order by due, fnvhash(id, mod)""",
         tree.day,
         int(at),
     )
@@ -136,7 +137,7 @@ def _gather(
 ) -> list[_NewRow]:
     """Enough of each deck's new cards to fill the window, in the order Anki gathers them."""
     by_deck, first, second = _GATHER.get(tree.preset.get("newGatherPriority", 0), _GATHER[0])
-    first = first.format(day=tree.day)
+    first = first.format(salt=tree.day * _ANKIS_SALT_FACTOR % 2**32)
     rows = []
     for deck in (tree.decks[deck_id] for deck_id in tree.studied):
         if deck.filtered:
