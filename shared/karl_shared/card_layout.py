@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from bs4 import BeautifulSoup
-
 from .field_text import SPOKEN
-from .visibility import hidden_elements
+from .visibility import hidden_elements, parse_card
 
 _HANDLE = re.compile(r"\{\{+\s*([^{}]*?)\s*\}\}")
 _SECTION = re.compile(r"\{\{\s*([#^/])\s*([^{}]*?)\s*\}\}")
@@ -76,8 +74,7 @@ def _choose_sections(template: str, filled: frozenset[str]) -> str:
 
 
 def _slots(template: str, css: str) -> Iterator[Slot]:
-    markup = f'<div class="card"><div id="qa">{SPOKEN.sub("", template)}</div></div>'
-    page = BeautifulSoup(markup, "html.parser")
+    page = parse_card(SPOKEN.sub("", template))
     hidden = {id(element) for element in hidden_elements(page, css)}
     for text in page.find_all(string=_HANDLE):
         is_hidden = any(id(parent) in hidden for parent in text.parents)

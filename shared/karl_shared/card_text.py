@@ -71,15 +71,13 @@ class NoteType:
     ) -> str:
         """Leaves out the fields in `seen`, and adds its own."""
         parts: list[str] = []
-        on_front = set(seen)
         for slot in slots:
             text = self._slot_text(slot, note.get(slot.field, ""), ordinal, answer=answer)
             # Two fields may rightly be equal, as in 7 × 7, but no field is read twice.
             key = f"{slot.field}\x1f{text}"
-            if not text or key in seen or text in on_front:
-                continue
-            seen.update((key, text))
-            parts.append(f"{slot.operator} {text}" if parts and slot.operator else text)
+            if text and key not in seen:
+                seen.add(key)
+                parts.append(f"{slot.operator} {text}" if parts and slot.operator else text)
         return " ".join(parts)[:MAX_SIDE_LENGTH].rstrip()
 
     def _slot_text(self, slot: Slot, markup: str, ordinal: int, *, answer: bool) -> str:

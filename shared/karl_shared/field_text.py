@@ -3,9 +3,7 @@
 import html
 import re
 
-from bs4 import BeautifulSoup
-
-from .visibility import hidden_elements
+from .visibility import hidden_elements, parse_card
 
 SPOKEN = re.compile(r"\[anki:tts\b.*?(?:\[/anki:tts\]|\Z)", re.S)
 
@@ -65,7 +63,7 @@ def with_filter(markup: str, name: str) -> str:
 def _without_tags(markup: str) -> str:
     lowered = markup.lower()
     if ("none" in lowered or "hidden" in lowered) and _MAY_HIDE.search(markup):
-        page = BeautifulSoup(markup, "html.parser")
+        page = parse_card(markup)
         for element in hidden_elements(page):
             element.extract()
         markup = str(page)

@@ -13,6 +13,12 @@ _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
 _AT_STATEMENT = re.compile(r"@(?:import|charset)[^\n]*")
 
 
+def parse_card(markup: str) -> BeautifulSoup:
+    """Inside the elements that Anki puts around a card."""
+    markup = markup.replace("<![", "<!")  # The parser raises on sections that browsers ignore.
+    return BeautifulSoup(f'<div class="card"><div id="qa">{markup}</div></div>', "html.parser")
+
+
 def hidden_elements(page: BeautifulSoup, css: str = "") -> list[Tag]:
     """The last matching rule wins, and an inline style beats them all."""
     sheets = [css, *(style.get_text() for style in page.find_all("style"))]
