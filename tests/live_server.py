@@ -23,6 +23,17 @@ def wait_for(condition, what, seconds=300):
     return value
 
 
+def karl(*arguments, home=None):
+    """Runs the real command to its end."""
+    return subprocess.run(
+        [sys.executable, "-m", "karl", *map(str, arguments)],
+        env={**os.environ, "KARL_HOME": str(home or os.environ["KARL_HOME"])},
+        capture_output=True,
+        encoding="utf-8",
+        timeout=300,
+    )
+
+
 class LiveServer:
     """Starts on entering and stops on leaving. It may be killed and started again in between."""
 

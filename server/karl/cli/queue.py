@@ -5,7 +5,7 @@ import json
 import time
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypedDict
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -21,14 +21,16 @@ if TYPE_CHECKING:
     from anki.collection import Collection
 
 _TABLE_ROWS = 30
+_JSON_KEYS = ("card_id", "kind", "recall", "score", "front")
 
 
-class QueuedCard(TypedDict):
+class QueuedCard(NamedTuple):
     card_id: int
     kind: str
     recall: float | None
     score: float | None
     front: str
+    chosen_by: str
 
 
 def queue(
@@ -68,7 +70,8 @@ def queue(
     moment = time.time() if at is None else _seconds(at)
     cards = _ranked(file, deck, settings, moment, weights, ModelOptions(encoder, device))
     if as_json:
-        print(json.dumps(cards[:limit], indent=2))
+        listed = [{key: getattr(card, key) for key in _JSON_KEYS} for card in cards[:limit]]
+        print(json.dumps(listed, indent=2))
     else:
         _print_table(cards, _TABLE_ROWS if limit is None else limit)
 
@@ -109,6 +112,7 @@ def _ranked(
             recall=pick.recall,
             score=pick.score,
             front=history.cards.fronts[row] if row >= 0 else "",
+            chosen_by=pick.policy,
         )
         for pick, row in zip(picks, rows, strict=True)
     ]
@@ -150,6 +154,7 @@ def _print_table(cards: list[QueuedCard], limit: int) -> None:
     table = Table(
         Column("#", justify="right"),
         "Kind",
+        "Chosen by",
         Column("Recall", justify="right"),
         Column("Score", justify="right"),
         Column("Front", no_wrap=True, ratio=1),
@@ -157,10 +162,10 @@ def _print_table(cards: list[QueuedCard], limit: int) -> None:
         expand=True,
     )
     for place, card in enumerate(cards[:limit], 1):
-        recall = "" if card["recall"] is None else f"{card['recall']:.0%}"
-        score = "" if card["score"] is None else f"{card['score']:.3f}"
-        front = Text(printable_line(card["front"]) or "(no text)")
-        table.add_row(str(place), card["kind"], recall, score, front)
+        recall = "" if card.recall is None else f"{card.recall:.0%}"
+        score = "" if card.score is None else f"{card.score:.3f}"
+        front = Text(printable_line(card.front) or "(no text)")
+        table.add_row(str(place), card.kind, card.chosen_by, recall, score, front)
     console.print(table)
     if len(cards) > limit:
         print(f"... and {len(cards) - limit:,} more; --limit {len(cards)} shows all.")

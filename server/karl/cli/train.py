@@ -30,7 +30,7 @@ def train(
     encoder: Encoder = None,
     device: Device = "auto",
 ) -> None:
-    """Fine-tune the model on a learner's own reviews, keeping it only if it does better."""
+    """Fine-tune on a learner's reviews. New weights are kept only if they do better."""
     options = ModelOptions(encoder, device)
     if file and out and profile is None:
         _train_file(file, out, options)

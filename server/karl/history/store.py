@@ -78,18 +78,23 @@ class Store:
 
     @classmethod
     def recovering(cls, path: Path) -> "Store":
-        """Opens a checked store. A damaged one is set aside, and its readable outcomes kept."""
+        """Opens a store after checking every page, and starts afresh if it is damaged."""
         try:
             with closing(cls(path)) as store:
                 store._check()
         except DamagedStoreError:
-            aside = Path(tempfile.mkdtemp(prefix="damaged-", dir=path.parent))
-            for part in list(path.parent.glob(f"{path.name}*")):
-                part.rename(aside / part.name)
-            log.warning("A damaged store was moved to %s", aside)
-            with closing(cls(path)) as store, store._transaction("immediate"):
-                store._db.executemany(_ADD_OUTCOME, _readable_outcomes(aside / path.name))
+            cls.set_aside(path)
         return cls(path)
+
+    @classmethod
+    def set_aside(cls, path: Path) -> None:
+        """Replaces a damaged store with one that holds only its readable outcomes."""
+        aside = Path(tempfile.mkdtemp(prefix="damaged-", dir=path.parent))
+        for part in list(path.parent.glob(f"{path.name}*")):
+            part.rename(aside / part.name)
+        log.warning("A damaged store was moved to %s", aside)
+        with closing(cls(path)) as store, store._transaction("immediate"):
+            store._db.executemany(_ADD_OUTCOME, _readable_outcomes(aside / path.name))
 
     def close(self) -> None:
         self._db.close()
@@ -169,7 +174,8 @@ class Store:
 
     def _check(self) -> None:
         with self._transaction():
-            if self._db.execute("pragma quick_check(1)").fetchone() != ("ok",):
+            sound = self._db.execute("pragma quick_check(1)").fetchone() == ("ok",)
+            if not (sound and self._db.execute("select created from profile").fetchone()):
                 raise DamagedStoreError(f"{self.path} is damaged")
 
     def _put_card(self, card: CardRecord) -> bool:
@@ -206,9 +212,9 @@ class Store:
 
 
 def _means_damage(error: sqlite3.DatabaseError) -> bool:
-    # Text that is not UTF-8 has no code, and a missing table has the generic one.
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    unreadable = str(error).startswith(("no such ", "Could not decode"))  # These have no own code.
+    return unreadable or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def _readable_outcomes(path: Path) -> Iterator[tuple[object, ...]]:

@@ -36,8 +36,6 @@ def decode_changes(body: bytes) -> Changes:
     changes = _decode(body, Changes)
     _check_range([changes.created], _TIME, "$.created")
     _check_fields(changes.cards, _CARD, "$.cards")
-    _check_text((card.front for card in changes.cards), "$.cards[{}].front")
-    _check_text((card.back for card in changes.cards), "$.cards[{}].back")
     card_ids = [card.id for card in changes.cards]
     _check_distinct(card_ids, "$.cards")
     _check_range(changes.deleted_cards, _ID, "$.deleted_cards[{}]")
@@ -47,7 +45,6 @@ def decode_changes(body: bytes) -> Changes:
     for index, day in enumerate(changes.review_days):
         _check_day(day, f"$.review_days[{index}].reviews")
     _check_fields(changes.outcomes, _OUTCOME, "$.outcomes")
-    _check_text((outcome.policy for outcome in changes.outcomes), "$.outcomes[{}].policy")
     return changes
 
 
@@ -63,7 +60,7 @@ def decode_rank_request(body: bytes) -> RankRequest:
 def _decode(body: bytes, kind: type[Message]) -> Message:
     # Unlike msgspec's parser, json lets NaN and lone surrogates through to be refused by name.
     try:
-        parsed = json.loads(body, parse_int=_integer)
+        parsed = json.loads(body, parse_int=_integer, object_hook=_with_sound_text)
     except (ValueError, RecursionError) as error:
         raise BadRequest(f"The body is not JSON: {error}") from None
     try:
@@ -72,7 +69,15 @@ def _decode(body: bytes, kind: type[Message]) -> Message:
         raise BadRequest(str(error)) from None
 
 
+def _with_sound_text(fields: dict[str, object]) -> dict[str, object]:
+    for name, value in fields.items():
+        if _SURROGATE.search(name) or (isinstance(value, str) and _SURROGATE.search(value)):
+            raise _refusal("Expected Unicode text, got a lone surrogate", ascii(name)[1:-1])
+    return fields
+
+
 def _integer(digits: str) -> float:
+    """`int` would refuse thousands of digits before the field is known."""
     return int(digits) if len(digits) < 100 else float(digits)
 
 
@@ -94,12 +99,6 @@ def _check_range(values: Iterable[float | None], limits: Limits, path: str) -> N
     for index, value in enumerate(values):
         if value is not None and not low <= value <= high:
             raise _refusal(f"Expected a number from {low} to {high}", path.format(index))
-
-
-def _check_text(texts: Iterable[str], path: str) -> None:
-    for index, text in enumerate(texts):
-        if _SURROGATE.search(text):
-            raise _refusal("Expected Unicode text, got a lone surrogate", path.format(index))
 
 
 def _check_distinct(ids: list[int], path: str) -> None:

@@ -35,7 +35,7 @@ class Profile:
         self._store = Store.recovering(folder.store)
         self._learner: Learner | None = None
         self._closed = False
-        self.damaged = False  # Opening the profile anew will set its store aside.
+        self.damaged = False  # Closing the profile will then set its store aside.
 
         self._outdated = self._store.created() is not None  # A new learner is needed.
         self._indexing = False
@@ -94,6 +94,8 @@ class Profile:
             self._closed = True
             self._learner = None
             self._store.close()
+            if self.damaged:
+                Store.set_aside(self._folder.store)
 
     def _background_news(self) -> str:
         if self._index_failure:

@@ -43,8 +43,8 @@ class Profiles:
     def close(self) -> None:
         self._worker.close()
         with self._lock:
-            for profile in self._open.values():
-                profile.close()
+            while self._open:
+                self._open.popitem()[1].close()
 
     def _close_unwanted(self) -> None:
         recent = list(self._open)[-KEPT_PROFILES:]

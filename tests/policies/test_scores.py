@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from karl.policies.delta import delta_scores
+from karl.policies.scoring import Scores
+from karl.policies.threshold import closest_scores, just_below_scores
+
+RECALL = np.array([0.95, 0.2, 0.81, 0.7, 1.0, 0.0])
+
+
+def in_order(scores):
+    return RECALL[Scores(RECALL, scores).best_first()].tolist()
+
+
+def test_delta_weighs_both_answers_by_present_recall_and_keeps_its_sign():
+    recall, unstudied = np.array([0.75, 0.5]), np.array([0.5, 0.4])
+    scores = delta_scores(recall, unstudied, np.array([0.9, 0.5]), np.array([0.3, 0.1]))
+    assert scores == pytest.approx([0.25, -0.1])
+
+
+def test_threshold_takes_the_nearest_from_either_side():
+    assert in_order(closest_scores(RECALL, 0.8)) == [0.81, 0.7, 0.95, 1.0, 0.2, 0.0]
+
+
+def test_mofacts_takes_the_highest_below_then_the_lowest_above():
+    assert in_order(just_below_scores(RECALL, 0.8)) == [0.7, 0.2, 0.0, 0.81, 0.95, 1.0]
+
+
+def test_ties_keep_their_order():
+    scores = np.arange(100) % 2.0
+    assert Scores(scores, scores).best_first().tolist() == [*range(1, 100, 2), *range(0, 100, 2)]

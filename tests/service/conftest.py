@@ -1,0 +1,27 @@
+import shutil
+
+import pytest
+
+from tests.study_records import CARDS, changes
+
+
+@pytest.fixture(scope="session")
+def embedded(live_server):
+    """A profile whose cards have been through both tiers."""
+    profile = live_server.profile()
+    profile.send(changes(CARDS))
+    profile.wait_until_idle()
+    return profile
+
+
+@pytest.fixture
+def new_profile(live_server, embedded):
+    """Makes empty profiles that need no encoder for CARDS."""
+
+    def make(server=live_server):
+        profile = server.profile()
+        profile.folder.mkdir(parents=True)
+        shutil.copy(embedded.folder / "embeddings.sqlite", profile.folder)
+        return profile
+
+    return make
