@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .decks import DeckTree, Room, read_tree
+from .decks import DeckTree, Room, database, read_tree
 from .records import DAY_SECONDS
 from .settings import NewCardSettings
 
@@ -101,7 +101,7 @@ def read_candidates(
 
 
 def _due_cards(col: "Collection", tree: DeckTree, queue: str, at: float) -> list[Candidate]:
-    rows = col.db.all(  # type: ignore[union-attr]
+    rows = database(col).all(
         f"""select id, nid, did, {queue}, due from cards where did in {tree.sql_ids}
         and ({queue} in ({REVIEW}, {DAY_LEARNING}) and due <= ?
             or {queue} = {LEARNING} and due <= ?) order by due, fnvhash(id, mod)""",
@@ -144,7 +144,7 @@ def _gather(
             continue
         wanted = today.of(deck.id) + (days or 0) * tree.pace(deck.id, deck.id)
         wanted *= _ROWS_PER_CARD_WHEN_BURYING if deck.buries_new else 1
-        rows += col.db.all(  # type: ignore[union-attr]
+        rows += database(col).all(
             f"""select {first}, {second}, id, nid, did, due, fnvhash(id, ?1), fnvhash(nid, ?1)
             from cards where did = ?2 and {queue} = {NEW} order by 1, 2 limit ?3""",
             tree.day,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from anki.collection import Collection
+    from anki.dbproxy import DBProxy
     from anki.decks import DeckId
 
 UNLIMITED = 9999  # What Anki allows a deck that has no preset.
@@ -65,8 +66,14 @@ class Room:
         return total
 
 
+def database(col: "Collection") -> "DBProxy":
+    if col.db is None:
+        raise ValueError("the collection is closed")
+    return col.db
+
+
 def read_tree(col: "Collection", root: "DeckId", day: int) -> DeckTree:
-    switched_on = col.db.list(  # type: ignore[union-attr]
+    switched_on = database(col).list(
         "select key from config where cast(val as text) = 'true'"
         " and key in ('newCardsIgnoreReviewLimit', 'applyAllParentLimits')"
     )

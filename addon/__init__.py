@@ -1,0 +1,25 @@
+"""KAR³L chooses which due or new card Anki shows next."""
+
+import sys
+
+
+def _register_hooks() -> None:
+    from aqt import gui_hooks, mw
+
+    from .ui.desktop import Desktop
+
+    desktop = Desktop(mw)
+    gui_hooks.top_toolbar_will_set_right_tray_content.append(desktop.indicator.add_to_toolbar)
+    gui_hooks.collection_did_load.append(desktop.open_profile)
+    gui_hooks.state_will_change.append(desktop.screen_will_change)
+    gui_hooks.deck_browser_will_show_options_menu.append(desktop.extend_deck_menu)
+    gui_hooks.operation_did_execute.append(desktop.operation_done)
+    gui_hooks.day_did_change.append(desktop.day_changed)
+    gui_hooks.sync_did_finish.append(desktop.collection_replaced)
+    gui_hooks.collection_did_temporarily_close.append(desktop.collection_replaced)
+    gui_hooks.profile_will_close.append(desktop.close_profile)
+
+
+# Outside `ui`, nothing needs Anki's window, so the rest can be driven on a plain collection.
+if getattr(sys.modules.get("aqt"), "mw", None):
+    _register_hooks()

@@ -1,0 +1,1 @@
+"""Talking to the server, and keeping its copy of the collection current."""

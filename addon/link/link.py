@@ -1,0 +1,210 @@
+"""One background thread that keeps the server current and fetches the next forecast."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+from anki.collection import Collection
+
+from ..karl_shared.candidates import read_candidates
+from ..karl_shared.messages import Changes, RankRequest
+from ..karl_shared.ordering import Ranked
+from ..karl_shared.settings import Settings
+from ..reviewing.forecast import Forecast, Snapshot, last_two_answers
+from .client import Client, LinkError, ServerAbsentError, ServerSlowError, read_address
+from .mirror import Mirror, Reader
+from .outbox import Outbox
+
+_INDEXING_POLL_SECONDS = 0.5
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 8.0
+_OUTCOMES_PER_REQUEST = 5000
+
+log = logging.getLogger(f"addon.{__name__}")
+
+
+class CollectionBusyError(Exception):
+    """Raised by a `Reader` while the collection is closed, as for a full sync."""
+
+
+@dataclass(frozen=True)
+class LinkState:
+    name: Literal["absent", "slow", "indexing", "failed", "ready"]
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What the next forecast should be about."""
+
+    settings: Settings
+    showing: int | None = None
+
+
+class Link:
+    """Other threads call `want`, `rescan` and `stop`, and read `forecast` and `state`."""
+
+    def __init__(
+        self,
+        home: Path,
+        profile_id: str,
+        outbox: Outbox,
+        *,
+        read: Reader,
+        clock: Callable[[], float],
+        on_state: Callable[[], None],
+    ) -> None:
+        self._home, self._profile_id, self._outbox = home, profile_id, outbox
+        self._read, self._clock, self._on_state = read, clock, on_state
+        self.forecast: Forecast | None = None
+        self.state = LinkState("absent")
+        self._wish = Wish(Settings())
+        self._wake, self._stopped = threading.Event(), threading.Event()
+        self._forecast_wanted, self._scan_wanted = threading.Event(), threading.Event()
+        self._connection: tuple[Client, Mirror] | None = None
+        self._scan: Iterator[None] | None = None
+        self._copied = False  # Whether one whole scan has ended on this connection.
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="karl-link", daemon=True).start()
+
+    def stop(self) -> None:
+        """Returns at once. What has not been sent is found again at the next connection."""
+        self._stopped.set()
+        self._wake.set()
+
+    def want(self, wish: Wish) -> None:
+        if wish.settings != self._wish.settings:
+            self.forecast = None
+        self._wish = wish
+        self._forecast_wanted.set()
+        self._wake.set()
+
+    def rescan(self) -> None:
+        """Compare everything: cards, or reviews of any date, may have changed."""
+        self._scan_wanted.set()
+        self._wake.set()
+
+    def catch_up(self) -> bool:
+        """Do all waiting work on the calling thread. False if the server failed."""
+        try:
+            while not self._stopped.is_set() and self._step():
+                pass
+        except CollectionBusyError:
+            self._disconnect()
+            return False
+        except Exception as error:
+            self._disconnect()
+            self._report(_explain(error))
+            return False
+        return True
+
+    def _run(self) -> None:
+        retry = _FIRST_RETRY_SECONDS
+        while not self._stopped.is_set():
+            self._wake.clear()
+            if self.catch_up():
+                retry = _FIRST_RETRY_SECONDS
+                pauses = {"ready": None, "failed": _LAST_RETRY_SECONDS}
+                self._wake.wait(pauses.get(self.state.name, _INDEXING_POLL_SECONDS))
+            else:
+                # Each card may look for an absent server, but must not hurry a struggling one.
+                struggling = self.state.name in ("slow", "failed")
+                (self._stopped if struggling else self._wake).wait(retry)
+                retry = min(2 * retry, _LAST_RETRY_SECONDS)
+        self._disconnect()
+
+    def _step(self) -> bool:
+        """One forecast if it is wanted, and one step of any scan. True if more work waits."""
+        client, mirror = self._connect()
+        if self._copied and self.state.name != "ready" and not self._forecast_wanted.is_set():
+            status = client.status()
+            if status.state == "ready":
+                self._forecast_wanted.set()
+            else:
+                self._report(LinkState(status.state, status.detail))
+        if self._copied and self._forecast_wanted.is_set():
+            self._forecast_wanted.clear()
+            self._fetch_forecast(client, mirror)
+        if not self._scan and self._scan_wanted.is_set():
+            self._scan_wanted.clear()
+            self._scan = self._send_differences(client, mirror)
+        if self._scan and next(self._scan, True):
+            self._scan = None
+        return bool(self._scan) or self._forecast_wanted.is_set() or self._scan_wanted.is_set()
+
+    def _connect(self) -> tuple[Client, Mirror]:
+        address = read_address(self._home)
+        if not self._connection or self._connection[0].address != address:
+            self._disconnect()
+            client = Client(address, self._profile_id)
+            self._connection = client, Mirror(client.inventory())
+            self._scan_wanted.set()
+            self._report(LinkState("indexing", "Reading the collection"))
+        return self._connection
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection[0].close()
+        self._connection, self._scan, self._copied = None, None, False
+
+    def _send_differences(self, client: Client, mirror: Mirror) -> Iterator[None]:
+        sent = False
+        for part in chain(mirror.scan_cards(self._read), mirror.scan_reviews(self._read)):
+            if part:
+                client.send(replace(part, more=True))
+                sent = True
+            yield
+        if sent or not self._copied:
+            client.send(self._read(lambda col: Changes(col.crt)))
+            self._copied = True
+            self._forecast_wanted.set()
+
+    def _fetch_forecast(self, client: Client, mirror: Mirror) -> None:
+        def read_together(col: Collection) -> tuple[Wish, Changes, Snapshot]:
+            """In one job, so that no answer comes between what is sent and what is asked."""
+            wish, now = self._wish, self._clock()
+            deck_id = col.decks.get_current_id()
+            candidates = read_candidates(col, deck_id, at=now, settings=wish.settings.new_cards)
+            last_answer, _ = last_two_answers(col, now)
+            snapshot = Snapshot(deck_id, col.sched.today, last_answer, wish.showing, candidates)
+            return wish, Changes(col.crt, review_days=mirror.recent_days(col, now)), snapshot
+
+        wish, changes, snapshot = self._read(read_together)
+        outcomes = self._outbox.waiting()[:_OUTCOMES_PER_REQUEST]
+        if changes.review_days or outcomes:
+            client.send(replace(changes, outcomes=outcomes))
+        if outcomes:
+            self._outbox.acknowledge(len(outcomes))
+        if len(outcomes) == _OUTCOMES_PER_REQUEST:
+            self._forecast_wanted.set()
+
+        policy, candidates = wish.settings.policy, snapshot.candidates
+        reply = client.rank(RankRequest(self._clock(), candidates.card_ids, policy, wish.showing))
+        now, passed, failed = (
+            ranking and Ranked(ranking, policy.name)
+            for ranking in (reply.now, reply.after_pass, reply.after_failure)
+        )
+        if wish.settings == self._wish.settings:
+            due = {card.id: card for card in candidates.due}
+            self.forecast = now and Forecast(snapshot, due, now, passed, failed)
+        self._report(LinkState(reply.status.state, reply.status.detail))
+
+    def _report(self, state: LinkState) -> None:
+        if state != self.state:
+            self.state = state
+            self._on_state()
+
+
+def _explain(error: Exception) -> LinkState:
+    if isinstance(error, ServerAbsentError):
+        return LinkState("absent")
+    if isinstance(error, ServerSlowError):
+        return LinkState("slow")
+    if isinstance(error, LinkError):
+        return LinkState("failed", str(error))
+    log.warning("The link to the server failed", exc_info=error)
+    return LinkState("failed", f"Talking to the server failed with {type(error).__name__}")

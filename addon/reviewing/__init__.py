@@ -1,0 +1,1 @@
+"""Which card may be shown, and showing and answering the chosen one."""

@@ -1,0 +1,79 @@
+"""Whether a card may be shown right now. Anki's backend would accept an answer to any card."""
+
+from collections import Counter
+from functools import cached_property
+
+from anki.collection import Collection
+
+from ..karl_shared.candidates import DAY_LEARNING, LEARNING, NEW, REVIEW, Candidate
+from ..karl_shared.decks import DeckTree, Room, database
+
+_GATHER_ORDER = (LEARNING, DAY_LEARNING, REVIEW, NEW)
+
+
+class Eligibility:
+    """Valid for one pick. Like Anki, it gives the review limit to each queue in gather order."""
+
+    def __init__(self, col: Collection, tree: DeckTree) -> None:
+        self._col, self.tree = col, tree
+        self._studied = set(tree.studied)
+        self._day_learning_room = Room(tree, {d.id: d.reviews_left for d in tree.decks.values()})
+        self._review_room = Room(tree, dict(self._day_learning_room.left))
+        self.day_learning_count = self._review_room.take(self._due_by_deck(DAY_LEARNING))
+        self._open_decks: dict[int, set[int]] = {}
+
+    def open_decks(self, queue: int) -> set[int]:
+        """The decks whose limits have room for one more card of this queue."""
+        if queue not in self._open_decks:
+            room = self._room(queue)
+            self._open_decks[queue] = {deck for deck in self._studied if not room or room.of(deck)}
+        return self._open_decks[queue]
+
+    def allows(self, card: Candidate) -> bool:
+        if card.deck_id not in self.open_decks(card.queue):
+            return False
+        rows = database(self._col).all(
+            "select id, nid, did, queue, due from cards where nid = ?", card.note_id
+        )
+        note = list(map(Candidate._make, rows))
+        return card in note and not any(self._holds_back(sibling, card) for sibling in note)
+
+    def _room(self, queue: int) -> Room | None:
+        if queue == NEW:
+            return self._new_room
+        return {DAY_LEARNING: self._day_learning_room, REVIEW: self._review_room}.get(queue)
+
+    @cached_property
+    def _new_room(self) -> Room:
+        left = {deck.id: deck.new_left for deck in self.tree.decks.values()}
+        if self.tree.new_uses_review_limit:
+            spare = Room(self.tree, dict(self._review_room.left))
+            spare.take(self._due_by_deck(REVIEW))
+            left = {deck: min(new, spare.left[deck]) for deck, new in left.items()}
+        return Room(self.tree, left)
+
+    def _due_by_deck(self, queue: int) -> Counter[int]:
+        rows = database(self._col).all(
+            f"""select did, count() from cards where did in {self.tree.sql_ids}
+            and queue = ? and due <= ? group by did""",
+            queue,
+            self.tree.day,
+        )
+        return Counter({deck: count for deck, count in rows})
+
+    def _holds_back(self, sibling: Candidate, card: Candidate) -> bool:
+        """Answering a card buries no sibling from an earlier queue, so that one must go first."""
+        if card.queue not in _GATHER_ORDER or sibling.deck_id not in self._studied:
+            return False
+        if sibling.queue not in _GATHER_ORDER[: _GATHER_ORDER.index(card.queue)]:
+            return False
+        last_due = self._col.sched.day_cutoff if sibling.queue == LEARNING else self.tree.day
+        deck = self.tree.decks[sibling.deck_id]
+        if deck.filtered:
+            deck = self.tree.decks[card.deck_id]
+        buries = {
+            DAY_LEARNING: deck.buries_day_learning,
+            REVIEW: deck.buries_reviews,
+            NEW: deck.buries_new,
+        }
+        return buries[card.queue] and sibling.due <= last_due

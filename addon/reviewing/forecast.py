@@ -1,0 +1,61 @@
+"""The server's rankings, fetched ahead so that a pick never waits for them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from anki.collection import Collection
+
+from ..karl_shared.candidates import Candidate, Candidates
+from ..karl_shared.decks import database
+from ..karl_shared.ordering import Ranked
+from ..karl_shared.records import AGAIN
+
+_CLOCK_SLACK_SECONDS = 60
+
+
+class Answered(NamedTuple):
+    review_id: int = 0
+    card_id: int = 0
+    ease: int = 0
+
+
+def last_two_answers(col: Collection, now: float) -> tuple[Answered, Answered]:
+    """Latest first. Rows that a wrong clock put in the future are passed over."""
+    rows = database(col).all(
+        "select id, cid, ease from revlog where id <= ? and ease > 0 order by id desc limit 2",
+        int((now + _CLOCK_SLACK_SECONDS) * 1000),
+    )
+    last, before, *_ = *map(Answered._make, rows), Answered(), Answered()
+    return last, before
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The state of the collection that a forecast was asked about."""
+
+    deck_id: int
+    day: int
+    last_answer: Answered
+    showing: int | None
+    candidates: Candidates
+
+
+@dataclass(frozen=True)
+class Forecast:
+    snapshot: Snapshot
+    due: dict[int, Candidate]  # The snapshot's due cards by id, in the same order.
+    now: Ranked
+    after_pass: Ranked | None
+    after_failure: Ranked | None
+
+    def current(self, col: Collection, now: float) -> Ranked | None:
+        """The ranking that reflects every answer so far, if this forecast holds one."""
+        asked = self.snapshot
+        if (asked.deck_id, asked.day) != (col.decks.get_current_id(), col.sched.today):
+            return None
+        last, before = last_two_answers(col, now)
+        if last == asked.last_answer:
+            return self.now
+        if before == asked.last_answer and last.card_id == asked.showing:
+            return self.after_failure if last.ease == AGAIN else self.after_pass
+        return None

@@ -1,0 +1,153 @@
+"""Connects the open profile's companion to Anki's window, hooks and collection worker."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import wraps
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from anki.collection import Collection, OpChanges
+from anki.decks import DeckId
+from anki.scheduler.v3 import CardAnswer, QueuedCards
+from aqt.main import AnkiQt
+from aqt.qt import QMenu
+
+from .. import notices
+from ..companion import Companion
+from ..files import ProfileFiles
+from ..karl_shared.home import karl_home
+from ..link.link import CollectionBusyError
+from ..reviewing import private
+from .deck_menu import add_new_card_switch
+from .indicator import Indicator
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = logging.getLogger(f"addon.{__name__}")
+
+
+def _quiet(
+    method: Callable[Concatenate["Desktop", P], T],
+) -> Callable[Concatenate["Desktop", P], T | None]:
+    """Anki would show a fault in a dialog and drop the hook. Log it and let Anki carry on."""
+
+    @wraps(method)
+    def guarded(desktop: "Desktop", /, *args: P.args, **kwargs: P.kwargs) -> T | None:
+        try:
+            return method(desktop, *args, **kwargs)
+        except Exception:
+            log.exception("%s failed", method.__name__)
+            desktop.indicator.show(notices.BROKEN)
+            return None
+
+    return guarded
+
+
+class Desktop:
+    def __init__(self, mw: AnkiQt) -> None:
+        self._mw = mw
+        self.indicator = Indicator(mw)
+        self.companion: Companion | None = None
+        self._hooked = private.take_over_reviewer(self._next_card, self._answer)
+
+    @_quiet
+    def open_profile(self, col: Collection) -> None:
+        self.close_profile()
+        if not (self._hooked and private.is_supported(col)):
+            self.indicator.show(notices.UNSUPPORTED)
+            return
+        self.companion = Companion(
+            col,
+            ProfileFiles(Path(self._mw.pm.profileFolder())),
+            karl_home(),
+            read=lambda job: self._read(col, job),
+            on_state=lambda: self._mw.taskman.run_on_main(self._show_notice),
+        )
+        self.companion.link.start()
+        self._show_notice()
+
+    def close_profile(self) -> None:
+        if self.companion:
+            self.companion.link.stop()
+        self.companion = None
+
+    @_quiet
+    def screen_will_change(self, new: str, old: str) -> None:
+        if self.companion and new != "review":
+            self.companion.leave_reviewer()
+            self._show_notice()
+
+    @_quiet
+    def operation_done(self, changes: OpChanges, initiator: object | None) -> None:
+        if self.companion and initiator is not self._mw.reviewer:
+            self.companion.collection_changed(changes)
+
+    def day_changed(self) -> None:
+        if self.companion:
+            self.companion.refresh()
+
+    def collection_replaced(self, col: Collection | None = None) -> None:
+        """After a sync or a reopening, anything may differ."""
+        if self.companion:
+            self.companion.link.forecast = None
+            self.companion.link.rescan()
+            self.companion.refresh()
+
+    @_quiet
+    def extend_deck_menu(self, menu: QMenu, deck_id: int) -> None:
+        if self.companion and not self.companion.settings_fault:
+            fixed = self.companion.settings.new_cards.fixed_decks
+            add_new_card_switch(
+                menu, self._mw.col, DeckId(deck_id), fixed, lambda on: self._switch(deck_id, on)
+            )
+
+    @_quiet
+    def _switch(self, deck_id: int, on: bool) -> None:
+        if self.companion:
+            self.companion.set_new_cards_fixed(deck_id, not on)
+
+    @_quiet
+    def _next_card(self) -> QueuedCards | None:
+        if not self.companion:
+            return None
+        queued = self.companion.next_card()
+        self._show_notice()
+        return queued
+
+    def _answer(
+        self, col: Collection, answer: CardAnswer, native: private.NativeAnswer
+    ) -> OpChanges:
+        companion = self.companion
+        if companion and self._mw.col and col.path == self._mw.col.path:
+            return companion.answer(answer, native)
+        return native(answer)
+
+    def _show_notice(self) -> None:
+        if self.companion:
+            self.indicator.show(self.companion.notice)
+
+    def _read(self, col: Collection, job: Callable[[Collection], T]) -> T:
+        """From the link's thread, by way of the main one, which alone may queue work."""
+        result: Future[T] = Future()
+
+        def unavailable() -> bool:
+            return self._mw.col is not col or col.db is None
+
+        def work() -> None:
+            try:
+                if unavailable():
+                    raise CollectionBusyError
+                result.set_result(job(col))
+            except Exception as error:
+                result.set_exception(CollectionBusyError() if unavailable() else error)
+
+        def queue() -> None:
+            try:
+                self._mw.taskman.run_in_background(work)
+            except RuntimeError:  # Anki is exiting.
+                result.set_exception(CollectionBusyError())
+
+        self._mw.taskman.run_on_main(queue)
+        return result.result()
