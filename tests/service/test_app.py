@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import pytest
 
+from karl.service.app import MAX_BODY_BYTES
 from karl_shared import __version__
 from karl_shared.messages import REVIEW_DAY_MS, ReviewDay
 from karl_shared.records import ReviewRecord
@@ -144,3 +145,8 @@ def test_the_most_extreme_rows_accepted_still_have_a_checksum(live_server):
     row = ReviewRecord((number + 1) * REVIEW_DAY_MS - 1, 2**63 - 1, 255, 255, 2**42, 2**42)
     profile.send(changes(review_days=[ReviewDay(number, [row])], more=True))
     assert [entry[:2] for entry in profile.inventory().review_days] == [(number, 1)]
+
+
+def test_an_oversized_body_is_refused(live_server):
+    response = live_server.request("POST", f"{PROFILE}/changes", data=bytes(MAX_BODY_BYTES + 1))
+    assert (response.status_code, list(response.json())) == (413, ["error"])

@@ -36,7 +36,7 @@ def best_vectors(
 ) -> Vectors:
     """The full tier if it is cached, or else the quick one. Never runs the transformer.
 
-    `gaps` is for a caller who will have them filled soon.
+    `gaps` allows a few texts without a vector, for a profile whose upkeep will soon fill them.
     """
     missing = set(embeddings.missing(texts, "full"))
     few = min(_FEW_TEXTS, _FEW_SHARE * len(set(texts))) if gaps else 0
@@ -96,7 +96,7 @@ def train_profile(
         review_count, _ = store.review_counts()
         history = store.history()
     with open_embeddings(folder.embeddings, options) as embeddings:
-        vectors = best_vectors(embeddings, history.cards.texts, progress)
+        vectors = best_vectors(embeddings, history.cards.texts, progress, gaps=True)
     trial = fine_tune(history, vectors.values, _profile_network(folder, options), now)
     if trial.accepted:
         save_weights(trial.network, folder.weights)

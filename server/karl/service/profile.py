@@ -34,6 +34,7 @@ class Profile:
         self._lock = threading.RLock()
         self._store = Store.recovering(folder.store)
         self._learner: Learner | None = None
+        self._last_request: RankRequest | None = None
         self._closed = False
         self.damaged = False  # Closing the profile will then set its store aside.
 
@@ -81,6 +82,7 @@ class Profile:
 
     def rank(self, request: RankRequest) -> RankReply:
         with self._lock:
+            self._last_request = request
             status = self.status()
             if not self._learner:
                 return RankReply(status)
@@ -131,6 +133,8 @@ class Profile:
             learner, complete = index_profile(
                 self._folder, self._options, time.time(), self._show_progress
             )
+            if self._last_request:  # Finds the likely candidates' neighbours ahead of need.
+                learner.rank(self._last_request)
             with self._lock:
                 self._raise_if_closed()
                 learner.revlog_changed(self._first_change_while_indexing)

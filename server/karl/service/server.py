@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import waitress
 from filelock import FileLock, Timeout
+from waitress.server import create_server
 
 from karl.service.app import create_app
 from karl.service.folders import make_private
@@ -30,7 +30,7 @@ def serve(home: Path, port: int, options: ModelOptions) -> None:
     make_private(home)
     token = secrets.token_urlsafe(32)
     with _only_server(home), _listen(port) as listener, closing(Profiles(options)) as profiles:
-        server = waitress.create_server(create_app(home, profiles, token), sockets=[listener])
+        server = create_server(create_app(home, profiles, token), sockets=[listener])
         port = listener.getsockname()[1]
         with _announced(home, {"port": port, "token": token, "pid": os.getpid()}):
             log.info(
