@@ -3,6 +3,7 @@
 Nothing here writes. Every query starts with `select`, as any other SQL wipes Anki's undo history.
 """
 
+import json
 from collections.abc import Iterable
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
@@ -59,11 +60,17 @@ def _database(col: "Collection") -> "DBProxy":
 
 
 def _card_rows(col: "Collection", card_ids: Iterable[int] | None) -> list[Any]:
-    chosen = "" if card_ids is None else f"where c.id in ({','.join(f'{i:d}' for i in card_ids)})"
-    return _database(col).all(
-        f"""select c.id, c.nid, iif(c.odid, c.odid, c.did), n.mid, c.ord, n.flds
-        from cards c join notes n on n.id = c.nid {chosen} order by c.id"""
+    # Cross joins fix the plan. Statistics from when the tables were small would lead to scans.
+    source, arguments = "cards c", []
+    if card_ids is not None:
+        source = "json_each(?) chosen cross join cards c on c.id = chosen.value"
+        arguments = [json.dumps(sorted({*map(int, card_ids)}))]
+    rows = _database(col).all(
+        f"""select c.id, c.nid, iif(c.odid, c.odid, c.did), n.mid, c.ord, cast(n.flds as text)
+        from {source} cross join notes n on n.id = c.nid""",
+        *arguments,
     )
+    return sorted(rows)
 
 
 def _notetypes(col: "Collection", rows: list[Any]) -> dict[int, NoteType]:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import lru_cache
 
 from .visibility import hidden_elements, parse_card
 
@@ -35,6 +36,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 
 
+@lru_cache(maxsize=64)  # Fields recur on both sides, on siblings, and as preambles on every note.
 def plain_text(markup: str) -> str:
     """One line, without media or hidden parts. Formulas stay as their source."""
     if "<" in markup:

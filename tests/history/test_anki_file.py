@@ -159,6 +159,10 @@ BAD_FILES = {
     "truncated package": (truncate_package, "corrupt"),
     "bad zstd": (lambda path: write_package(path, {"collection.anki21b": "junk"}), "corrupt"),
     "newer schema": (lambda path: run_sql(path, "update col set ver = 99"), "newer Anki"),
+    "newer scheduler": (
+        lambda path: run_sql(path, "update config set val = x'33' where key = 'schedVer'"),
+        "newer Anki",
+    ),
     "newer package": (
         lambda path: write_package(path, {"meta": b"\x08\x04", "collection.anki2": "dummy"}),
         "newer Anki",

@@ -1,5 +1,6 @@
 """Reading an Anki file through a temporary copy, since Anki upgrades what it opens in place."""
 
+import errno
 import shutil
 import sqlite3
 import sys
@@ -28,6 +29,7 @@ if sys.platform != "win32":
 MAX_COLLECTION_BYTES = 8 * 2**30  # 100,000 cards with their reviews take well under 1 GB.
 
 _NEWEST_SCHEMA = 18
+_NEWER_SCHEDULER = "select 1 from config where key = 'schedVer' and cast(val as int) > 2"
 # Newest first. Beside a newer one, collection.anki2 holds only a note that says to update Anki.
 _PACKAGED_NAMES = ("collection.anki21b", "collection.anki21", "collection.anki2")
 _SQLITE_MAGIC, _ZIP_MAGIC = b"SQLite format 3\0", b"PK\3\4"
@@ -90,8 +92,10 @@ def _refusal(path: Path | str, error: Exception) -> KarlError:
 def _cause(error: Exception) -> str:
     if isinstance(error, _UnreadableError):
         return str(error)
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and error.errno != errno.EINVAL:  # A zip's offset, gone negative.
         return (error.strerror or str(error)).lower()
+    if isinstance(error, BackendError):  # Its message is a dump of Rust values.
+        return "it is corrupt (Anki cannot load it)"
     return f"it is corrupt ({printable_line(str(error))[:120]})"
 
 
@@ -163,7 +167,9 @@ def _check_database(copy: Path) -> None:
         tables = {name for (name,) in db.execute("select name from sqlite_master")}
         if not tables >= {"col", "notes", "cards", "revlog"}:
             raise _UnreadableError(_FOREIGN)
-        if db.execute("select 1 from col where ver > ?", [_NEWEST_SCHEMA]).fetchone():
+        if db.execute("select 1 from col where ver > ?", [_NEWEST_SCHEMA]).fetchone() or (
+            "config" in tables and db.execute(_NEWER_SCHEDULER).fetchone()
+        ):
             raise _UnreadableError(_TOO_NEW)
         if db.execute("pragma quick_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("it fails SQLite's integrity check")
