@@ -22,7 +22,8 @@ def test_a_profile_holds_the_collection_and_never_goes_online(tmp_path):
     assert profiles.collectionPath() == str(copy)
     assert load_history(copy).cards.texts == load_history(sample).cards.texts
     assert not profiles.check_for_updates()
-    assert not profiles.check_for_addon_updates()
+    assert not profiles.meta["check_for_addon_updates"]
+    assert profiles.last_addon_update_check() > time.time()
     assert not profiles.auto_syncing_enabled()
 
 
