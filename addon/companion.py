@@ -14,7 +14,7 @@ from .files import ProfileFiles, replace_file
 from .karl_shared.decks import database
 from .karl_shared.errors import KarlError
 from .karl_shared.messages import Outcome
-from .karl_shared.ordering import Pick
+from .karl_shared.ordering import ANKI, Pick
 from .karl_shared.settings import Settings
 from .link.link import Link, Wish
 from .link.mirror import Reader
@@ -108,7 +108,8 @@ class Companion:
         try:
             if shown and shown.card.id == answer.card_id:
                 self._log_outcome(answer, shown.pick)
-            else:  # Another add-on's answer.
+            else:  # Anki chose after a fault of ours, or another add-on answered.
+                self._log_outcome(answer, Pick(answer.card_id, "due", ANKI))
                 self.refresh()
             if self.chooser.progress is not progress:
                 replace_file(self._files.progress, self.chooser.progress.to_json())

@@ -10,17 +10,13 @@ class Notice:
     reason: str  # In a word or two, why Anki's order is in use. Empty while ours is.
     detail: str
 
-    @property
-    def label(self) -> str:
-        return f"Anki order · {self.reason}" if self.reason else "KAR³L order"
-
 
 ACTIVE = Notice("", "KAR³L chooses among your due and new cards. Anki sets the intervals.")
 SLOW = Notice("server slow", "KAR³L's server has not answered in time.")
 ABSENT = Notice("server off", "KAR³L's server is not running. It will catch up on your answers.")
 FILTERED = Notice("filtered deck", "A filtered deck keeps the order that you gave it.")
 UNSUPPORTED = Notice("unsupported Anki", "KAR³L cannot choose cards in this version of Anki.")
-BROKEN = Notice("add-on fault", "KAR³L met a fault. Its log is in the logs folder of Anki.")
+BROKEN = Notice("add-on fault", "KAR³L met a fault. Its log is in the logs/addons folder of Anki.")
 
 
 def link_notice(state: LinkState) -> Notice:

@@ -185,12 +185,12 @@ class Link:
         policy, candidates = wish.settings.policy, snapshot.candidates
         reply = client.rank(RankRequest(self._clock(), candidates.card_ids, policy, wish.showing))
         now, passed, failed = (
-            ranking and Ranked(ranking, policy.name)
+            Ranked(ranking, policy.name) if ranking else None
             for ranking in (reply.now, reply.after_pass, reply.after_failure)
         )
         if wish.settings == self._wish.settings:
             due = {card.id: card for card in candidates.due}
-            self.forecast = now and Forecast(snapshot, due, now, passed, failed)
+            self.forecast = Forecast(snapshot, due, now, passed, failed) if now else None
         self._report(LinkState(reply.status.state, reply.status.detail))
 
     def _report(self, state: LinkState) -> None:

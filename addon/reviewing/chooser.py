@@ -59,14 +59,14 @@ class Chooser:
         if not queued.cards:
             return queued
 
-        ranked = forecast and forecast.current(col, now)
+        ranked = forecast.current(col, now) if forecast else None
         shown = None
         if ranked or any(earlier.out_of_turn for earlier in self._trail):
             rules = Eligibility(col, read_tree(col, deck_id, day))
             shown = self._restored(queued, rules) or self._other_step(queued, ranked, now)
             if not shown and forecast and ranked:
                 choice = self._choose(queued, forecast, ranked, rules, window_days)
-                shown = choice and self._ours(choice)
+                shown = self._ours(choice) if choice else None
         shown = shown or self._ankis(queued.cards[0].card, ranked, out_of_turn=False)
         if shown.out_of_turn:
             queued = private.with_card_on_top(col, queued, shown.card.id)

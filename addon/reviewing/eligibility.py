@@ -59,7 +59,7 @@ class Eligibility:
             queue,
             self.tree.day,
         )
-        return Counter({deck: count for deck, count in rows})
+        return Counter({row[0]: row[1] for row in rows})
 
     def _holds_back(self, sibling: Candidate, card: Candidate) -> bool:
         """Answering a card buries no sibling from an earlier queue, so that one must go first."""

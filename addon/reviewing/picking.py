@@ -22,7 +22,7 @@ def pick_due(
         return card.queue == queue and rules.allows(card)
 
     pick = next(order_due(due, ranked, picks_so_far=progress.due_picks, allowed=allowed), None)
-    return pick and Choice(pick, replace(progress, due_picks=progress.due_picks + 1))
+    return Choice(pick, replace(progress, due_picks=progress.due_picks + 1)) if pick else None
 
 
 def pick_new(

@@ -9,9 +9,10 @@ from aqt.toolbar import Toolbar
 from ..notices import ABSENT, Notice
 
 _ID = "karl-indicator"
+# Two short lines fit beside the toolbar at the window's default width, where one long does not.
 _STYLE = (
-    "color: var(--fg-subtle); font-size: 11px; line-height: 30px; padding: 0 10px;"
-    " white-space: nowrap; cursor: default"
+    "display: flex; align-items: center; height: 30px; padding-inline-end: 10px; text-align: end;"
+    " color: var(--fg-subtle); font-size: 11px; line-height: 13px; white-space: nowrap"
 )
 
 
@@ -33,6 +34,8 @@ class Indicator:
 
 
 def _markup(notice: Notice) -> str:
-    dot = "○" if notice.reason else '<span style="color: var(--state-review)">●</span>'
-    title, label = html.escape(notice.detail), html.escape(notice.label)
-    return f'<span title="{title}"><span aria-hidden="true">{dot}</span> {label}</span>'
+    if notice.reason:
+        label = f"Anki order<br>{html.escape(notice.reason)}"
+    else:
+        label = '<span aria-hidden="true" style="color: var(--state-review)">●</span> KAR³L order'
+    return f'<span title="{html.escape(notice.detail)}">{label}</span>'

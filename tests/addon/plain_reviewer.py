@@ -1,0 +1,63 @@
+"""Drives the add-on on a plain collection, as Anki's reviewer does, all on one thread."""
+
+from pathlib import Path
+
+from anki.cards import Card
+
+from addon.companion import Companion
+from addon.files import ProfileFiles
+
+
+class PlainReviewer:
+    def __init__(self, col, home):
+        self.col, self.home = col, home
+        self.files = ProfileFiles(Path(col.path).parent)
+        self.reopen()
+
+    def reopen(self):
+        """As if Anki had been closed and started again."""
+        self.companion = Companion(self.col, self.files, self.home, read=lambda job: job(self.col))
+        self.link = self.companion.link
+
+    def study(self, deck):
+        """Opens the deck's overview, waits there a moment, and shows the first card."""
+        self.col.decks.select(deck)
+        self.companion.leave_reviewer()
+        self.link.catch_up()
+        return self.show()
+
+    def show(self, *, wait=True):
+        """The id of the next card, or None. With `wait`, the link runs while it is on screen."""
+        self.queued = self.companion.next_card()
+        if wait:
+            self.link.catch_up()
+        self.card_id = self.queued.cards[0].card.id if self.queued.cards else None
+        return self.card_id
+
+    @property
+    def pick(self):
+        return self.companion.chooser.showing.pick
+
+    def answer(self, ease=4, *, wait=True, native=None):
+        answer = build_answer(self.col, self.queued.cards[0], ease)
+        self.companion.answer(answer, native or self.col.sched.answer_card)
+        return self.show(wait=wait)
+
+    def after(self, result):
+        """Takes the result of any other operation, and refreshes."""
+        self.companion.collection_changed(getattr(result, "changes", result))
+        return self.show()
+
+    def finish(self, ease=4):
+        """Answers until no card is left, and returns their ids."""
+        shown = []
+        while self.card_id:
+            shown.append(self.card_id)
+            self.answer(ease)
+        return shown
+
+
+def build_answer(col, entry, ease):
+    card = Card(col, backend_card=entry.card)
+    card.start_timer()
+    return col.sched.build_answer(card=card, states=entry.states, rating=ease - 1)

@@ -1,0 +1,155 @@
+import threading
+
+import pytest
+
+from addon.files import ProfileFiles
+from addon.karl_shared.messages import Outcome
+from addon.link import client, mirror
+from addon.link.outbox import Outbox
+from tests.addon.plain_reviewer import PlainReviewer
+from tests.addon.scripted_server import ScriptedServer, reverse_order
+from tests.addon.server_copy import assert_mirrors, logged_outcomes
+from tests.collection_builder import add_deck, add_notes, make_due, native_queue
+from tests.live_server import wait_for
+
+
+@pytest.fixture
+def deck(col):
+    deck = add_deck(col, "Deck")
+    make_due(col, add_notes(col, deck, 12)[:8])
+    col.decks.select(deck)
+    return deck
+
+
+def add_old_reviews(col, card_id, days):
+    rows = [(1_600_000_000_000 + day * 86_400_000, card_id) for day in days]
+    col.db.executemany("insert into revlog values (?, ?, 5, 3, 1, 1, 2500, 4000, 1)", rows)
+
+
+def test_the_real_servers_copy_follows_every_kind_of_change(col, deck, live_server, monkeypatch):
+    for size in ("_STAMPS_PER_READ", "_CARDS_PER_READ", "_CHECKED_ROWS_PER_READ"):
+        monkeypatch.setattr(mirror, size, 5)
+    monkeypatch.setenv("HTTP_PROXY", "not a proxy")
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    monkeypatch.delenv("no_proxy", raising=False)
+    cards = list(col.find_cards(""))
+    add_old_reviews(col, cards[0], range(0, 40, 2))
+    reviewer = PlainReviewer(col, live_server.home)
+    profile = live_server.profile(reviewer.files.profile_id())
+    wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a forecast")
+
+    first = reviewer.study(deck)
+    pick = reviewer.pick
+    reviewer.answer(1)
+    assert_mirrors(profile, col)
+    [outcome] = logged_outcomes(profile)
+    assert outcome.review_id == col.db.scalar("select max(id) from revlog")
+    assert (outcome.card_id, outcome.ease, outcome.policy) == (first, 1, "delta")
+    assert (outcome.recall, outcome.score) == (pick.recall, pick.score)
+
+    note, notetype = col.get_card(cards[1]).note(), col.models.by_name("Basic")
+    note["Back"] = "edited"
+    notetype["tmpls"][0]["qfmt"] = "{{Front}} or {{Back}}"
+    for operation in [
+        col.undo,
+        col.redo,
+        lambda: col.update_note(note),
+        lambda: col.models.update_dict(notetype),
+        lambda: col.set_deck(cards[2:3], 1),
+        lambda: col.sched.set_due_date(cards[3:4], "3"),
+        lambda: col.remove_notes_by_card(cards[4:5]) or col.remove_notes([note.id]),
+    ]:
+        reviewer.after(operation())
+        assert_mirrors(profile, col)
+
+    add_old_reviews(col, cards[5], [7, 100])  # As a sync might.
+    col.db.execute("delete from revlog where id = 1600000000000")
+    reviewer.link.rescan()
+    reviewer.link.catch_up()
+    assert_mirrors(profile, col)
+
+    add_notes(col, deck, 2)  # While the add-on is not running.
+    col.db.execute("delete from revlog where cid = ?", cards[0])
+    reviewer.reopen()
+    reviewer.link.catch_up()
+    assert_mirrors(profile, col)
+
+
+def test_an_answer_sends_only_its_day_and_its_outcome(col, deck, server, reviewer):
+    add_old_reviews(col, native_queue(col)[0], range(9))
+    first = reviewer.study(deck)
+    server.changes.clear()
+
+    reviewer.answer()
+    reviewer.link.rescan()
+    reviewer.link.catch_up()
+
+    [sent] = server.changes
+    [day] = sent["review_days"]
+    assert [row[1] for row in day["reviews"]] == [first]
+    assert [outcome["card_id"] for outcome in sent["outcomes"]] == [first]
+    assert sent["cards"] == sent["deleted_cards"] == []
+
+
+def test_outcomes_outlast_an_absent_server_and_a_restart(col, deck, karl_home):
+    native = native_queue(col)
+    reviewer = PlainReviewer(col, karl_home)
+    reviewer.study(deck)
+    assert reviewer.companion.notice.reason == "server off"
+    assert reviewer.finish() == native
+
+    with ScriptedServer(karl_home, reverse_order) as server:
+        for _ in range(2):
+            reviewer.reopen()
+            reviewer.link.catch_up()
+
+    outcomes = [outcome for sent in server.changes for outcome in sent["outcomes"]]
+    assert [(o["card_id"], o["policy"]) for o in outcomes] == [(card, "anki") for card in native]
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (b'{"status": {"state": "indexing"}}', "indexing"),
+        (b'{"status": {"state": "failed", "detail": "No encoder"}}', "server fault"),
+        (b"<html>", "server fault"),
+        (b'{"status": {"state": "ready"}, "now": {"card_ids": [1]}}', "server fault"),
+    ],
+)
+def test_without_a_ranking_anki_chooses_and_the_notice_says_why(
+    col, deck, server, reviewer, reply, reason
+):
+    server.override = lambda: reply
+    native = native_queue(col)
+    assert reviewer.study(deck) == native[0]
+    assert reviewer.companion.notice.reason == reason
+
+
+def test_a_server_that_hangs_is_given_up_on(col, deck, server, reviewer, monkeypatch):
+    monkeypatch.setattr(client, "_RANK_SECONDS", 0.05)
+    released = threading.Event()
+    server.override = lambda: released.wait() and b""
+    native = native_queue(col)
+    try:
+        assert reviewer.study(deck) == native[0]
+    finally:
+        released.set()
+    assert reviewer.companion.notice.reason == "server slow"
+
+
+def test_a_line_cut_short_costs_no_other_outcome(tmp_path):
+    path = tmp_path / "outbox"
+    first, cut, last = (Outcome(number, 7, 3, "anki") for number in range(3))
+    Outbox(path).add(first)
+    Outbox(path).add(cut)
+    path.write_bytes(path.read_bytes()[:-9])
+    Outbox(path).add(last)
+    assert Outbox(path).waiting() == [first, last]
+
+
+def test_a_profile_keeps_its_own_id_through_a_rename(tmp_path):
+    for name in ("one", "two"):
+        (tmp_path / name).mkdir()
+    known_as = ProfileFiles(tmp_path / "one").profile_id()
+    assert ProfileFiles((tmp_path / "one").rename(tmp_path / "uno")).profile_id() == known_as
+    assert ProfileFiles(tmp_path / "two").profile_id() != known_as

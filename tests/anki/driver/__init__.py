@@ -1,0 +1,47 @@
+"""A test add-on that evaluates, on Anki's main thread, what the test sends down a socket pair."""
+
+import json
+import os
+import socket
+import sys
+import threading
+import traceback
+from functools import partial
+
+from aqt import gui_hooks, mw, qt
+
+names = {"mw": mw, "qt": qt, "sys": sys, "events": []}
+
+
+def desktop():
+    """The add-on's root object, found through the hooks that it registered."""
+    hooks = gui_hooks.collection_did_load._hooks
+    return next(hook.__self__ for hook in hooks if hook.__name__ == "open_profile")
+
+
+def javascript(web, code):
+    """A list that will hold the result."""
+    result = []
+    web.evalWithCallback(code, result.append)
+    return result
+
+
+def evaluate(channel, code):
+    try:
+        reply = json.dumps({"value": eval(code, names)}, default=repr)
+    except Exception:
+        reply = json.dumps({"error": traceback.format_exc()})
+    channel.sendall(reply.encode() + b"\n")
+
+
+def listen():
+    channel = socket.socket(fileno=int(os.environ["KARL_DRIVER_FD"]))
+    for line in channel.makefile():
+        # By a timer, as Anki also runs queued closures in the middle of starting an operation.
+        job = partial(evaluate, channel, json.loads(line))
+        mw.taskman.run_on_main(partial(qt.QTimer.singleShot, 0, job))
+
+
+names.update(desktop=desktop, javascript=javascript)
+gui_hooks.reviewer_did_show_question.append(lambda card: names["events"].append(card.id))
+gui_hooks.main_window_did_init.append(threading.Thread(target=listen, daemon=True).start)

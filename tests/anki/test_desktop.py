@@ -1,0 +1,144 @@
+"""The indicator, the deck menu and the hooks, in real Anki."""
+
+import json
+import time
+import zipfile
+
+import pytest
+
+from karl.demo.profile import create_profile
+from karl.demo.sample_deck import create_sample_collection
+from tests.addon.scripted_server import ScriptedServer, reverse_order
+from tests.anki.real_anki import COMPANION, RealAnki
+from tests.live_server import wait_for
+
+MENU = "qt.QApplication.activePopupWidget()"
+ANKIS_TOP = "mw.col.sched.get_queued_cards().cards[0].card.id"
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory, package, display):
+    folder = tmp_path_factory.mktemp("desktop")
+    create_sample_collection(folder / "sample.anki2", time.time())
+    for name in ("Demo", "Second"):
+        create_profile(folder / "base", folder / "sample.anki2", name)
+    with (
+        ScriptedServer(folder / "home", reverse_order) as server,
+        RealAnki(folder / "base", package, display, server.home) as anki,
+    ):
+        yield anki, server
+
+
+@pytest.fixture
+def anki(running):
+    anki = running[0]
+    anki.open_deck(anki("mw.col.decks.id('Sample')"))
+    anki.wait_for_forecast()
+    return anki
+
+
+@pytest.fixture
+def server(running):
+    running[1].changes.clear()
+    yield running[1]
+    running[1].override = None
+
+
+def sent(server, field):
+    return [item for changes in server.changes for item in changes[field]]
+
+
+def test_the_package_holds_the_shared_code_and_no_caches(package):
+    with zipfile.ZipFile(package) as archive:
+        names = archive.namelist()
+    assert {"manifest.json", "__init__.py", "karl_shared/ordering.py"} <= set(names)
+    assert len(set(names)) == len(names)
+    assert not [name for name in names if "__pycache__" in name]
+
+
+@pytest.mark.parametrize("theme", ["DARK", "LIGHT"])
+def test_the_indicator_says_why_anki_chooses_and_its_text_stays_text(anki, server, theme):
+    anki(f"mw.set_theme(sys.modules['aqt.theme'].Theme.{theme})")
+    anki.wait_for_indicator("KAR³L order")
+    anki.screenshot(f"overview-{theme.lower()}")
+    detail = '"><img src=x> 3 of 9'
+    server.override = lambda: json.dumps(
+        {"status": {"state": "indexing", "detail": detail}}
+    ).encode()
+    anki(f"{COMPANION}.refresh()")
+    anki.wait_for_indicator("Anki order\nindexing")
+
+    assert anki.study() == anki(ANKIS_TOP)
+    anki.wait_for_indicator("Anki order\nindexing")
+    title = anki.javascript(
+        "mw.toolbar.web", "document.querySelector('#karl-indicator span').title"
+    )
+    assert title.endswith(detail)
+    anki.screenshot(f"indexing-{theme.lower()}")
+    server.override = None
+
+
+def test_the_gear_menu_switches_a_decks_new_cards_back_to_anki(anki):
+    deck = anki("mw.col.decks.id('Sample')")
+    anki("mw.moveToState('deckBrowser')")
+    for checked in (True, False):
+        anki(f"qt.QCursor.setPos(420, 160), mw.deckBrowser._showOptions('{deck}')")
+        anki.wait(f"bool({MENU})")
+        assert anki(f"{MENU}.actions()[-1].isChecked()") == checked
+        anki.screenshot(f"gear-menu-{'on' if checked else 'off'}")
+        anki(f"{MENU}.actions()[-1].trigger(), {MENU}.close()")
+        assert anki(f"{COMPANION}.settings.new_cards.fixed_decks") == ([deck] if checked else [])
+
+
+def test_edits_deletions_and_synced_reviews_reach_the_server(anki, server):
+    card = anki.study()
+    anki("(note := mw.reviewer.card.note()).fields.__setitem__(0, 'Edited {{c1::text}}')")
+    anki("sys.modules['aqt.operations.note'].update_note(parent=mw, note=note).run_in_background()")
+    wait_for(lambda: any("Edited" in c["front"] for c in sent(server, "cards")), "the edit")
+    assert anki.card_id == card
+
+    anki("mw.reviewer.delete_current_note()")
+    wait_for(lambda: card in sent(server, "deleted_cards"), "the deletion")
+
+    anki("mw.col.db.execute('insert into revlog values (86400000, 1, 5, 3, 1, 1, 0, 9, 1)')")
+    anki("sys.modules['aqt'].gui_hooks.sync_did_finish()")
+    wait_for(lambda: 1 in [day["day"] for day in sent(server, "review_days")], "the review")
+
+
+def test_a_collection_closed_for_a_while_is_picked_up_again(anki):
+    anki(f"mw.col.close_for_full_sync(), {COMPANION}.refresh()")
+    anki.wait(f"{COMPANION}.link._connection is None")
+    anki("mw.reopen(after_full_sync=True)")
+    anki.wait_for_forecast()
+    assert anki.study() != anki(ANKIS_TOP)
+
+
+def test_a_fault_while_choosing_leaves_the_card_to_anki_with_no_dialog(anki):
+    anki(f"setattr({COMPANION}.chooser, '_choose', None)")
+    anki("__import__('logging').disable()")  # Leaving Anki checks for tracebacks.
+    assert anki.study() == anki(ANKIS_TOP)
+    anki.wait_for_indicator("Anki order\nadd-on fault")
+    anki.answer(3)
+    anki(f"delattr({COMPANION}.chooser, '_choose'), __import__('logging').disable(0)")
+
+
+def switch_profile(anki, name):
+    anki(f"mw.unloadProfile(lambda: (mw.pm.load({name!r}), mw.loadProfile()))")
+    anki.wait(f"mw.pm.name == {name!r} and mw.state == 'deckBrowser'")
+    anki.open_deck(anki("mw.col.decks.id('Sample')"))
+
+
+def test_each_profile_is_its_own_learner(anki):
+    known_as = anki(f"{COMPANION}.link._profile_id")
+    switch_profile(anki, "Second")
+    anki.wait_for_forecast()
+    assert anki(f"{COMPANION}.link._profile_id") != known_as
+    assert anki.study() != anki(ANKIS_TOP)
+
+
+def test_an_anki_without_the_private_apis_keeps_its_own_order(anki):
+    anki("delattr(type(mw.col), 'merge_undo_entries')")
+    switch_profile(anki, "Demo")
+    anki.wait_for_indicator("Anki order\nunsupported Anki")
+    assert anki.study() == anki(ANKIS_TOP)
+    assert anki.answer(3)
