@@ -1,0 +1,87 @@
+"""What a simulation starts from: a generated collection, or a real one."""
+
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from karl.arrays import Floats
+from karl.history.history import Cards, History
+from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS
+from karl.research.simulation.estimation import Log, habits_of
+from karl.research.simulation.relations import Relations, relations_of
+from karl.research.simulation.traits import HABITS, Habits
+from karl_shared.errors import KarlError
+from karl_shared.records import CardRecord
+
+BUILT_IN_CARDS, FEWEST_CARDS, MOST_CARDS = 1050, 50, 2000
+_CREATED = 1_700_000_000
+_SYLLABLES = [first + vowel for first in "bdfgklmnprstvz" for vowel in "aeiou"]
+_SUBJECTS = {
+    "province": ["capital", "longest river", "highest peak", "main export", "founder"],
+    "drug": ["target receptor", "antidote", "trade name", "main side effect", "metabolite"],
+    "dynasty": ["first ruler", "last battle", "royal palace", "coinage", "rival house"],
+    "mineral": ["crystal form", "chief mine", "common impurity", "discoverer", "ore"],
+    "composer": ["first opera", "teacher", "birthplace", "patron", "favourite instrument"],
+    "moth": ["host plant", "genus", "predator", "wing marking", "breeding ground"],
+    "star": ["constellation", "companion", "largest planet", "catalogue name", "cluster"],
+    "verb": ["past tense", "imperative", "participle", "opposite", "noun form"],
+}
+_NOTES_A_LESSON = 10
+
+
+@dataclass(frozen=True)
+class Start:
+    history: History
+    relations: Relations
+    parameters: Floats  # FSRS's, for both the learner's memory and Anki's scheduling.
+    habits: Habits
+
+
+def built_in_history(size: int = BUILT_IN_CARDS, seed: int = 0) -> History:
+    """Invented facts in lessons of one subject each. A third of the notes ask both ways."""
+    rng = np.random.default_rng(seed)
+    cards: list[CardRecord] = []
+    for note in count():
+        if len(cards) >= size:
+            break
+        deck = note // _NOTES_A_LESSON % len(_SUBJECTS)
+        subject, facts = list(_SUBJECTS.items())[deck]
+        if note % len(facts) == 0:
+            name = "".join(rng.choice(_SYLLABLES, 3)).title()
+        fact, answer = facts[note % len(facts)], "".join(rng.choice(_SYLLABLES, 3))
+        sides = [(f"What is the {fact} of the {subject} {name}?", answer)]
+        if rng.random() < 1 / 3:
+            sides.append((f"Which {subject} has the {fact} {answer}?", name))
+        for ordinal, (front, back) in enumerate(sides):
+            cards.append(CardRecord(len(cards) + 1, note, deck, 0, ordinal, front, back, 0))
+    return History.from_records(cards[:size], [], _CREATED)
+
+
+def start_from(history: History) -> Start:
+    """A learner with enough reviews lends their own FSRS parameters and answer times."""
+    if len(history.cards) < FEWEST_CARDS:
+        raise KarlError(f"A simulation needs {FEWEST_CARDS} cards; this has {len(history.cards)}")
+    parameters, habits = DEFAULT_PARAMETERS, HABITS
+    if len(history.reviews) and (log := Log(history)).is_enough:
+        parameters, habits = log.parameters, habits_of(log, HABITS)
+    history = _sampled(history)
+    return Start(history, relations_of(history.cards), parameters, habits)
+
+
+def _sampled(history: History) -> History:
+    """At most MOST_CARDS, as whole notes, with every studied note before any other."""
+    cards, reviews = history.cards, history.reviews
+    if len(cards) <= MOST_CARDS:
+        return history
+    turn = np.random.default_rng(0).random(cards.note.max() + 1)
+    turn[cards.note[reviews.card]] -= 1
+    rows = np.sort(np.argsort(turn[cards.note], kind="stable")[:MOST_CARDS])
+    groups = (
+        np.unique(g[rows], return_inverse=True)[1] for g in (cards.note, cards.deck, cards.template)
+    )
+    note, deck, template = groups
+    fronts, backs = ([side[row] for row in rows] for side in (cards.fronts, cards.backs))
+    kept = Cards(cards.ids[rows], note, deck, template, fronts, backs)
+    reviews = replace(reviews, card=kept.rows(cards.ids[reviews.card]))
+    return History(kept, reviews[reviews.card >= 0], history.day_origin)

@@ -1,0 +1,144 @@
+"""Estimates `traits.py` from real collections: python -m karl.research.simulation.estimation DIR"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from pprint import pprint
+
+import numpy as np
+from scipy.special import logit
+
+from karl.arrays import Bools, Floats, Ints
+from karl.history.anki_file import load_history
+from karl.history.history import History
+from karl.models.fsrs import FsrsHistory
+from karl.research.simulation.relations import Relations, Warmth, relations_of
+from karl.research.simulation.traits import Habits, Kinship
+from karl_shared.records import AGAIN, EASY, HARD
+
+ENOUGH_REVIEWS = 200  # On a later day than the card's last, with a tenth as many failures.
+_EARLY_REVIEWS = 5  # Later ones are mostly of the cards that were failed.
+_LONGEST_SECONDS = 60  # Where Anki stops its clock by default.
+
+
+class Log:
+    """A real learner's reviews, with the recall that FSRS, fitted to them, gave each."""
+
+    def __init__(self, history: History) -> None:
+        self.history, self.reviews = history, history.reviews
+        fsrs = FsrsHistory(history)
+        self.parameters = fsrs.fit(len(self.reviews))
+        self.recall = fsrs.recall(self.parameters)
+        self.seen = np.isfinite(self.recall)
+        self.first = self.reviews.previous() < 0
+        self.step = ~self.seen & ~self.first
+
+    @property
+    def is_enough(self) -> bool:
+        failures = (self.seen & ~self.reviews.passed).sum()
+        return bool(self.seen.sum() >= ENOUGH_REVIEWS and failures >= ENOUGH_REVIEWS / 10)
+
+
+def habits_of(log: Log, usual: Habits | None = None) -> Habits:
+    """Whatever the log has too few answers to tell is `usual`, or else NaN."""
+    passed, rating = log.reviews.passed, log.reviews.rating
+    seconds = log.reviews.seconds.clip(max=_LONGEST_SECONDS)
+    timed = np.isfinite(seconds)
+    kinds = [log.first, log.seen & passed, log.seen & ~passed, log.step & passed]
+    kinds.append(log.step & ~passed)
+    means = [_mean(seconds[kind & timed]) for kind in kinds]
+
+    relative = np.log(seconds / np.select(kinds, means))
+    passes = kinds[1] & timed
+    doubt = 1 - log.recall[passes]
+    doubt, slower = doubt - _mean(doubt), relative[passes] - _mean(relative[passes])
+    slope = _mean(doubt * slower) / (_mean(doubt**2) + 1e-9)
+    rest = slower - slope * doubt
+    cards = log.reviews.card[passes]
+    pairs = _pair_sum(np.ones(len(rest)), cards)
+    by_card = max(_pair_sum(rest, cards) / pairs, 0) if pairs else np.nan
+    found = Habits(
+        *means,
+        slope,
+        np.sqrt(by_card),
+        np.sqrt(np.maximum(_mean(rest**2) - by_card, 0)),
+        _mean(rating[log.first] > AGAIN),
+        _mean(passed[log.step]),
+        _mean(rating[~log.step & passed] == HARD),
+        _mean(rating[~log.step & passed] == EASY),
+    )
+    return Habits(*np.where(np.isnan(found), usual or np.nan, found).tolist())
+
+
+def estimate(logs: Sequence[Log]) -> tuple[Habits, Kinship]:
+    """Habits are the median learner's. Kinship pools the learners, the large ones damped."""
+    habits = np.nanmedian([habits_of(log) for log in logs], axis=0)
+    covariance, normal, slopes = np.zeros((3, 2)), np.zeros((2, 2)), np.zeros(2)
+    for log in logs:
+        relations = relations_of(log.history.cards)
+        sums = _covariance_sums(log, relations)
+        covariance += sums / np.sqrt(sums[:, 1:].clip(min=1))
+        warmth, residual = _transfer_terms(log, relations)
+        normal += warmth.T @ warmth / np.sqrt(len(residual))
+        slopes += warmth.T @ residual / np.sqrt(len(residual))
+    card, note, topic = (covariance[:, 0] / covariance[:, 1]).clip(min=0)
+    shares = np.clip([(note - topic) / card, topic / card], 0, 1)
+    kinship = np.array([np.sqrt(card), *shares, *np.linalg.solve(normal, slopes)])
+    return Habits(*habits.round(2).tolist()), Kinship(*kinship.round(2).tolist())
+
+
+def _covariance_sums(log: Log, relations: Relations) -> Floats:
+    """Sums whose ratio is the covariance in log-odds of two reviews on different days:
+    of one card, of two cards of one note, and of two notes of one topic."""
+    places = np.flatnonzero(log.seen)
+    places = places[np.argsort(log.reviews.card[places], kind="stable")]
+    cards = log.reviews.card[places]
+    turn = np.arange(len(cards)) - np.searchsorted(cards, cards)
+    places, cards, turn = (column[turn < _EARLY_REVIEWS] for column in (places, cards, turn))
+    passed, days = log.reviews.passed[places], log.history.days[places]
+    usual = (np.bincount(turn, passed) / np.bincount(turn))[turn]
+    groups = cards, relations.note[cards], relations.topic[cards]
+    sums = [
+        [
+            _pair_sum(values, group) - _pair_sum(values, group * 10**6 + days - days.min())
+            for values in (passed - usual, usual * (1 - usual))
+        ]
+        for group in groups
+    ]
+    return np.diff(sums, axis=0, prepend=0)
+
+
+def _transfer_terms(log: Log, relations: Relations) -> tuple[Floats, Floats]:
+    """One Newton step of a logistic regression on warmth, beside FSRS's own log-odds."""
+    days, cards = log.history.days, log.reviews.card
+    warmth, levels = Warmth(relations), np.zeros((len(cards), 2))
+    starts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
+    for start, stop in zip(starts, [*starts[1:], len(days)], strict=True):
+        warmth.wait(max(int(days[start] - days[max(start - 1, 0)]) - 1, 0))
+        levels[start:stop] = warmth.levels()[cards[start:stop]]
+        warmth.end_day(cards[start:stop])
+    recall = log.recall[log.seen].clip(0.02, 0.98)
+    root = np.sqrt(recall * (1 - recall))[:, None]
+    known = np.stack([np.ones(len(recall)), logit(recall)], 1) * root
+    terms = levels[log.seen] * root
+    terms -= known @ np.linalg.lstsq(known, terms)[0]
+    return terms, (log.reviews.passed[log.seen] - recall) / root[:, 0]
+
+
+def _pair_sum(values: Floats, groups: Ints) -> float:
+    """Of products, over the ordered pairs within each group."""
+    totals = np.bincount(np.unique(groups, return_inverse=True)[1], values)
+    return float((totals**2).sum() - (values**2).sum())
+
+
+def _mean(values: Floats | Bools) -> float:
+    return float(values.mean()) if len(values) >= 20 else np.nan
+
+
+def read_logs(folder: Path) -> list[Log]:
+    logs = (Log(load_history(file)) for file in sorted(folder.iterdir()))
+    return [log for log in logs if log.is_enough]
+
+
+if __name__ == "__main__":
+    pprint([part._asdict() for part in estimate(read_logs(Path(sys.argv[1])))], sort_dicts=False)

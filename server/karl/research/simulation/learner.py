@@ -1,0 +1,199 @@
+"""A simulated learner, and what Anki's FSRS believes of them.
+
+True memory follows FSRS-6, but time runs faster for a card of high hidden difficulty, and recent
+study of related cards shifts the log-odds of recall. An unseen card counts as unknown.
+"""
+
+from math import exp, log
+
+import numpy as np
+from numba import njit
+from scipy.special import expit, logit
+
+from karl.arrays import Bools, Floats, Ints
+from karl.history.history import History, Reviews
+from karl.models.fsrs_dynamics import next_difficulty, next_stability, retrievability
+from karl.research.simulation.relations import Relations, Warmth
+from karl.research.simulation.traits import Habits, Kinship
+from karl_shared.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
+
+CARD = np.dtype(
+    [
+        ("hidden", float),
+        ("pace", float),  # The log of its answer time, against the usual.
+        ("true_stability", float),
+        ("stability", float),  # Anki's. It is 0 for an unseen card.
+        ("difficulty", float),
+        ("last_day", np.int64),
+        ("fuzz", float),  # Anki's random stretch of the interval.
+        ("days_studied", np.int64),
+    ]
+)
+_ANSWER = np.dtype([("card", np.int64), ("rating", np.int64), ("seconds", float), ("step", bool)])
+_MOST_ANSWERS = 8  # To one card in a day.
+_STUDY_HOUR = 12
+_USUAL_DOUBT = 0.1
+
+
+class Learner:
+    """A card's nth study meets the same luck whatever the policy, which sharpens comparisons."""
+
+    def __init__(
+        self,
+        history: History,
+        relations: Relations,
+        parameters: Floats,
+        habits: Habits,
+        kinship: Kinship,
+        seed: int,
+    ) -> None:
+        self.parameters, self.day_origin = parameters, history.day_origin
+        self._habits, self._seed = habits, seed
+        self._transfer = np.array([kinship.note_transfer, kinship.topic_transfer])
+        self._warmth = Warmth(relations)
+        rng, count = np.random.default_rng(seed), len(history.cards)
+        self.cards = np.zeros(count, CARD)
+        self.cards["pace"] = rng.normal(0, habits.card_time_spread, count)
+        shares = kinship.note_share, kinship.topic_share
+        groups = np.arange(count), *relations
+        for share, group in zip((1 - sum(shares), *shares), groups, strict=True):
+            spread = kinship.difficulty_spread * share**0.5
+            self.cards["hidden"] += rng.normal(0, spread, group.max() + 1)[group]
+        _replay(self.cards, parameters, history.reviews.card, history.days, history.reviews.rating)
+        self.day = int(history.days[-1]) + 1 if len(history.reviews) else 0
+
+    @property
+    def seen(self) -> Bools:
+        return self.cards["stability"] > 0
+
+    @property
+    def now(self) -> float:
+        """When today's study starts."""
+        return self.day_origin + self.day * DAY_SECONDS + _STUDY_HOUR * 3600
+
+    def true_recall(self) -> Floats:
+        cards = self.cards
+        elapsed = (self.day - cards["last_day"]) * np.exp(cards["hidden"])
+        recall = self._curve(cards["true_stability"], elapsed)
+        return np.where(self.seen, expit(logit(recall) + self._boosts()), 0)
+
+    def anki_recall(self) -> Floats:
+        return self._curve(self.cards["stability"], self.day - self.cards["last_day"])
+
+    def due_days(self, retention: float) -> Ints:
+        """As Anki sets them for a desired retention. They mean nothing for unseen cards."""
+        power = -1 / self.parameters[20]
+        interval = self.cards["stability"] * (retention**power - 1) / (0.9**power - 1)
+        days = (interval * (1 + self.cards["fuzz"])).round().clip(min=1)
+        return self.cards["last_day"] + days.astype(np.int64)
+
+    def study_day(self, order: Ints, seconds: float) -> Reviews:
+        """Answer cards, each through its learning steps, until the time is up. Then sleep."""
+        answers = np.zeros(_MOST_ANSWERS * len(order), _ANSWER)
+        state = self.cards, self.parameters, self._habits, self._boosts(), self._seed
+        answers = answers[: _study(*state, self.day, order, seconds, answers)]
+        # However long the study, it is logged within its day.
+        spent = answers["seconds"].cumsum()
+        times = self.now + spent * min(1, DAY_SECONDS / 3 / spent.max(initial=1))
+        card, rating, taken, step = (answers[name].copy() for name in _ANSWER.names or ())
+        self._warmth.end_day(card)
+        self.day += 1
+        ids = (times * 1000).astype(np.int64)
+        return Reviews(ids, card, times, rating, taken, step, np.zeros(len(card), bool))
+
+    def rest(self, days: int) -> None:
+        self._warmth.wait(days)
+        self.day += days
+
+    def _boosts(self) -> Floats:
+        if not self._transfer.any():
+            return np.zeros(len(self.cards))
+        return self._warmth.levels() @ self._transfer
+
+    def _curve(self, stability: Floats, elapsed: Floats) -> Floats:
+        return retrievability.py_func(self.parameters, stability.clip(min=1e-3), elapsed)
+
+
+@njit(cache=True)
+def _study(
+    cards: np.ndarray,
+    w: Floats,
+    habits: Habits,
+    boosts: Floats,
+    seed: int,
+    day: int,
+    order: Ints,
+    seconds: float,
+    answers: np.ndarray,
+) -> int:
+    count = 0
+    time_variance = habits.card_time_spread**2 + habits.answer_time_spread**2
+    for row in order:
+        if seconds <= 0:
+            break
+        card = cards[row]
+        luck = np.array([(seed * 1_000_003 + row) * 100_003 + card.days_studied], np.uint64)
+        card.days_studied += 1
+        card.fuzz = 0.2 * _uniform(luck) - 0.1
+        unseen = card.stability == 0
+        if unseen:
+            recall = _shifted(habits.first_pass_rate, boosts[row] - card.hidden)
+        else:
+            elapsed = (day - card.last_day) * exp(card.hidden)
+            recall = _shifted(retrievability(w, card.true_stability, elapsed), boosts[row])
+        steps = 2 if unseen else 1  # Anki's defaults: two to learn and one to relearn.
+        passes_needed = steps
+        for turn in range(_MOST_ANSWERS):
+            passed, grade = _uniform(luck) < recall, _uniform(luck)
+            rating = GOOD if passed else AGAIN
+            if turn:
+                usual = habits.step_pass_seconds if passed else habits.step_failure_seconds
+            else:
+                if passed and grade < habits.hard_share + habits.easy_share:
+                    rating = HARD if grade < habits.hard_share else EASY
+                slower = exp(habits.doubt_slope * (1 - recall - _USUAL_DOUBT))
+                usual = habits.pass_seconds * slower if passed else habits.failure_seconds
+                usual = habits.first_seconds if unseen else usual
+            normal = (-2 * log(_uniform(luck))) ** 0.5 * np.cos(2 * np.pi * _uniform(luck))
+            taken = usual * exp(card.pace + habits.answer_time_spread * normal - time_variance / 2)
+            answer = answers[count]
+            answer.card, answer.rating, answer.seconds = row, rating, taken
+            answer.step = unseen or turn > 0
+            count, seconds = count + 1, seconds - taken
+            _remember(card, w, day, rating)
+            passes_needed = passes_needed - 1 if passed else steps
+            if passes_needed == 0 or rating == EASY:
+                break
+            recall = _shifted(habits.step_pass_rate, -card.hidden)
+    return count
+
+
+@njit(cache=True)
+def _replay(cards: np.ndarray, w: Floats, rows: Ints, days: Ints, ratings: Ints) -> None:
+    for place, row in enumerate(rows):
+        _remember(cards[row], w, days[place], ratings[place])
+
+
+@njit(cache=True)
+def _remember(card: np.record, w: Floats, day: int, rating: int) -> None:
+    elapsed = float(day - card.last_day)
+    felt = elapsed * exp(card.hidden)
+    card.true_stability = next_stability(w, card.true_stability, card.difficulty, felt, rating)
+    card.stability = next_stability(w, card.stability, card.difficulty, elapsed, rating)
+    card.difficulty = next_difficulty(w, card.difficulty, rating)
+    card.last_day = day
+
+
+@njit(cache=True)
+def _shifted(chance: float, log_odds: float) -> float:
+    return chance / (chance + (1 - chance) * exp(-log_odds))
+
+
+@njit(cache=True)
+def _uniform(state: Ints) -> float:
+    """SplitMix64, which unlike numpy's generators costs nothing to seed for each study."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    z = state[0]
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return (((z ^ (z >> np.uint64(31))) >> np.uint64(12)) + 0.5) / 2.0**52
