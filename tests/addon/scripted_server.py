@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from karl_shared.home import SERVER_FILE
@@ -63,10 +64,11 @@ class _Handler(BaseHTTPRequestHandler):
             body = self.server.override()
         else:
             body = json.dumps(self.server.reply(route, request and json.loads(request))).encode()
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+        with suppress(ConnectionError):  # The add-on may have given up.
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
 
     do_GET = do_POST
 

@@ -56,6 +56,14 @@ def test_the_package_holds_the_shared_code_and_no_caches(package):
     assert not [name for name in names if "__pycache__" in name]
 
 
+def test_anki_accepts_the_manifest(anki, package):
+    manifest = anki(
+        f"mw.addonManager.readManifestFile(sys.modules['zipfile'].ZipFile('{package}'))"
+    )
+    assert manifest["package"] == "karl"
+    assert manifest["min_point_version"] <= anki("sys.modules['anki.utils'].int_version()")
+
+
 @pytest.mark.parametrize("theme", ["DARK", "LIGHT"])
 def test_the_indicator_says_why_anki_chooses_and_its_text_stays_text(anki, server, theme):
     anki(f"mw.set_theme(sys.modules['aqt.theme'].Theme.{theme})")

@@ -46,6 +46,8 @@ def prepare(base, source, *, load_balancer, step_minutes):
         deck = max(col.sched.deck_due_tree().children, key=lambda top: top.total_including_children)
         if source.stem == "a28":  # Its largest deck has no new cards.
             col.set_deck(col.find_cards("is:new"), deck.deck_id)
+        # Anki balances no preset that had nothing due soon when its queue was built, as in a03.
+        col.sched.set_due_date([max(col.find_cards("is:review"))], "50")
         col.decks.select(deck.deck_id)
         col.set_config("newCardsIgnoreReviewLimit", True)
     return path, shutil.copy(path, base / "reference.anki2"), deck.deck_id
