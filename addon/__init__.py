@@ -12,6 +12,8 @@ def _register_hooks() -> None:
     gui_hooks.top_toolbar_will_set_right_tray_content.append(desktop.indicator.add_to_toolbar)
     gui_hooks.collection_did_load.append(desktop.open_profile)
     gui_hooks.state_will_change.append(desktop.screen_will_change)
+    gui_hooks.state_shortcuts_will_change.append(desktop.plan_buttons.add_shortcuts)
+    gui_hooks.overview_will_render_bottom.append(desktop.plan_buttons.add_to_overview)
     gui_hooks.deck_browser_will_show_options_menu.append(desktop.extend_deck_menu)
     gui_hooks.operation_did_execute.append(desktop.operation_done)
     gui_hooks.day_did_change.append(desktop.day_changed)

@@ -1,8 +1,10 @@
 """KAR³L for one open profile, with no Qt: a reviewer needs only `next_card` and `answer`."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,18 +13,23 @@ from anki.scheduler.v3 import CardAnswer, QueuedCards
 
 from . import notices
 from .files import ProfileFiles, replace_file
-from .karl_shared.decks import database
+from .karl_shared.decks import database, read_tree
 from .karl_shared.errors import KarlError
-from .karl_shared.messages import Outcome
-from .karl_shared.ordering import ANKI, Pick
-from .karl_shared.settings import Settings
+from .karl_shared.messages import Outcome, Outlook
+from .karl_shared.ordering import ANKI, EARLY, Pick
+from .karl_shared.settings import ExamSettings, Settings
 from .link.link import Link, Wish
 from .link.mirror import Reader
 from .link.outbox import Outbox
 from .notices import Notice
+from .reviewing import exams
 from .reviewing.chooser import Chooser
+from .reviewing.eligibility import Eligibility
 from .reviewing.private import NativeAnswer
 from .reviewing.progress import Progress
+from .reviewing.session import Preview, Session
+
+_SHORTEST_SESSION_SECONDS = 60
 
 log = logging.getLogger(f"addon.{__name__}")  # Anki keeps a log file for such names.
 
@@ -46,6 +53,8 @@ class Companion:
             home, files.profile_id(), self._outbox, read=read, clock=clock, on_state=on_state
         )
         self.settings = Settings()
+        self.session: Session | None = None
+        self._preparing_session = False
         self.settings_fault: Notice | None = None
         self._card_notice: Notice | None = None
         self.leave_reviewer()
@@ -53,11 +62,29 @@ class Companion:
     @property
     def notice(self) -> Notice:
         """About the card on screen, or else about the cards to come."""
-        return self.settings_fault or self._card_notice or notices.link_notice(self.link.state)
+        notice = self.settings_fault or self._card_notice or notices.link_notice(self.link.state)
+        if not self.session:
+            return notice
+        minutes = max(1, math.ceil(self.session.seconds_left(self._clock()) / 60))
+        early = self.chooser.showing and self.chooser.showing.pick.policy == EARLY
+        return replace(notice, progress=f"{'early · ' if early else ''}{minutes} min left")
+
+    @property
+    def exam(self) -> ExamSettings | None:
+        """The one that the current deck is studied for."""
+        return exams.exam_of(self._col, self.settings.exams, self._col.decks.get_current_id())
+
+    def enter_reviewer(self) -> None:
+        """Before an exam, a sitting is what is left of the day's minutes."""
+        if not self.session and (exam := self.exam):
+            seconds = exams.seconds_left_today(self._col, exam)
+            if seconds >= _SHORTEST_SESSION_SECONDS:
+                self.start_session(seconds)
 
     def leave_reviewer(self) -> None:
         """Get ready for a sitting with the current deck."""
         self.chooser.restart()
+        self.session, self._preparing_session = None, False
         self._card_notice = None
         try:
             self.settings, self.settings_fault = self._files.read_settings(), None
@@ -67,7 +94,34 @@ class Companion:
 
     def refresh(self) -> None:
         shown = self.chooser.showing
-        self.link.want(Wish(self.settings, shown.card.id if shown else None))
+        timed = bool(self.session or self._preparing_session or (not shown and self.exam))
+        self.link.want(Wish(self.settings, shown.card.id if shown else None, timed))
+
+    def prepare_session(self, wanted: bool) -> None:
+        """Fetch what `preview` and a session's first card need."""
+        self._preparing_session = wanted
+        self.refresh()
+
+    def preview(self, minutes: int) -> Preview | None:
+        col, forecast = self._col, self.link.forecast
+        if not (forecast and forecast.snapshot.timed and forecast.is_about_today(col)):
+            return None
+        session = self._session_of(60 * minutes)
+        tree = read_tree(col, col.decks.get_current_id(), col.sched.today)
+        rules = Eligibility(col, tree, new_first=bool(session.unseen_in_exam))
+        return session.preview(forecast, rules)
+
+    def start_session(self, seconds: float) -> None:
+        self.session = self._session_of(seconds)
+
+    def ask_outlook(self, exam: ExamSettings) -> Future[Outlook | None]:
+        return self.link.ask(exams.outlook_request(self._col, exam, self._clock()))
+
+    def set_exam(self, deck_id: int, exam: ExamSettings | None) -> None:
+        others = [e for e in exams.coming(self._col, self.settings.exams) if e.deck_id != deck_id]
+        kept = (*others, exam) if exam else tuple(others)
+        self._files.save_settings(replace(self.settings, exams=kept))
+        self.leave_reviewer()
 
     def collection_changed(self, changes: OpChanges) -> None:
         """For any operation but an answer."""
@@ -88,6 +142,7 @@ class Companion:
             None if self.settings_fault else self.link.forecast,
             window_days=self.settings.new_cards.window_days,
             now=self._clock(),
+            session=self.session,
         )
         shown, state = self.chooser.showing, self.link.state
         if shown is None:
@@ -116,6 +171,12 @@ class Companion:
         except Exception:  # The answer stands, and must not look as if it had failed.
             log.exception("Could not record an answer")
         return changes
+
+    def _session_of(self, seconds: float) -> Session:
+        if not (exam := self.exam):
+            return Session(self._clock(), seconds)
+        unseen = exams.unseen_by_deck(self._col, self._col.decks.get_current_id()).total()
+        return Session(self._clock(), seconds, unseen, exams.days_until(self._col, exam))
 
     def _log_outcome(self, answer: CardAnswer, pick: Pick) -> None:
         # Anki moves a review's id on from the time of the answer where that one is taken.

@@ -9,6 +9,7 @@ from .link.link import LinkState
 class Notice:
     reason: str  # In a word or two, why Anki's order is in use. Empty while ours is.
     detail: str
+    progress: str = ""  # Through a study of limited time.
 
 
 ACTIVE = Notice("", "KAR³L chooses among your due and new cards. Anki sets the intervals.")

@@ -13,6 +13,8 @@ from ..karl_shared.messages import (
     API_VERSION,
     Changes,
     Inventory,
+    Outlook,
+    OutlookRequest,
     Ranking,
     RankReply,
     RankRequest,
@@ -71,6 +73,10 @@ class Client:
         rankings = (_ranking(reply.get(name)) for name in ("now", "after_pass", "after_failure"))
         return RankReply(_status(reply["status"]), *rankings)
 
+    def outlook(self, request: OutlookRequest) -> Outlook | None:
+        found = self._call("outlook", request, _STORE_SECONDS).get("outlook")
+        return Outlook(**found) if found else None
+
     def _call(self, route: str, message: object, seconds: float) -> Any:
         try:
             response = self._session.request(
@@ -109,4 +115,8 @@ def _ranking(reply: Any) -> Ranking | None:
     # These go back in outcomes, where one that the server refused would hold up the rest.
     if not all(0 <= chance <= 1 for chance in recall) or not all(map(math.isfinite, score)):
         raise ValueError("a recall or score out of range")
-    return Ranking(card_ids, recall, score, reply["textless"])
+    seconds = list(map(float, reply.get("seconds", ())))
+    if len(seconds) not in (0, len(card_ids)):
+        raise ValueError("lists of unequal length")
+    alike = [(int(card), int(ago)) for card, ago in reply.get("alike", ())]
+    return Ranking(card_ids, recall, score, reply["textless"], seconds, alike)

@@ -2,7 +2,9 @@
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -11,9 +13,10 @@ from typing import Literal
 from anki.collection import Collection
 
 from ..karl_shared.candidates import read_candidates
-from ..karl_shared.messages import Changes, RankRequest
+from ..karl_shared.messages import Changes, ExamCards, Outlook, OutlookRequest, RankRequest
 from ..karl_shared.ordering import Ranked
-from ..karl_shared.settings import Settings
+from ..karl_shared.settings import PolicySettings, Settings
+from ..reviewing.exams import exam_cards
 from ..reviewing.forecast import Forecast, Snapshot, last_two_answers
 from .client import Client, LinkError, ServerAbsentError, ServerSlowError, read_address
 from .mirror import Mirror, Reader
@@ -42,6 +45,7 @@ class Wish:
 
     settings: Settings
     showing: int | None = None
+    timed: bool = False  # For a study of limited time.
 
 
 class Link:
@@ -62,6 +66,7 @@ class Link:
         self.forecast: Forecast | None = None
         self.state = LinkState("absent")
         self._wish = Wish(Settings())
+        self._questions: deque[tuple[OutlookRequest, Future[Outlook | None]]] = deque(maxlen=1)
         self._wake, self._stopped = threading.Event(), threading.Event()
         self._forecast_wanted, self._scan_wanted = threading.Event(), threading.Event()
         self._connection: tuple[Client, Mirror] | None = None
@@ -82,6 +87,13 @@ class Link:
         self._wish = wish
         self._forecast_wanted.set()
         self._wake.set()
+
+    def ask(self, request: OutlookRequest) -> Future[Outlook | None]:
+        """It waits for a ready server, and is dropped if another question comes first."""
+        reply: Future[Outlook | None] = Future()
+        self._questions.append((request, reply))
+        self._wake.set()
+        return reply
 
     def rescan(self) -> None:
         """Compare everything: cards, or reviews of any date, may have changed."""
@@ -129,6 +141,8 @@ class Link:
         if self._copied and self._forecast_wanted.is_set():
             self._forecast_wanted.clear()
             self._fetch_forecast(client, mirror)
+        if self._copied and self.state.name == "ready" and self._questions:
+            self._answer_question(client)
         if not self._scan and self._scan_wanted.is_set():
             self._scan_wanted.clear()
             self._scan = self._send_differences(client, mirror)
@@ -164,16 +178,21 @@ class Link:
             self._forecast_wanted.set()
 
     def _fetch_forecast(self, client: Client, mirror: Mirror) -> None:
-        def read_together(col: Collection) -> tuple[Wish, Changes, Snapshot]:
+        def read_together(col: Collection) -> tuple[Wish, Changes, Snapshot, list[ExamCards]]:
             """In one job, so that no answer comes between what is sent and what is asked."""
             wish, now = self._wish, self._clock()
             deck_id = col.decks.get_current_id()
-            candidates = read_candidates(col, deck_id, at=now, settings=wish.settings.new_cards)
+            candidates = read_candidates(
+                col, deck_id, at=now, settings=wish.settings.new_cards, early=wish.timed
+            )
             last_answer, _ = last_two_answers(col, now)
-            snapshot = Snapshot(deck_id, col.sched.today, last_answer, wish.showing, candidates)
-            return wish, Changes(col.crt, review_days=mirror.recent_days(col, now)), snapshot
+            snapshot = Snapshot(
+                deck_id, col.sched.today, last_answer, wish.showing, candidates, wish.timed
+            )
+            changes = Changes(col.crt, review_days=mirror.recent_days(col, now))
+            return wish, changes, snapshot, exam_cards(col, wish.settings.exams, candidates, now)
 
-        wish, changes, snapshot = self._read(read_together)
+        wish, changes, snapshot, exams = self._read(read_together)
         outcomes = self._outbox.waiting()[:_OUTCOMES_PER_REQUEST]
         if changes.review_days or outcomes:
             client.send(replace(changes, outcomes=outcomes))
@@ -183,15 +202,26 @@ class Link:
             self._forecast_wanted.set()
 
         policy, candidates = wish.settings.policy, snapshot.candidates
-        reply = client.rank(RankRequest(self._clock(), candidates.card_ids, policy, wish.showing))
+        if (wish.timed or exams) and policy.name != "gain":
+            policy = PolicySettings("gain")  # The others cannot say what a card is worth.
+        asked = candidates.card_ids, policy, wish.showing, exams, wish.timed
+        reply = client.rank(RankRequest(self._clock(), *asked))
         now, passed, failed = (
             Ranked(ranking, policy.name) if ranking else None
             for ranking in (reply.now, reply.after_pass, reply.after_failure)
         )
         if wish.settings == self._wish.settings:
-            due = {card.id: card for card in candidates.due}
-            self.forecast = Forecast(snapshot, due, now, passed, failed) if now else None
+            due, early = ({c.id: c for c in kind} for kind in (candidates.due, candidates.early))
+            self.forecast = Forecast(snapshot, due, early, now, passed, failed) if now else None
         self._report(LinkState(reply.status.state, reply.status.detail))
+
+    def _answer_question(self, client: Client) -> None:
+        request, reply = self._questions.pop()
+        outlook = None
+        try:
+            outlook = client.outlook(request)
+        finally:
+            reply.set_result(outlook)
 
     def _report(self, state: LinkState) -> None:
         if state != self.state:

@@ -1,13 +1,15 @@
 """Stands in for Anki's queue in the reviewer: gives the next card, and passes on its answer."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from anki.cards_pb2 import Card as BackendCard
 from anki.collection import Collection, OpChanges
 from anki.scheduler.v3 import CardAnswer, QueuedCards
 from anki.utils import ids2str
 
-from ..karl_shared.candidates import DAY_LEARNING, LEARNING, NEW, REVIEW, Candidate
+from ..karl_shared.candidates import DAY_LEARNING, LEARNING, NEW, REVIEW, Candidate, fsrs_is_on
 from ..karl_shared.decks import database, read_tree
 from ..karl_shared.ordering import ANKI, Pick, Ranked
 from . import private
@@ -16,6 +18,7 @@ from .forecast import Forecast
 from .mix import Counts, Mix
 from .picking import Choice, pick_due, pick_new
 from .progress import Progress
+from .session import Session, spares_the_limit
 
 _TRAIL_LENGTH = 40  # More than Anki can undo.
 _STATE_SQL = "select id, nid, did, queue, due, reps from cards where id"
@@ -38,6 +41,7 @@ class Chooser:
         self._sitting: tuple[int, int] | None = None
         self._trail: list[Shown] = []
         self._mix = Mix()
+        self._window_days: int | None = None
         self.showing: Shown | None = None
 
     def restart(self) -> None:
@@ -45,29 +49,28 @@ class Chooser:
         self._trail, self._mix, self.showing = [], Mix(), None
 
     def next_card(
-        self, forecast: Forecast | None, *, window_days: int | None, now: float
+        self,
+        forecast: Forecast | None,
+        *,
+        window_days: int | None,
+        now: float,
+        session: Session | None = None,
     ) -> QueuedCards:
         """Like `get_queued_cards`, whose card it gives wherever no ranking decides."""
         col = self._col
-        self.showing = None
+        self.showing, self._window_days = None, window_days
         # Asking for the day unburies after a rollover, which a dropped queue would not notice.
         deck_id, day = col.decks.get_current_id(), col.sched.today
         if self._sitting != (deck_id, day):
             self._sitting = (deck_id, day)
             self.restart()
         queued = col.sched.get_queued_cards()  # type: ignore[union-attr]
-        if not queued.cards:
-            return queued
-
-        ranked = forecast.current(col, now) if forecast else None
-        shown = None
-        if ranked or any(earlier.out_of_turn for earlier in self._trail):
-            rules = Eligibility(col, read_tree(col, deck_id, day))
-            shown = self._restored(queued, rules) or self._other_step(queued, ranked, now)
-            if not shown and forecast and ranked:
-                choice = self._choose(queued, forecast, ranked, rules, window_days)
-                shown = self._ours(choice) if choice else None
-        shown = shown or self._ankis(queued.cards[0].card, ranked, out_of_turn=False)
+        if session:
+            shown = self._within_time(queued, forecast, session, now)
+        else:
+            shown = self._among_due(queued, forecast, now) if queued.cards else None
+        if not shown:
+            return QueuedCards()
         if shown.out_of_turn:
             queued = private.with_card_on_top(col, queued, shown.card.id)
         self._trail = [*self._trail[-_TRAIL_LENGTH:], shown]
@@ -96,7 +99,7 @@ class Chooser:
         for index, shown in enumerate(self._trail):
             if (*shown.card, shown.reps) in states:
                 del self._trail[index:]
-                on_top = shown.card.id == queued.cards[0].card.id
+                on_top = any(shown.card.id == entry.card.id for entry in queued.cards)
                 if on_top or rules.allows(shown.card):
                     return replace(shown, out_of_turn=shown.out_of_turn or not on_top)
                 break
@@ -113,28 +116,109 @@ class Chooser:
         steps = self._col.sched.get_queued_cards(fetch_limit=2).cards  # type: ignore[union-attr]
         return self._ankis(steps[1].card, ranked, out_of_turn=True) if len(steps) > 1 else None
 
-    def _choose(
+    def _among_due(self, queued: QueuedCards, forecast: Forecast | None, now: float) -> Shown:
+        ranked = forecast.current(self._col, now) if forecast else None
+        shown = None
+        if ranked or any(earlier.out_of_turn for earlier in self._trail):
+            rules = self._rules()
+            shown = self._restored(queued, rules) or self._other_step(queued, ranked, now)
+            if not shown and forecast and ranked:
+                shown = self._in_ankis_mix(queued, forecast, ranked, rules)
+        return shown or self._ankis(queued.cards[0].card, ranked, out_of_turn=False)
+
+    def _in_ankis_mix(
+        self, queued: QueuedCards, forecast: Forecast, ranked: Ranked, rules: Eligibility
+    ) -> Shown | None:
+        top, preset = queued.cards[0].card, rules.tree.preset
+        left = Counts(queued.review_count, rules.day_learning_count, queued.new_count)
+        queue = self._mix.next_queue(left, preset)
+        if top.original_deck_id or _step_goes_first(top, ranked):
+            return None
+        if (
+            top.queue == NEW == queue
+            and rules.tree.root in forecast.snapshot.candidates.fixed_decks
+        ):
+            return None
+
+        def of_queue(queue: int) -> Choice | None:
+            if queue == NEW:
+                return self._new(forecast, ranked, rules)
+            return self._due(forecast, ranked, rules, lambda card: card.queue == queue)
+
+        other = [REVIEW if queue == NEW else NEW] if not preset.get("newMix") else []
+        if not (choice := of_queue(queue)):
+            return None
+        return self._ours(_not_given_away(chain([choice], map(of_queue, other)), ranked) or choice)
+
+    def _within_time(
+        self, queued: QueuedCards, forecast: Forecast | None, session: Session, now: float
+    ) -> Shown | None:
+        col, rules = self._col, self._rules(new_first=bool(session.unseen_in_exam))
+        left = session.seconds_left(now)
+        if (shown := self._restored(queued, rules)) or left <= 0:
+            return shown
+        top = queued.cards[0].card if queued.cards else None
+        ranked = None
+        if forecast and forecast.is_about_today(col):
+            # A slightly old ranking beats Anki's order, which may have no card left to give.
+            ranked = forecast.current(col, now) or forecast.now
+            if not (top and top.due <= now and _step_goes_first(top, ranked)):
+                if choice := self._most_valuable(forecast, ranked, rules, session, now):
+                    return self._ours(choice)
+                if top and top.queue != LEARNING and not top.original_deck_id:
+                    return None
+        if not top:
+            return None
+        return self._other_step(queued, ranked, now) or self._ankis(top, ranked, out_of_turn=False)
+
+    def _most_valuable(
+        self, forecast: Forecast, ranked: Ranked, rules: Eligibility, session: Session, now: float
+    ) -> Choice | None:
+        def fits(card_id: int) -> bool:
+            return not self._trail or ranked.seconds_of(card_id) <= session.seconds_left(now)
+
+        def of_kind(new: bool) -> Choice | None:
+            if new:
+                choice = self._new(forecast, ranked, rules)
+                return choice if choice and fits(choice.pick.card_id) else None
+            return self._due(forecast, ranked, rules, lambda c: fits(c.id) and spares(c), early)
+
+        spares, touched = spares_the_limit(forecast, ranked, rules), self._touched_notes()
+        offered = forecast.early.values() if fsrs_is_on(self._col) else ()
+        early = {card.id: card for card in offered if card.note_id not in touched}
+        new_first = session.wants_new(forecast, ranked, rules, now)
+        return _not_given_away(map(of_kind, (new_first, not new_first)), ranked)
+
+    def _due(
         self,
-        queued: QueuedCards,
         forecast: Forecast,
         ranked: Ranked,
         rules: Eligibility,
-        window_days: int | None,
+        wanted: Callable[[Candidate], bool],
+        early: dict[int, Candidate] | None = None,
     ) -> Choice | None:
-        top = queued.cards[0].card
-        left = Counts(queued.review_count, rules.day_learning_count, queued.new_count)
-        queue = self._mix.next_queue(left, rules.tree.preset)
-        if top.queue not in (NEW, REVIEW, DAY_LEARNING) or top.original_deck_id:
-            return None
-        if queue != NEW:
-            return pick_due(forecast.due, queue, ranked, rules, self.progress)
-        candidates = forecast.snapshot.candidates
-        if top.queue == NEW and rules.tree.root in candidates.fixed_decks:
-            return None
-        touched = {shown.card.note_id for shown in self._trail}
+        recalls = [shown.pick.recall for shown in self._trail]
+        state = forecast.due, ranked, rules, self.progress
+        return pick_due(*state, wanted=wanted, recent_recall=recalls, early=early)
+
+    def _new(self, forecast: Forecast, ranked: Ranked, rules: Eligibility) -> Choice | None:
         return pick_new(
-            candidates, ranked, rules, self.progress, window_days=window_days, touched_notes=touched
+            forecast.snapshot.candidates,
+            ranked,
+            rules,
+            self.progress,
+            window_days=self._window_days,
+            touched_notes=self._touched_notes(),
+            recent_recall=[shown.pick.recall for shown in self._trail],
         )
+
+    def _touched_notes(self) -> set[int]:
+        return {shown.card.note_id for shown in self._trail}
+
+    def _rules(self, *, new_first: bool = False) -> Eligibility:
+        col = self._col
+        tree = read_tree(col, col.decks.get_current_id(), col.sched.today)
+        return Eligibility(col, tree, new_first=new_first)
 
     def _ankis(self, card: BackendCard, ranked: Ranked | None, *, out_of_turn: bool) -> Shown:
         chosen = Candidate(card.id, card.note_id, card.deck_id, card.queue, card.due)
@@ -145,3 +229,18 @@ class Chooser:
     def _ours(self, choice: Choice) -> Shown:
         [[*card, reps]] = database(self._col).all(f"{_STATE_SQL} = ?", choice.pick.card_id)
         return Shown(Candidate(*card), reps, *choice, out_of_turn=True, ranked=True)
+
+
+def _step_goes_first(top: BackendCard, ranked: Ranked) -> bool:
+    """A learning step keeps its turn, unless the last answer has just given it away."""
+    return top.queue not in (NEW, REVIEW, DAY_LEARNING) and ranked.alike.get(top.id) != 1
+
+
+def _not_given_away(choices: Iterable[Choice | None], ranked: Ranked) -> Choice | None:
+    """The first that does not resemble the last card, or failing that the first."""
+    first = None
+    for choice in filter(None, choices):
+        if ranked.alike.get(choice.pick.card_id) != 1:
+            return choice
+        first = first or choice
+    return first

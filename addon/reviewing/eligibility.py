@@ -7,6 +7,7 @@ from anki.collection import Collection
 
 from ..karl_shared.candidates import DAY_LEARNING, LEARNING, NEW, REVIEW, Candidate
 from ..karl_shared.decks import DeckTree, Room, database
+from ..karl_shared.planning import new_card_room
 
 _GATHER_ORDER = (LEARNING, DAY_LEARNING, REVIEW, NEW)
 
@@ -14,8 +15,9 @@ _GATHER_ORDER = (LEARNING, DAY_LEARNING, REVIEW, NEW)
 class Eligibility:
     """Valid for one pick. Like Anki, it gives the review limit to each queue in gather order."""
 
-    def __init__(self, col: Collection, tree: DeckTree) -> None:
-        self._col, self.tree = col, tree
+    def __init__(self, col: Collection, tree: DeckTree, *, new_first: bool = False) -> None:
+        """With `new_first`, as before an exam, due cards hold no room back from new ones."""
+        self._col, self.tree, self._new_first = col, tree, new_first
         self._studied = set(tree.studied)
         self._day_learning_room = Room(tree, {d.id: d.reviews_left for d in tree.decks.values()})
         self._review_room = Room(tree, dict(self._day_learning_room.left))
@@ -38,16 +40,22 @@ class Eligibility:
         note = list(map(Candidate._make, rows))
         return card in note and not any(self._holds_back(sibling, card) for sibling in note)
 
+    def review_room(self) -> Room:
+        """A copy to draw on."""
+        return Room(self.tree, dict(self._review_room.left))
+
     def _room(self, queue: int) -> Room | None:
         if queue == NEW:
-            return self._new_room
+            return self.new_room
         return {DAY_LEARNING: self._day_learning_room, REVIEW: self._review_room}.get(queue)
 
     @cached_property
-    def _new_room(self) -> Room:
+    def new_room(self) -> Room:
+        if self._new_first:
+            return new_card_room(self.tree, today=True)
         left = {deck.id: deck.new_left for deck in self.tree.decks.values()}
         if self.tree.new_uses_review_limit:
-            spare = Room(self.tree, dict(self._review_room.left))
+            spare = self.review_room()
             spare.take(self._due_by_deck(REVIEW))
             left = {deck: min(new, spare.left[deck]) for deck, new in left.items()}
         return Room(self.tree, left)

@@ -38,20 +38,27 @@ class Snapshot:
     last_answer: Answered
     showing: int | None
     candidates: Candidates
+    timed: bool  # Whether it is for a study of limited time, with early cards and their seconds.
 
 
 @dataclass(frozen=True)
 class Forecast:
     snapshot: Snapshot
     due: dict[int, Candidate]  # The snapshot's due cards by id, in the same order.
+    early: dict[int, Candidate]
     now: Ranked
     after_pass: Ranked | None
     after_failure: Ranked | None
 
+    def is_about_today(self, col: Collection) -> bool:
+        """And about the current deck."""
+        asked = self.snapshot
+        return (asked.deck_id, asked.day) == (col.decks.get_current_id(), col.sched.today)
+
     def current(self, col: Collection, now: float) -> Ranked | None:
         """The ranking that reflects every answer so far, if this forecast holds one."""
         asked = self.snapshot
-        if (asked.deck_id, asked.day) != (col.decks.get_current_id(), col.sched.today):
+        if not self.is_about_today(col):
             return None
         last, before = last_two_answers(col, now)
         if last == asked.last_answer:

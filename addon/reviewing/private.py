@@ -9,8 +9,7 @@ from anki.collection import Collection, OpChanges
 from anki.errors import InvalidInput
 from anki.scheduler.v3 import CardAnswer, QueuedCards, Scheduler, SchedulingContext
 
-from ..karl_shared.candidates import NEW, REVIEW
-from ..karl_shared.decks import database
+from ..karl_shared.candidates import NEW, REVIEW, fsrs_is_on
 
 NativeAnswer = Callable[[CardAnswer], OpChanges]
 
@@ -45,9 +44,7 @@ def with_card_on_top(col: Collection, queued: QueuedCards, card_id: int) -> Queu
     rotated = (card.id << 8 | card.id >> 56) % 2**64
     context = SchedulingContext(deck_name=col.decks.name(home), seed=rotated + card.reps)  # type: ignore[arg-type]
     if "decay" in context.DESCRIPTOR.fields_by_name:
-        if database(col).scalar(
-            "select 1 from config where key = 'fsrs' and cast(val as text) = 'true'"
-        ):
+        if fsrs_is_on(col):
             card.decay = _decay(col.decks.config_dict_for_deck_id(home))  # type: ignore[arg-type]
         for name in ("decay", "desired_retention"):
             if card.HasField(name):
@@ -114,8 +111,9 @@ def take_over_reviewer(
 
     def next_card(reviewer: Reviewer) -> None:
         queued = choose()
-        if queued is None or not queued.cards:
+        if queued is None:
             native_next(reviewer)
+        if queued is None or not queued.cards:
             return
         reviewer._v3 = card_info(queued)
         reviewer.card = Card(reviewer.mw.col, backend_card=queued.cards[0].card)

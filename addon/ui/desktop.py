@@ -1,6 +1,7 @@
 """Connects the open profile's companion to Anki's window, hooks and collection worker."""
 
 import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import wraps
@@ -12,6 +13,7 @@ from anki.decks import DeckId
 from anki.scheduler.v3 import CardAnswer, QueuedCards
 from aqt.main import AnkiQt
 from aqt.qt import QMenu
+from aqt.utils import tooltip
 
 from .. import notices
 from ..companion import Companion
@@ -21,6 +23,7 @@ from ..link.link import CollectionBusyError
 from ..reviewing import private
 from .deck_menu import add_new_card_switch
 from .indicator import Indicator
+from .plan_buttons import PlanButtons
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -50,6 +53,7 @@ class Desktop:
         self._mw = mw
         self.indicator = Indicator(mw)
         self.companion: Companion | None = None
+        self.plan_buttons = PlanButtons(mw, lambda: self.companion)
         self._hooked = private.take_over_reviewer(self._next_card, self._answer)
 
     @_quiet
@@ -78,6 +82,8 @@ class Desktop:
         if self.companion and new != "review":
             self.companion.leave_reviewer()
             self._show_notice()
+        elif self.companion and old != "review":
+            self.companion.enter_reviewer()
 
     @_quiet
     def operation_done(self, changes: OpChanges, initiator: object | None) -> None:
@@ -113,6 +119,8 @@ class Desktop:
         if not self.companion:
             return None
         queued = self.companion.next_card()
+        if (session := self.companion.session) and not queued.cards:
+            tooltip(session.farewell(time.time()), period=5000)
         self._show_notice()
         return queued
 

@@ -38,4 +38,6 @@ def _markup(notice: Notice) -> str:
         label = f"Anki order<br>{html.escape(notice.reason)}"
     else:
         label = '<span aria-hidden="true" style="color: var(--state-review)">●</span> KAR³L order'
+    if notice.progress:
+        label += (" · " if notice.reason else "<br>") + html.escape(notice.progress)
     return f'<span title="{html.escape(notice.detail)}">{label}</span>'

@@ -1,4 +1,4 @@
-"""The cards that a queue may choose among: all that are due, and a window of the new ones."""
+"""The cards that a queue may choose among: due ones, a window of new ones, and early ones."""
 
 import math
 from collections import Counter
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from anki.decks import DeckId
 
 NEW, LEARNING, REVIEW, DAY_LEARNING = 0, 1, 2, 3  # Anki's queues.
+EARLY_SHARE = 0.3  # Of its interval, which must have passed before a card is brought forward.
+_MOST_EARLY = 2000
 
 # Buried cards are back in their queues on any later day.
 _UNBURIED_QUEUE = """(case when queue not in (-2, -3) then queue when type in (0, 2) then type
@@ -48,10 +50,12 @@ class Candidates:
     due: list[Candidate] = field(default_factory=list)  # Longest overdue first.
     new: list[Candidate] = field(default_factory=list)  # In the user's own order.
     fixed_decks: set[int] = field(default_factory=set)  # Their new cards keep that order.
+    early: list[Candidate] = field(default_factory=list)  # Not due yet.
 
     @property
     def card_ids(self) -> list[int]:
-        return [card.id for cards in (self.left_to_anki, self.due, self.new) for card in cards]
+        kinds = self.left_to_anki, self.due, self.new, self.early
+        return [card.id for cards in kinds for card in cards]
 
 
 class _NewRow(NamedTuple):
@@ -72,7 +76,12 @@ _SORT: dict[int, Callable[[_NewRow], Any]] = {
 
 
 def read_candidates(
-    col: "Collection", deck_id: int | None, *, at: float, settings: NewCardSettings | None = None
+    col: "Collection",
+    deck_id: int | None,
+    *,
+    at: float,
+    settings: NewCardSettings | None = None,
+    early: bool = False,
 ) -> Candidates:
     """Those of a deck and its subdecks, or of every deck, on the Anki day that holds `at`."""
     settings = settings or NewCardSettings()
@@ -93,11 +102,34 @@ def read_candidates(
             (found.left_to_anki if ankis else found.due).append(card)
         held_notes = {card.note_id for card in due if tree.decks[card.deck_id].buries_new}
         found.new.extend(_new_window(col, tree, queue, held_notes, settings.window_days))
+        if early and fsrs_is_on(col):
+            found.early.extend(_early_cards(col, tree, {card.note_id for card in due}))
     for deck in map(col.decks.get_legacy, settings.fixed_decks):  # type: ignore[arg-type]
         if deck:
             found.fixed_decks.update(col.decks.deck_and_child_ids(deck["id"]))
     found.due.sort(key=lambda card: card.due)
     return found
+
+
+def fsrs_is_on(col: "Collection") -> bool:
+    """Without it, Anki would stretch an interval after an early review as if it had run out."""
+    query = "select 1 from config where key = 'fsrs' and cast(val as text) = 'true'"
+    return bool(database(col).scalar(query))
+
+
+def _early_cards(col: "Collection", tree: DeckTree, due_notes: set[int]) -> list[Candidate]:
+    """The furthest through their intervals. None has a sibling that it would bury or repeat."""
+    rows = database(col).all(
+        f"""select id, nid, did, queue, due from cards where did in {tree.sql_ids}
+        and queue = {REVIEW} and not odid and due > ?1 and due - ?1 <= ?2 * ivl and nid not in
+            (select nid from revlog cross join cards on cards.id = cid
+            where revlog.id >= ?3 and ease > 0)
+        order by 1.0 * (due - ?1) / ivl limit {_MOST_EARLY}""",
+        tree.day,
+        1 - EARLY_SHARE,
+        (col.sched.day_cutoff - DAY_SECONDS) * 1000,
+    )
+    return [card for card in map(Candidate._make, rows) if card.note_id not in due_notes]
 
 
 def _due_cards(col: "Collection", tree: DeckTree, queue: str, at: float) -> list[Candidate]:

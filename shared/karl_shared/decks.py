@@ -20,6 +20,7 @@ class Deck:
     filtered: bool
     new_per_day: int
     new_left: int
+    reviews_per_day: int
     reviews_left: int
     buries_new: bool
     buries_reviews: bool
@@ -128,6 +129,7 @@ def _deck(
         filtered=bool(deck["dyn"]),
         new_per_day=usual("newLimit", new),
         new_left=max(0, new_left),
+        reviews_per_day=usual("reviewLimit", review),
         reviews_left=max(0, reviews_left),
         buries_new=new.get("bury", False),
         buries_reviews=review.get("bury", False),

@@ -5,6 +5,7 @@ GET  /v1/profiles/ID/inventory       -> Inventory
 POST /v1/profiles/ID/changes Changes -> Status
 GET  /v1/profiles/ID/status          -> Status
 POST /v1/profiles/ID/rank RankRequest -> RankReply
+POST /v1/profiles/ID/outlook OutlookRequest -> OutlookReply
 """
 
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from .settings import PolicySettings
 
 API_VERSION = 1
 REVIEW_DAY_MS = DAY_SECONDS * 1000
+ALIKE_WITHIN = 4  # Answers, over which look-alikes are reported.
 
 # Both sides run this on their own `revlog`, between two ids. It yields `Inventory.review_days`.
 REVIEW_DAYS_SQL = f"""select id / {REVIEW_DAY_MS}, count(),
@@ -52,7 +54,7 @@ class Outcome:
     review_id: int
     card_id: int
     ease: int
-    policy: str  # A policy's name, "overdue", or "anki" where Anki's own order chose.
+    policy: str  # A policy's name, "overdue", "early", or "anki" where Anki's own order chose.
     recall: float | None = None
     score: float | None = None
 
@@ -76,11 +78,19 @@ class Status:
 
 
 @dataclass(frozen=True)
+class ExamCards:
+    at: float
+    card_ids: list[int]
+
+
+@dataclass(frozen=True)
 class RankRequest:
     at: float
     card_ids: list[int]
     policy: PolicySettings = field(default_factory=PolicySettings)
     showing: int | None = None  # The card on screen, whose answer the reply should anticipate.
+    exams: list[ExamCards] = field(default_factory=list)  # With any, the policy is `gain`.
+    timed: bool = False  # Whether rankings should give `seconds`.
 
 
 @dataclass(frozen=True)
@@ -91,6 +101,9 @@ class Ranking:
     recall: list[float]
     score: list[float]
     textless: list[int]  # The ids above that have no text.
+    seconds: list[float] = field(default_factory=list)  # Expected, with the learning steps.
+    # Cards that resemble one just answered, each with how many answers ago that was, from 1.
+    alike: list[tuple[int, int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -101,3 +114,31 @@ class RankReply:
     now: Ranking | None = None
     after_pass: Ranking | None = None
     after_failure: Ranking | None = None
+
+
+@dataclass(frozen=True)
+class OutlookRequest:
+    at: float
+    exam_at: float
+    seconds_a_day: float
+    new_per_day: int
+    reviews_per_day: int
+    early: bool  # Whether cards may be brought forward.
+    # Every card of the exam: its id, the days until it is due, and its interval, 0 if unseen.
+    cards: list[tuple[int, int, int]]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """Mean recall at the exam, an unseen card counting as 0."""
+
+    with_plan: float
+    without_plan: float  # In Anki's order, for at most the same time a day.
+    without_study: float
+    unseen: int  # Cards that the plan does not reach.
+
+
+@dataclass(frozen=True)
+class OutlookReply:
+    status: Status
+    outlook: Outlook | None = None  # Absent until the profile is ready.

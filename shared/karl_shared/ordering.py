@@ -12,13 +12,14 @@ from .messages import Ranking
 
 OVERDUE_EVERY = 10
 OVERDUE, ANKI = "overdue", "anki"  # What chose a card when the policy did not.
+EARLY = "early"  # The policy chose it before it was due.
 
 
 @dataclass(frozen=True)
 class Pick:
     card_id: int
     kind: Literal["new", "due"]
-    policy: str  # A policy's name, OVERDUE or ANKI.
+    policy: str  # A policy's name, OVERDUE, EARLY or ANKI.
     recall: float | None = None  # None, like the score, for a card that the server did not rank.
     score: float | None = None
 
@@ -31,6 +32,15 @@ class Ranked:
         self.policy = policy
         self.place = dict(zip(ranking.card_ids, count()))
         self.textless = frozenset(ranking.textless)
+        self.alike = dict(ranking.alike)
+
+    def recall_of(self, card_id: int) -> float | None:
+        return self.ranking.recall[self.place[card_id]] if card_id in self.place else None
+
+    def seconds_of(self, card_id: int) -> float:
+        """0 where the ranking does not say."""
+        known = self.ranking.seconds and card_id in self.place
+        return self.ranking.seconds[self.place[card_id]] if known else 0.0
 
     def pick(self, card: Candidate, policy: str | None = None) -> Pick:
         kind: Literal["new", "due"] = "new" if card.queue == NEW else "due"
@@ -58,11 +68,13 @@ def order_due(
     due: Mapping[int, Candidate],
     ranked: Ranked,
     *,
+    early: Mapping[int, Candidate] | None = None,
     picks_so_far: int = 0,
     allowed: Callable[[Candidate], bool] = lambda card: True,
 ) -> Iterator[Pick]:
     """Best first, but every tenth pick is the longest overdue, which `due` must list first.
 
+    `early` cards compete with the due ones on their scores alone.
     It is lazy: taking one pick asks `allowed` about only as many cards as it must.
     """
     taken: set[int] = set()
@@ -70,12 +82,15 @@ def order_due(
     def is_open(card: Candidate) -> bool:
         return card.id not in taken and allowed(card)
 
-    best = filter(is_open, (due[card] for card in ranked.ranking.card_ids if card in due))
+    early = early or {}
+    offered = (due.get(card) or early.get(card) for card in ranked.ranking.card_ids)
+    best = filter(is_open, filter(None, offered))
     oldest = filter(is_open, due.values())
     for turn in count(picks_so_far + 1):
-        if turn % OVERDUE_EVERY and (card := next(best, None)):
-            yield ranked.pick(card)
-        elif card := next(oldest, None):
+        overdue = None if turn % OVERDUE_EVERY else next(oldest, None)
+        if not overdue and (card := next(best, None)):
+            yield ranked.pick(card, None if card.id in due else EARLY)
+        elif card := overdue or next(oldest, None):
             yield ranked.pick(card, OVERDUE)
         else:
             return

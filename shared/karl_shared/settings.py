@@ -2,18 +2,20 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from datetime import date
 from typing import Literal, get_args
 
 from .errors import KarlError
 
 SETTINGS_FORMAT = 1
-PolicyName = Literal["delta", "efficiency", "threshold"]
+MOST_MINUTES = 720
+PolicyName = Literal["gain", "delta", "efficiency", "threshold"]
 POLICY_NAMES: tuple[str, ...] = get_args(PolicyName)
 
 
 @dataclass(frozen=True)
 class PolicySettings:
-    name: PolicyName = "delta"
+    name: PolicyName = "gain"
     delta_days: float = 30.0
     threshold: float = 0.9
 
@@ -40,11 +42,27 @@ class NewCardSettings:
 
 
 @dataclass(frozen=True)
+class ExamSettings:
+    deck_id: int
+    date: str  # As 2030-05-17.
+    minutes: int  # Of study a day.
+
+    def __post_init__(self) -> None:
+        if not (type(self.deck_id) is int and 0 < self.deck_id < 2**63):
+            raise ValueError("an exam's deck_id must be a deck id")
+        if not 1970 < date.fromisoformat(self.date).year < 3000:
+            raise ValueError("an exam's date must be before the year 3000")
+        if not (type(self.minutes) is int and 1 <= self.minutes <= MOST_MINUTES):
+            raise ValueError(f"an exam's minutes must be a whole number from 1 to {MOST_MINUTES}")
+
+
+@dataclass(frozen=True)
 class Settings:
     """One Anki profile's choices."""
 
     policy: PolicySettings = field(default_factory=PolicySettings)
     new_cards: NewCardSettings = field(default_factory=NewCardSettings)
+    exams: tuple[ExamSettings, ...] = ()
 
     def to_json(self) -> str:
         return json.dumps({"format": SETTINGS_FORMAT, **asdict(self)}, indent=2)
@@ -59,6 +77,7 @@ class Settings:
             new_cards = {**stored.pop("new_cards", {})}
             new_cards["fixed_decks"] = tuple(new_cards.get("fixed_decks", ()))
             policy = PolicySettings(**stored.pop("policy", {}))
-            return cls(policy, NewCardSettings(**new_cards), **stored)
+            exams = tuple(ExamSettings(**exam) for exam in stored.pop("exams", ()))
+            return cls(policy, NewCardSettings(**new_cards), exams, **stored)
         except (TypeError, ValueError) as error:
             raise KarlError(f"The settings cannot be used: {error}") from error

@@ -45,7 +45,7 @@ def test_the_next_card_reflects_a_pass_or_a_failure(col, server, reviewer, ease,
     deck, native = due_deck(col)
     reviewer.study(deck)
     assert reviewer.answer(ease) == native[place]
-    assert reviewer.pick.policy == "delta"
+    assert reviewer.pick.policy == "gain"
 
 
 def test_a_ranking_that_misses_an_answer_is_not_used(col, reviewer):

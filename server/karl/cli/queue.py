@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from karl.cli.options import Device, Encoder
+from karl.cli.options import DeltaDays, Device, Encoder, Policy, Threshold, policy_settings
 from karl.cli.progress import progress_bar
 from karl.service.options import ModelOptions
 from karl_shared.errors import KarlError
 from karl_shared.field_text import printable_line
 from karl_shared.home import karl_home
-from karl_shared.settings import PolicyName, PolicySettings
+from karl_shared.settings import PolicySettings
 
 if TYPE_CHECKING:
     from anki.collection import Collection
@@ -38,13 +38,9 @@ def queue(
     deck: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this deck and its subdecks.")
     ] = None,
-    policy: Annotated[PolicyName, typer.Option(help="How cards are scored.")] = PolicySettings.name,
-    delta_days: Annotated[
-        float, typer.Option(metavar="DAYS", help="How far ahead delta and efficiency look.")
-    ] = PolicySettings.delta_days,
-    threshold: Annotated[
-        float, typer.Option(metavar="RECALL", help="The recall that threshold aims at.")
-    ] = PolicySettings.threshold,
+    policy: Policy = PolicySettings.name,
+    delta_days: DeltaDays = PolicySettings.delta_days,
+    threshold: Threshold = PolicySettings.threshold,
     limit: Annotated[
         int | None,
         typer.Option(
@@ -63,10 +59,7 @@ def queue(
     device: Device = "auto",
 ) -> None:
     """Print a collection's due and new cards in KAR³L's order. The file is never changed."""
-    try:
-        settings = PolicySettings(policy, delta_days, threshold)
-    except ValueError as error:
-        raise KarlError(f"--{str(error).replace('_', '-')}") from None
+    settings = policy_settings(policy, delta_days, threshold)
     moment = time.time() if at is None else _seconds(at)
     cards = _ranked(file, deck, settings, moment, weights, ModelOptions(encoder, device))
     if as_json:

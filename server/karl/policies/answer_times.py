@@ -5,11 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from karl.arrays import Bools, Floats
+from karl.arrays import Bools, Floats, Ints
 from karl.history.history import Reviews
 
 WINDOW = 2000  # Timed answers remembered.
 _PRIOR_ANSWERS = 5
+_CARD_PRIOR_ANSWERS = 4  # In real logs, log time varies this much more within cards than between.
+_USUAL_RANGE = (1, 60)  # Seconds. Beyond it an answer says little about its card.
 
 # Pavlik and Eglington (2021): a pass takes B3 + B4 * (the odds of failing) seconds.
 _B3, _B4, _FAILURE_SECONDS = 6.42, 0.775, 26.5
@@ -21,13 +23,31 @@ class AnswerTimes:
 
     seconds: Floats = field(default_factory=lambda: np.empty(0))
     passed: Bools = field(default_factory=lambda: np.empty(0, bool))
+    # As [card, 2]: each card's timed passes, and the sum of their log times.
+    by_card: Floats = field(default_factory=lambda: np.zeros((1, 2)))
 
     def after(self, reviews: Reviews) -> "AnswerTimes":
         timed = np.isfinite(reviews.seconds)
+        passes = timed & reviews.passed
+        rows, logs = reviews.card[passes], np.log(reviews.seconds[passes].clip(*_USUAL_RANGE))
+        size = max(len(self.by_card), rows.max(initial=0) + 2)  # The last row stays empty.
+        by_card = np.stack([np.bincount(rows, weights, size) for weights in (None, logs)], 1)
+        by_card = by_card.astype(float)
+        by_card[: len(self.by_card)] += self.by_card
         return AnswerTimes(
             np.concatenate([self.seconds, reviews.seconds[timed][-WINDOW:]])[-WINDOW:],
             np.concatenate([self.passed, reviews.passed[timed][-WINDOW:]])[-WINDOW:],
+            by_card,
         )
+
+    def study_seconds(self, cards: Ints, recall: Floats, unseen: Bools) -> Floats:
+        """The whole cost of showing each card today, with the learning steps that follow."""
+        steps = (1 - recall) * (1 + unseen) + recall * unseen
+        usual = self._pace * _B3
+        first = (
+            recall * self.pass_seconds(recall.clip(min=0.2)) + (1 - recall) * self.failure_seconds
+        )
+        return self._slowness(cards) * (first + steps * usual)
 
     def pass_seconds(self, recall: Floats) -> Floats:
         return self._pace * (_B3 + _B4 * (1 - recall) / np.maximum(recall, 1e-6))
@@ -38,6 +58,15 @@ class AnswerTimes:
 
     def expected_seconds(self, recall: Floats) -> Floats:
         return recall * self.pass_seconds(recall) + (1 - recall) * self.failure_seconds
+
+    def _slowness(self, cards: Ints) -> Floats:
+        count, logs = self.by_card[cards.clip(max=len(self.by_card) - 1)].T
+        return np.exp((logs - count * self._usual_log) / (count + _CARD_PRIOR_ANSWERS))
+
+    @cached_property
+    def _usual_log(self) -> float:
+        count, logs = self.by_card.sum(axis=0)
+        return float(logs / max(count, 1))
 
     @cached_property
     def _pace(self) -> float:

@@ -1,20 +1,22 @@
 """Asks a student model for what the chosen policy needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from karl.arrays import Floats, Ints
-from karl.models.interface import StudentModel
+from karl.models.interface import Forecast, StudentModel
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.delta import delta_scores
 from karl.policies.efficiency import PUBLISHED_GAINS, fit_gains, optimal_threshold
+from karl.policies.gain import gain_scores
 from karl.policies.threshold import closest_scores, just_below_scores
 from karl_shared.records import DAY_SECONDS
 from karl_shared.settings import PolicySettings
 
 _GAIN_SAMPLE = 256  # Studied cards on which gains are fitted.
+_AFTER_EXAM_DAYS = (0,)
 
 
 class Scores(NamedTuple):
@@ -26,8 +28,20 @@ class Scores(NamedTuple):
         return np.argsort(-self.score, kind="stable")
 
 
+class Aim(NamedTuple):
+    """Cards that must be known at an exam."""
+
+    at: float
+    cards: Ints
+
+
 def scorer(
-    policy: PolicySettings, model: StudentModel, at: float, studied: Ints, times: AnswerTimes
+    policy: PolicySettings,
+    model: StudentModel,
+    at: float,
+    studied: Ints,
+    times: AnswerTimes,
+    exams: Sequence[Aim] = (),
 ) -> Callable[[Ints], Scores]:
     """Scores cards from the model's state at each call; a fitted threshold is found once."""
 
@@ -41,6 +55,26 @@ def scorer(
         recall, *later = outlook(cards)
         return Scores(recall, delta_scores(recall, *later))
 
+    def gain_at(cards: Ints, horizons: Floats) -> Scores:
+        forecast = model.forecast(cards, at, np.array([at, *horizons.clip(min=at)]))
+        recall, unseen = forecast.unstudied[:, 0].astype(np.float64), ~np.isin(cards, studied)
+        later = Forecast(*(curve[:, 1:] for curve in forecast))
+        seconds = times.study_seconds(cards, recall, unseen)
+        return Scores(recall, gain_scores(recall, later, unseen, seconds))
+
+    def by_gain(cards: Ints) -> Scores:
+        scores, left = Scores(*np.zeros((2, len(cards)))), np.ones(len(cards), bool)
+        aims = [(e.at + np.array(_AFTER_EXAM_DAYS) * DAY_SECONDS, e.cards) for e in exams]
+        usual = np.array([at + policy.delta_days * DAY_SECONDS])
+        for horizons, covered in [*aims, (usual, cards)]:
+            part = left & np.isin(cards, covered)
+            if part.any():
+                scores.recall[part], scores.score[part] = gain_at(cards[part], horizons)
+                left &= ~part
+        return scores
+
+    if policy.name == "gain" or exams:
+        return by_gain
     if policy.name == "delta":
         return by_delta
 

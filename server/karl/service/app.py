@@ -10,7 +10,7 @@ from flask import Flask, Response, jsonify, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, Unauthorized
 
-from karl.service.decoding import decode_changes, decode_rank_request
+from karl.service.decoding import decode_changes, decode_outlook_request, decode_rank_request
 from karl.service.folders import ProfileFolder
 from karl.service.profile import Profile
 from karl.service.profiles import Profiles
@@ -63,6 +63,12 @@ def create_app(home: Path, profiles: Profiles, token: str) -> Flask:
         message = decode_rank_request(request.get_data())
         with using(profile_id) as profile:
             return _reply(profile.rank(message))
+
+    @app.post("/v1/profiles/<profile_id>/outlook")
+    def outlook(profile_id: str) -> Response:
+        message = decode_outlook_request(request.get_data())
+        with using(profile_id) as profile:
+            return _reply(profile.outlook(message))
 
     return app
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 import msgspec
 from werkzeug.exceptions import BadRequest
 
-from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
+from karl_shared.messages import REVIEW_DAY_MS, Changes, OutlookRequest, RankRequest, ReviewDay
 
 Message = TypeVar("Message")
 Limits = tuple[float, float]
@@ -54,6 +54,21 @@ def decode_rank_request(body: bytes) -> RankRequest:
     _check_range(request.card_ids, _ID, "$.card_ids[{}]")
     _check_distinct(request.card_ids, "$.card_ids")
     _check_range([request.showing], _ID, "$.showing")
+    _check_fields(request.exams, {"at": (0, _TIME[1])}, "$.exams")
+    for index, exam in enumerate(request.exams):
+        _check_range(exam.card_ids, _ID, f"$.exams[{index}].card_ids[{{}}]")
+    return request
+
+
+def decode_outlook_request(body: bytes) -> OutlookRequest:
+    request = _decode(body, OutlookRequest)
+    _check_range([request.at], (0, _TIME[1]), "$.at")
+    _check_range([request.exam_at], (request.at, _TIME[1]), "$.exam_at")
+    for name in ("seconds_a_day", "new_per_day", "reviews_per_day"):
+        _check_range([getattr(request, name)], (0, _AMOUNT[1]), f"$.{name}")
+    for place, limits in enumerate((_ID, _AMOUNT, (0, _AMOUNT[1]))):
+        _check_range((card[place] for card in request.cards), limits, f"$.cards[{{}}][{place}]")
+    _check_distinct([card[0] for card in request.cards], "$.cards")
     return request
 
 

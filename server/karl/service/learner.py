@@ -1,6 +1,7 @@
 """A student model with the reviews that it has taken in. It ranks for server and command line."""
 
-from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,8 +10,10 @@ from karl.arrays import Ints
 from karl.history.history import Cards, Reviews
 from karl.history.store import Store
 from karl.policies.answer_times import AnswerTimes
-from karl.policies.scoring import Scores, scorer
-from karl_shared.messages import Ranking, RankRequest
+from karl.policies.look_alikes import answers_since_alike
+from karl.policies.scoring import Aim, scorer
+from karl.service.outlook import Rehearsal
+from karl_shared.messages import ALIKE_WITHIN, OutlookRequest, Ranking, RankRequest
 
 if TYPE_CHECKING:
     from karl.models.karl import KarlModel
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 # A review dated further ahead than this waits for its time. Otherwise one row from a wrong
 # clock would put every real answer out of order.
 CLOCK_SLACK_SECONDS = 600
+_FRESH_SECONDS = 1800  # An answer longer ago than this gives nothing away.
 
 
 class Rankings(NamedTuple):
@@ -33,6 +37,7 @@ class Learner:
         self._cards = cards
         self._model = model
         self._textless = np.array([not text for text in cards.texts], bool)
+        model.observe(reviews)
         self._start(reviews)
         self._true_until = self._last_id  # The revlog is taken in, and unchanged, up to this id.
 
@@ -46,56 +51,80 @@ class Learner:
         if self._last_id > self._true_until:
             first, *rest = self._batches
             known = first + sum(rest, first[:0])
-            self._model.forget()
-            self._start(known[known.ids <= self._true_until])
+            known = known[known.ids <= self._true_until]
+            self._model.observe(known[self._model.rewind(len(known)) :])
+            self._start(known)
         # A card's earlier rows say whether it had been reset.
         rows = store.revlog_of_cards_reviewed(self._true_until, until)
         if len(rows):
             reviews = Reviews.from_records(rows, self._cards)
-            self._observe(reviews[reviews.ids > self._true_until])
+            reviews = reviews[reviews.ids > self._true_until]
+            self._model.observe(reviews)
+            self._record(reviews)
             self._true_until = int(rows[:, 0].max())
 
     def rank(self, request: RankRequest) -> Rankings:
         at = max(request.at, self._last_id / 1000)
         rows = self._cards.rows(request.card_ids)
         rows = rows[rows >= 0]
-        score = scorer(request.policy, self._model, at, np.flatnonzero(self._studied), self._times)
-        now = self._ranking(rows, score)
+        exams = [Aim(exam.at, self._cards.rows(exam.card_ids)) for exam in request.exams]
+        studied = np.flatnonzero(self._studied)
+        score = scorer(request.policy, self._model, at, studied, self._times, exams)
+
+        def ranking(recent: Ints) -> Ranking:
+            if not len(rows):
+                return Ranking([], [], [], [])
+            scores = score(rows)
+            order = scores.best_first()
+            best, recall = rows[order], scores.recall[order]
+            ids = self._cards.ids[best]
+            seconds = self._times.study_seconds(best, recall, ~self._studied[best])
+            return Ranking(
+                card_ids=ids.tolist(),
+                recall=recall.tolist(),
+                score=scores.score[order].tolist(),
+                textless=ids[self._textless[best]].tolist(),
+                seconds=seconds.round(1).tolist() if request.timed else [],
+                alike=self._alike(best, recent[-ALIKE_WITHIN:]),
+            )
+
+        recent = self._recent.card[self._recent.time > at - _FRESH_SECONDS]
+        now = ranking(recent)
         if request.showing is None:
             return Rankings(now)
         showing = int(self._cards.rows([request.showing])[0])
         if showing < 0:
             return Rankings(now, now, now)
         with self._model.supposing(showing, at, passed=True):
-            after_pass = self._ranking(rows, score)
+            after_pass = ranking(np.append(recent, showing))
         with self._model.supposing(showing, at, passed=False):
-            after_failure = self._ranking(rows, score)
+            after_failure = ranking(np.append(recent, showing))
         return Rankings(now, after_pass, after_failure)
 
-    def _ranking(self, rows: Ints, score: Callable[[Ints], Scores]) -> Ranking:
-        if not len(rows):
-            return Ranking([], [], [], [])
-        scores = score(rows)
-        order = scores.best_first()
-        ids = self._cards.ids[rows[order]]
-        return Ranking(
-            card_ids=ids.tolist(),
-            recall=scores.recall[order].tolist(),
-            score=scores.score[order].tolist(),
-            textless=ids[self._textless[rows[order]]].tolist(),
-        )
+    def rehearsal(self, request: OutlookRequest) -> Rehearsal:
+        """It holds its own copy of the model, so another thread may run it."""
+        request = replace(request, at=max(request.at, self._last_id / 1000))
+        return Rehearsal(deepcopy(self._model), self._cards, self._times, request)
+
+    def _alike(self, rows: Ints, recent: Ints) -> list[tuple[int, int]]:
+        if not len(recent):
+            return []
+        ago = answers_since_alike(rows, self._model.neighbours(rows), self._cards.note, recent)
+        ids = self._cards.ids[rows[ago > 0]]
+        return list(zip(ids.tolist(), ago[ago > 0].tolist(), strict=True))
 
     def _start(self, reviews: Reviews) -> None:
         self._batches = [] if len(reviews) else [reviews]
         self._studied = np.zeros(len(self._cards), bool)
         self._times = AnswerTimes()
+        self._recent = reviews[:0]
         self._last_id = -1
-        self._observe(reviews)
+        self._record(reviews)
 
-    def _observe(self, reviews: Reviews) -> None:
+    def _record(self, reviews: Reviews) -> None:
         if len(reviews):
-            self._model.observe(reviews)
             self._batches.append(reviews)
             self._studied[reviews.card] = True
             self._times = self._times.after(reviews)
+            self._recent = (self._recent + reviews[-ALIKE_WITHIN:])[-ALIKE_WITHIN:]
             self._last_id = int(reviews.ids[-1])

@@ -12,7 +12,15 @@ from karl.service.options import ModelOptions
 from karl.service.upkeep import Report, training_is_due
 from karl.service.worker import Worker
 from karl_shared.errors import KarlError
-from karl_shared.messages import Changes, Inventory, RankReply, RankRequest, Status
+from karl_shared.messages import (
+    Changes,
+    Inventory,
+    OutlookReply,
+    OutlookRequest,
+    RankReply,
+    RankRequest,
+    Status,
+)
 
 _NEXT_PART_SECONDS = 30  # How long a promise of `more` holds indexing back.
 _INDEX_RETRY_SECONDS = 30
@@ -90,6 +98,15 @@ class Profile:
                 request = replace(request, card_ids=self._store.held(request.card_ids))
             self._learner.catch_up(self._store, request.at)
             return RankReply(status, *self._learner.rank(request))
+
+    def outlook(self, request: OutlookRequest) -> OutlookReply:
+        with self._lock:
+            status = self.status()
+            if not self._learner:
+                return OutlookReply(status)
+            self._learner.catch_up(self._store, request.at)
+            rehearsal = self._learner.rehearsal(request)
+        return OutlookReply(status, rehearsal.outlook())
 
     def close(self) -> None:
         with self._lock:

@@ -1,0 +1,117 @@
+"""Exam dates, in Anki's days, and what the server must know about an exam's deck."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from anki.collection import Collection
+from anki.decks import DeckId
+from anki.utils import ids2str
+
+from ..karl_shared.candidates import Candidates, fsrs_is_on
+from ..karl_shared.decks import database, read_tree
+from ..karl_shared.messages import ExamCards, OutlookRequest
+from ..karl_shared.planning import beyond_limits, new_card_room
+from ..karl_shared.records import DAY_SECONDS
+from ..karl_shared.settings import ExamSettings
+
+_HOURS_INTO_DAY = 6  # Ten in the morning, with Anki's usual start of day.
+_UNSEEN_SQL = "type = 0 and queue != -1"
+
+
+def anki_date(col: Collection) -> date:
+    """Until Anki's day rolls over, it is still yesterday."""
+    return date.fromtimestamp(col.sched.day_cutoff) - timedelta(days=1)
+
+
+def days_until(col: Collection, exam: ExamSettings) -> int:
+    """Negative once it is over."""
+    return (date.fromisoformat(exam.date) - anki_date(col)).days
+
+
+def coming(col: Collection, exams: tuple[ExamSettings, ...]) -> tuple[ExamSettings, ...]:
+    """Soonest first, without those that are over or whose deck is gone."""
+    left = (exam for exam in exams if days_until(col, exam) >= 0)
+    kept = (exam for exam in left if col.decks.name_if_exists(DeckId(exam.deck_id)))
+    return tuple(sorted(kept, key=lambda exam: exam.date))
+
+
+def exam_of(col: Collection, exams: tuple[ExamSettings, ...], deck_id: int) -> ExamSettings | None:
+    """The soonest that covers the whole deck: its own, or a parent's."""
+    if not exams:
+        return None
+    above = {deck_id, *(parent["id"] for parent in col.decks.parents(DeckId(deck_id)))}
+    return next((exam for exam in coming(col, exams) if exam.deck_id in above), None)
+
+
+def exam_cards(
+    col: Collection, exams: tuple[ExamSettings, ...], candidates: Candidates, now: float
+) -> list[ExamCards]:
+    """Each candidate aims at the soonest exam that covers it."""
+    found, cards = [], [*candidates.due, *candidates.early, *candidates.new]
+    for exam in coming(col, exams):
+        decks = set(col.decks.deck_and_child_ids(DeckId(exam.deck_id)))
+        if covered := [card.id for card in cards if card.deck_id in decks]:
+            found.append(ExamCards(_exam_time(col, exam, now), covered))
+            cards = [card for card in cards if card.deck_id not in decks]
+    return found
+
+
+def seconds_left_today(col: Collection, exam: ExamSettings) -> float:
+    spent_ms = database(col).scalar(
+        f"""select sum(time) from revlog cross join cards on cards.id = cid
+        where revlog.id >= ? and did in {_deck_ids(col, exam.deck_id)}""",
+        (col.sched.day_cutoff - DAY_SECONDS) * 1000,
+    )
+    return 60 * exam.minutes - (spent_ms or 0) / 1000
+
+
+def unseen_by_deck(col: Collection, deck_id: int) -> Counter[int]:
+    rows = database(col).all(
+        f"""select did, count() from cards where did in {_deck_ids(col, deck_id)}
+        and {_UNSEEN_SQL} group by did"""
+    )
+    return Counter({row[0]: row[1] for row in rows})
+
+
+@dataclass(frozen=True)
+class Coverage:
+    unseen: int
+    beyond_limits: int  # Of those, how many the daily limits keep out until after the exam.
+    days: int  # Of study, today included.
+
+
+def coverage(col: Collection, exam: ExamSettings) -> Coverage:
+    unseen, days = unseen_by_deck(col, exam.deck_id), max(1, days_until(col, exam))
+    tree = read_tree(col, DeckId(exam.deck_id), col.sched.today)
+    return Coverage(unseen.total(), beyond_limits(tree, unseen, days), days)
+
+
+def outlook_request(col: Collection, exam: ExamSettings, now: float) -> OutlookRequest:
+    today = col.sched.today
+    tree = read_tree(col, DeckId(exam.deck_id), today)
+    cards = database(col).all(
+        f"""select id, case when type != 2 then 0 when odid then odue - ?1 else due - ?1 end,
+        case type when 0 then 0 when 2 then max(ivl, 1) else 1 end
+        from cards where (did in {tree.sql_ids} or odid in {tree.sql_ids}) and queue != -1
+        order by due""",
+        today,
+    )
+    return OutlookRequest(
+        at=now,
+        exam_at=_exam_time(col, exam, now),
+        seconds_a_day=60 * exam.minutes,
+        new_per_day=new_card_room(tree, today=False).take(unseen_by_deck(col, exam.deck_id)),
+        reviews_per_day=tree.decks[tree.root].reviews_per_day,
+        early=fsrs_is_on(col),
+        cards=[(card, due, interval) for card, due, interval in cards],
+    )
+
+
+def _exam_time(col: Collection, exam: ExamSettings, now: float) -> float:
+    start = col.sched.day_cutoff + (days_until(col, exam) - 1) * DAY_SECONDS
+    return max(start + _HOURS_INTO_DAY * 3600, now + 3600)
+
+
+def _deck_ids(col: Collection, deck_id: int) -> str:
+    return ids2str(col.decks.deck_and_child_ids(DeckId(deck_id)))

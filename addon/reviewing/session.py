@@ -1,0 +1,103 @@
+"""A study of limited time: the most valuable cards that fit, be they due, early or new."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..karl_shared.candidates import REVIEW, Candidate
+from ..karl_shared.decks import Room
+from ..karl_shared.ordering import EARLY, Ranked, order_due
+from ..karl_shared.planning import new_card_quota
+from .eligibility import Eligibility
+from .forecast import Forecast
+
+_NEW_CARDS_END = 0.7  # Of the time, which leaves the rest for their learning steps.
+
+
+@dataclass
+class Session:
+    start: float
+    seconds: float
+    unseen_in_exam: int = 0
+    days_to_exam: int = 1
+    new_quota: int | None = None  # Set at the first pick.
+    _new_left_at_start: int = field(default=0, init=False)
+
+    def seconds_left(self, now: float) -> float:
+        return self.start + self.seconds - now
+
+    def farewell(self, now: float) -> str:
+        if self.seconds_left(now) < 60:
+            return "Your time is up."
+        return "No more cards are worth studying now, within today's limits."
+
+    def wants_new(self, forecast: Forecast, ranked: Ranked, rules: Eligibility, now: float) -> bool:
+        """New cards are spread evenly, or come at once when the review limit is running out."""
+        root = rules.tree.decks[rules.tree.root]
+        if self.new_quota is None:
+            self.new_quota = len(self._new_costs(forecast, ranked, rules))
+            self._new_left_at_start = root.new_left
+        done = self._new_left_at_start - root.new_left
+        owed = self.new_quota - done
+        crowded = rules.tree.new_uses_review_limit and root.reviews_left <= owed
+        turn = (done + 0.5) / max(self.new_quota, 1) * _NEW_CARDS_END * self.seconds
+        return owed > 0 and (crowded or now - self.start >= turn)
+
+    def preview(self, forecast: Forecast, rules: Eligibility) -> "Preview":
+        """What the session would hold if the ranking stayed as it is."""
+        ranked, costs = forecast.now, self._new_costs(forecast, forecast.now, rules)
+        left, room = self.seconds - sum(costs), rules.review_room()
+        if rules.tree.new_uses_review_limit:
+            room.take(Counter({rules.tree.root: len(costs)}))
+        kinds: Counter[bool] = Counter()
+        for pick in order_due(forecast.due, ranked, early=forecast.early):
+            seconds = ranked.seconds_of(pick.card_id)
+            if seconds > left or not room.of(rules.tree.root):
+                break
+            card = forecast.due.get(pick.card_id) or forecast.early[pick.card_id]
+            if room.take(Counter([card.deck_id])):
+                left -= seconds
+                kinds[pick.policy == EARLY] += 1
+        waiting = len(forecast.due) - kinds[False]
+        full = not room.of(rules.tree.root)
+        return Preview(kinds[False], kinds[True], len(costs), waiting, self.seconds - left, full)
+
+    def _new_costs(self, forecast: Forecast, ranked: Ranked, rules: Eligibility) -> list[float]:
+        room = Room(rules.tree, dict(rules.new_room.left))
+        window = forecast.snapshot.candidates.new
+        costs = [
+            ranked.seconds_of(card.id) for card in window if room.take(Counter([card.deck_id]))
+        ]
+        return costs[: new_card_quota(self.seconds, costs, self.unseen_in_exam, self.days_to_exam)]
+
+
+class Preview(NamedTuple):
+    due: int
+    early: int
+    new: int
+    due_left: int
+    seconds: float
+    limit_reached: bool
+
+
+def spares_the_limit(
+    forecast: Forecast, ranked: Ranked, rules: Eligibility
+) -> Callable[[Candidate], bool]:
+    """Whether a card leaves room for every due card that is worth more, if it is an early one."""
+
+    def spares(card: Candidate) -> bool:
+        if card.id not in forecast.early:
+            return True
+        ahead = filter(
+            None, map(forecast.due.get, ranked.ranking.card_ids[: ranked.place[card.id]])
+        )
+        room = rules.review_room()
+        room.take(
+            Counter(
+                other.deck_id for other in ahead if other.queue == REVIEW and rules.allows(other)
+            )
+        )
+        return room.of(card.deck_id) > 0
+
+    return spares

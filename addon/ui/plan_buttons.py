@@ -1,0 +1,91 @@
+"""The two buttons under a deck's overview, which stay there when the deck is finished."""
+
+from collections.abc import Callable
+from functools import partial
+
+from aqt.main import AnkiQt
+from aqt.qt import qconnect
+from aqt.utils import showWarning
+
+from .. import plans
+from ..companion import Companion
+from ..reviewing import exams
+from .plan_dialogs import ExamDialog, MinutesDialog
+
+_MINUTES, _EXAM = "karl-minutes", "karl-exam"
+_KEYS = {_MINUTES: "M", _EXAM: "X"}
+_WAIT_MS, _MOST_WAITS = 50, 60
+
+
+class PlanButtons:
+    def __init__(self, mw: AnkiQt, companion: Callable[[], Companion | None]) -> None:
+        self._mw, self._companion = mw, companion
+        self._minutes = 10
+
+    def add_to_overview(
+        self, handler: Callable[[str], bool], links: list[list[str]]
+    ) -> Callable[[str], bool]:
+        if not (companion := self._usable()):
+            return handler
+        exam = companion.exam
+        days = exams.days_until(self._mw.col, exam) if exam else None
+        minutes = plans.counted(self._minutes, "Minute")
+        links.append([_KEYS[_MINUTES], _MINUTES, f"I Have {minutes}"])
+        links.append([_KEYS[_EXAM], _EXAM, plans.exam_button(days)])
+        return lambda link: self._open(link) if link in _KEYS else handler(link)
+
+    def add_shortcuts(self, state: str, shortcuts: list[tuple[str, Callable[[], object]]]) -> None:
+        if state == "overview":
+            shortcuts += [(key, partial(self._open, link)) for link, key in _KEYS.items()]
+
+    def _usable(self) -> Companion | None:
+        return None if self._mw.col.decks.current()["dyn"] else self._companion()
+
+    def _open(self, link: str) -> bool:
+        if not (companion := self._usable()):
+            return False
+        if companion.settings_fault:
+            showWarning(companion.settings_fault.detail, textFormat="plain")
+        elif link == _MINUTES:
+            self._ask_minutes(companion)
+        else:
+            self._ask_exam(companion)
+        return False
+
+    def _ask_minutes(self, companion: Companion) -> None:
+        def start() -> None:
+            self._minutes = dialog.minutes.value()
+            companion.start_session(60 * self._minutes)
+            self._study()
+
+        dialog = MinutesDialog(self._mw, companion, self._minutes)
+        qconnect(dialog.accepted, start)
+        dialog.open()
+
+    def _ask_exam(self, companion: Companion) -> None:
+        def save() -> None:
+            companion.set_exam(deck_id, None if dialog.removed else dialog.exam)
+            if dialog.studies_now:
+                self._study_once_ranked(companion, _MOST_WAITS)
+            else:
+                self._mw.overview.refresh()
+
+        current = companion.exam
+        deck_id = current.deck_id if current else self._mw.col.decks.get_current_id()
+        dialog = ExamDialog(self._mw, companion, deck_id, current)
+        qconnect(dialog.accepted, save)
+        dialog.open()
+
+    def _study_once_ranked(self, companion: Companion, waits: int) -> None:
+        """A new plan needs a new ranking, without which a finished deck would have no card."""
+        if self._mw.state != "overview" or companion is not self._companion():
+            return
+        if waits and companion.link.state.name == "ready" and not companion.link.forecast:
+            again = partial(self._study_once_ranked, companion, waits - 1)
+            self._mw.progress.single_shot(_WAIT_MS, again)
+        else:
+            self._study()
+
+    def _study(self) -> None:
+        self._mw.col.startTimebox()
+        self._mw.moveToState("review")

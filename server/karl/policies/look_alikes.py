@@ -1,0 +1,19 @@
+"""Which cards one of the last few answers may have given away."""
+
+import numpy as np
+
+from karl.arrays import Ints
+from karl.retrieval.neighbours import Neighbours
+
+# In real collections, a card typically has one or two others this close to it.
+LEAST_SIMILARITY = 0.5
+
+
+def answers_since_alike(cards: Ints, near: Neighbours, notes: Ints, recent: Ints) -> Ints:
+    """For each card, how many answers ago its latest look-alike was, or 0. `recent` ends last."""
+    ago = np.zeros(len(cards), np.int64)
+    close = np.where(near.similarity >= LEAST_SIMILARITY, near.cards, -1)
+    for place, other in enumerate(recent):
+        alike = (close == other).any(axis=1) | (notes[cards] == notes[other])
+        ago[alike & (cards != other)] = len(recent) - place
+    return ago
