@@ -5,8 +5,11 @@ from typing import Annotated
 
 import typer
 
+from karl.cli.evaluate import evaluate
+from karl.cli.pretrain import pretrain
 from karl.cli.queue import queue
 from karl.cli.serve import serve
+from karl.cli.simulate import simulate
 from karl.cli.train import train
 from karl_shared import __version__
 from karl_shared.errors import KarlError
@@ -21,6 +24,9 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(queue)
 app.command()(train)
+app.command()(simulate)
+app.command()(evaluate)
+app.command()(pretrain)
 
 
 def _show_version(asked: bool) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from karl.arrays import Bools, Floats, Ints
 from karl_shared.records import AGAIN, DAY_SECONDS, EASY, CardRecord, ReviewRecord
 
+SIDE_BREAK = "\x1f"  # Between front and back. Anki separates fields with it, so none holds it.
 _LEARNING, _FILTERED, _MANUAL = 0, 3, 4  # Revlog types.
 
 
@@ -42,7 +43,7 @@ class Cards:
     def texts(self) -> list[str]:
         """What the encoder reads; empty for a card with no text."""
         sides = zip(self.fronts, self.backs, strict=True)
-        return [f"{front} {back}".strip() for front, back in sides]
+        return [front + SIDE_BREAK + back if front or back else "" for front, back in sides]
 
     def rows(self, card_ids: Sequence[int] | Ints) -> Ints:
         """The row of each card, or -1 where there is none."""
@@ -97,6 +98,14 @@ class Reviews:
     @property
     def passed(self) -> Bools:
         return self.rating > AGAIN
+
+    def previous(self) -> Ints:
+        """For each review, the place of the same card's review before it, or -1."""
+        by_card = np.argsort(self.card, kind="stable")
+        earlier, later = by_card[:-1], by_card[1:]
+        places = np.full(len(self), -1)
+        places[later] = np.where(self.card[earlier] == self.card[later], earlier, -1)
+        return places
 
 
 @dataclass(frozen=True)

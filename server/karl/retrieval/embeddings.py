@@ -2,9 +2,10 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Concatenate, Literal, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -18,8 +19,33 @@ DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 Tier = Literal["quick", "full"]
 Progress = Callable[[int, int], None]
 
-_RECIPE = 1  # Raise it when the encoder would give another vector for the same text.
-_TEXTS_A_COMMIT = {"quick": 4096, "full": 256}
+_RECIPE = 2  # Raise it when the encoder would give another vector for the same text.
+_TEXTS_A_COMMIT = {"quick": 4096, "full": 512}
+
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+def _starting_afresh_if_damaged(
+    method: Callable[Concatenate["Embeddings", _P], _R],
+) -> Callable[Concatenate["Embeddings", _P], _R]:
+    """All of the cache can be computed again, so a damaged one is emptied."""
+
+    @wraps(method)
+    def guarded(self: "Embeddings", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return method(self, *args, **kwargs)
+        except sqlite3.OperationalError:  # A full disk or a lock is no damage.
+            raise
+        except sqlite3.DatabaseError:
+            self._db.close()
+            self._cache.write_bytes(b"")
+            self._db = _connect(self._cache)
+            _create_table(self._db)
+            return method(self, *args, **kwargs)
+
+    return guarded
 
 
 class Embeddings:
@@ -31,14 +57,11 @@ class Embeddings:
         self._encoder: Encoder | None = None
         cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         cache.touch(mode=0o600)
-        try:
-            self._db = _connect(cache)
-        except sqlite3.OperationalError:
-            raise
-        except sqlite3.DatabaseError:  # Damaged, and all of it can be computed again.
-            cache.write_bytes(b"")
-            self._db = _connect(cache)
+        self._cache = cache
+        self._db = _connect(cache)
+        self._prepare()
 
+    @_starting_afresh_if_damaged
     def vectors(self, texts: Sequence[str], tier: Tier, progress: Progress | None = None) -> Floats:
         """A row for each text, computed where it is not cached. Empty text gets zeros."""
         missing = sorted(self.missing(texts, tier), key=len)
@@ -59,13 +82,15 @@ class Embeddings:
         vectors[[bool(text) for text in texts]] = stored
         return vectors
 
-    def missing(self, texts: Iterable[str], tier: Tier) -> list[str]:
+    @_starting_afresh_if_damaged
+    def missing(self, texts: Sequence[str], tier: Tier) -> list[str]:
         """The distinct texts that `vectors` would have to compute."""
         rows = self._db.execute("select digest from vectors where model = ?", (self._model(tier),))
         cached = {digest for (digest,) in rows}
         return [text for text in dict.fromkeys(texts) if text and _digest(text) not in cached]
 
-    def keep_only(self, texts: Iterable[str]) -> None:
+    @_starting_afresh_if_damaged
+    def keep_only(self, texts: Sequence[str]) -> None:
         """Erase the vectors of all other texts, since a vector can be turned back into text."""
         kept = {_digest(text) for text in texts}
         rows = self._db.execute("select rowid, digest from vectors").fetchall()
@@ -76,6 +101,10 @@ class Embeddings:
     def close(self) -> None:
         self._encoder = None
         self._db.close()
+
+    @_starting_afresh_if_damaged
+    def _prepare(self) -> None:
+        _create_table(self._db)
 
     def _model(self, tier: Tier) -> str:
         return f"{self._identity} {tier} {_RECIPE}"
@@ -95,13 +124,15 @@ class Embeddings:
 
 
 def _connect(cache: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(cache, timeout=60, check_same_thread=False)
+    return sqlite3.connect(cache, timeout=60, check_same_thread=False)
+
+
+def _create_table(db: sqlite3.Connection) -> None:
     db.execute("pragma secure_delete = on")
     db.execute(
         "create table if not exists vectors"
         " (model text, digest blob, vector blob, primary key (model, digest))"
     )
-    return db
 
 
 def _digest(text: str) -> bytes:

@@ -1,6 +1,6 @@
 """A BERT-family encoder, at two prices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -11,9 +11,12 @@ from torch.nn import functional
 
 from karl.arrays import Floats
 from karl.device import resolve_device
+from karl.history.history import SIDE_BREAK
 from karl_shared.errors import KarlError
 
-MAX_TOKENS = 128
+MAX_TOKENS = 128  # For each side.
+LAYERS = 2  # Deeper layers found neighbours that predict worse; see docs/model.md.
+_BACK_WEIGHT = 0.7
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768, "mps": 8192}
 
 
@@ -31,24 +34,33 @@ class Encoder:
             cause = str(error).strip().partition("\n")[0]
             raise KarlError(f"cannot load the encoder {name!r}: {cause}") from error
 
-    @torch.inference_mode()
     def quick(self, texts: Sequence[str]) -> Floats:
-        """The mean of each text's token embeddings, with no transformer layer run."""
-        return self._token_means(self._tokens(texts, special=False)).numpy()
+        """From the mean of each side's token embeddings, with no transformer layer run."""
+        return _by_sides(texts, self._token_means)
 
-    @torch.inference_mode()
     def full(self, texts: Sequence[str]) -> Floats:
-        """The mean of the transformer's outputs."""
-        tokens = self._tokens(texts, special=True)
+        """From the mean of the transformer's outputs for each side."""
+        return _by_sides(texts, self._output_means)
+
+    def _token_means(self, sides: list[str]) -> torch.Tensor:
+        tokens = self._tokens(sides, special=False)
+        table = self._model.get_input_embeddings().weight
+        flat = torch.from_numpy(np.fromiter(chain.from_iterable(tokens), np.int64))
+        starts = torch.tensor([0, *map(len, tokens[:-1])]).cumsum(0)
+        return functional.embedding_bag(flat.to(table.device), table, starts.to(table.device)).cpu()
+
+    def _output_means(self, sides: list[str]) -> torch.Tensor:
+        tokens = self._tokens(sides, special=True)
         model = self._model.to(self._device)
-        vectors = torch.empty(len(texts), model.config.hidden_size)
+        vectors = torch.empty(len(sides), model.config.hidden_size)
         for rows in _batches(tokens, _BATCH_TOKENS[self._device.type]):
             padded = self._tokenizer.pad({"input_ids": [tokens[row] for row in rows]})
             inputs = {key: torch.tensor(ids, device=self._device) for key, ids in padded.items()}
-            states = model(**inputs).last_hidden_state
+            with torch.autocast("cuda", enabled=self._device.type == "cuda"):
+                states = model(**inputs).last_hidden_state
             mask = inputs["attention_mask"][..., None]
-            vectors[rows] = ((states * mask).sum(1) / mask.sum(1)).cpu()
-        return vectors.numpy()
+            vectors[rows] = ((states.float() * mask).sum(1) / mask.sum(1)).cpu()
+        return vectors
 
     def _tokens(self, texts: Sequence[str], *, special: bool) -> list[list[int]]:
         return self._tokenizer(
@@ -60,17 +72,27 @@ class Encoder:
             return_token_type_ids=False,
         )["input_ids"]
 
-    def _token_means(self, tokens: list[list[int]]) -> torch.Tensor:
-        table = self._model.get_input_embeddings().weight
-        flat = torch.from_numpy(np.fromiter(chain.from_iterable(tokens), np.int64))
-        starts = torch.tensor([0, *map(len, tokens[:-1])]).cumsum(0)
-        return functional.embedding_bag(flat.to(table.device), table, starts.to(table.device)).cpu()
+
+@torch.inference_mode()
+def _by_sides(texts: Sequence[str], encode: Callable[[list[str]], torch.Tensor]) -> Floats:
+    """Fronts are compared with fronts and backs with backs, in a vector of one side's size.
+
+    Shifting the back's axes by one leaves it nearly orthogonal to every front.
+    """
+    pairs = [text.partition(SIDE_BREAK)[::2] for text in texts]
+    rows = {side: row for row, side in enumerate(dict.fromkeys(chain([""], *pairs)))}
+    vectors = functional.normalize(encode(list(rows)))
+    vectors[rows[""]] = 0
+    fronts, backs = (vectors[[rows[side] for side in sides]] for sides in zip(*pairs, strict=True))
+    return (fronts + _BACK_WEIGHT * backs.roll(1, dims=1)).numpy()
 
 
 def _load(name: str, *, local_files_only: bool) -> tuple[Any, Any]:
     options: dict[str, Any] = {"local_files_only": local_files_only, "trust_remote_code": False}
+    config = transformers.AutoConfig.from_pretrained(name, **options)
+    config.num_hidden_layers = min(LAYERS, config.num_hidden_layers)
     model = transformers.AutoModel.from_pretrained(
-        name, use_safetensors=True, dtype=torch.float32, **options
+        name, config=config, use_safetensors=True, dtype=torch.float32, **options
     )
     return transformers.AutoTokenizer.from_pretrained(name, **options), model.eval()
 

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from karl.arrays import Floats, Ints
+from karl.arrays import Bools, Floats, Ints
+from karl.compiled import compiled
 from karl.retrieval.search import nearest
 
 NEIGHBOURS = 24
@@ -24,7 +24,7 @@ class StudiedIndex:
 
     def __init__(self, vectors: Floats) -> None:
         self.vectors = _centred(vectors)
-        self._has_text = self.vectors.any(axis=1)
+        self._has_text = has_text(self.vectors)
         self._studied: Ints = np.empty(0, np.int64)
         self._compared = np.zeros(len(vectors), np.int64)
         self._cards = np.full((len(vectors), NEIGHBOURS), -1, np.int32)
@@ -72,13 +72,17 @@ class StudiedIndex:
         self._compared[behind] = count
 
 
+def has_text(vectors: Floats) -> Bools:
+    return np.asarray(vectors.any(axis=1))
+
+
 def _centred(vectors: Floats) -> Floats:
     """Unit vectors, less what all of this collection's cards have in common."""
-    has_text = vectors.any(axis=1)
+    kept = has_text(vectors)
     centred = _unit(vectors.astype(np.float32))
     # The extra 1 leaves a direction to the cards of a tiny or uniform collection.
-    centre = centred.sum(axis=0, dtype=np.float64) / (has_text.sum() + 1)
-    np.subtract(centred, centre.astype(np.float32), out=centred, where=has_text[:, None])
+    centre = centred.sum(axis=0, dtype=np.float64) / (kept.sum() + 1)
+    np.subtract(centred, centre.astype(np.float32), out=centred, where=kept[:, None])
     return _unit(centred)
 
 
@@ -87,7 +91,7 @@ def _unit(vectors: Floats) -> Floats:
     return vectors
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _merge(cards: Ints, similarity: Floats, owners: Ints, offered: Ints, products: Floats) -> None:
     for row, owner in enumerate(owners):
         for place in range(offered.shape[1]):
@@ -95,7 +99,7 @@ def _merge(cards: Ints, similarity: Floats, owners: Ints, offered: Ints, product
                 _insert(cards[owner], similarity[owner], offered[row, place], products[row, place])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def _compare(
     cards: Ints, similarity: Floats, owners: Ints, vectors: Floats, offered: Ints, counts: Ints
 ) -> None:
@@ -108,7 +112,7 @@ def _compare(
                 _insert(cards[row], similarity[row], other, product)
 
 
-@njit(cache=True)
+@compiled
 def _insert(cards: Ints, similarity: Floats, card: int, product: np.float32) -> None:
     place = len(cards) - 1
     if product <= similarity[place]:

@@ -1,113 +1,88 @@
-"""The default student model."""
+"""The default student model, live."""
 
-from collections.abc import Iterator
+import copy
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
-import torch
 
 from karl.arrays import Floats, Ints
-from karl.history.history import Cards, History, Reviews
+from karl.history.history import Cards, Reviews
 from karl.models.interface import Forecast
-from karl.models.karl import features as kernels
-from karl.models.karl.features import Features, empty_features, layout_of
-from karl.models.karl.network import Inputs, Network, inputs_at
-from karl.models.karl.state import empty_state
-from karl.retrieval.neighbours import Neighbours, StudiedIndex
+from karl.models.karl.features import Features
+from karl.models.karl.habits import Habits, predict
+from karl.models.karl.memory import Memory
+from karl.models.karl.network import Network, inputs_at
+from karl.models.karl.replay import Answers
+from karl.retrieval.neighbours import Neighbours
 from karl_shared.records import AGAIN, GOOD
 
-_NO_REVIEWS = (np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0))
+_UNDO_DEPTH = 30  # As in Anki.
 
 
 class KarlModel:
-    def __init__(self, cards: Cards, day_origin: float, vectors: Floats, network: Network) -> None:
-        self.network = network
-        self._cards, self._day_origin = cards, day_origin
-        self._index = StudiedIndex(vectors)
-        self._layout = layout_of(cards, vectors)
-        self.forget()
+    """A `StudentModel`. Cards whose vector is zero count as having no text."""
 
-    def forget(self) -> None:
-        """Return to a learner with no reviews."""
-        self._state = empty_state(self._cards, self._day_origin)
+    def __init__(self, cards: Cards, day_origin: float, vectors: Floats, network: Network) -> None:
+        self._network = network
+        self._memory = Memory(cards, day_origin, vectors)
+        self._habits = Habits()
+        self._checkpoints: deque[tuple[Habits, Callable[[], None]]] = deque(maxlen=_UNDO_DEPTH)
 
     def observe(self, reviews: Reviews) -> None:
-        kernels.observe_all(
-            self._state, reviews.card, reviews.time, reviews.rating, reviews.seconds
-        )
+        if not len(reviews):
+            return
+        turn = self._habits.turn
+        if turn:
+            self._checkpoints.append((self._habits, self._memory.checkpoint(reviews.card)))
+        first = Habits.first_needed(turn + len(reviews))
+        self._habits = Habits(first) if first > turn else copy.deepcopy(self._habits)
+        asked = np.arange(self._habits.turn - turn, len(reviews))
+        inputs = self._memory.take_in(Answers.of(reviews), asked, asked)
+        self._habits.learn(self._network, inputs, reviews.passed[asked])
+
+    def rewind(self, count: int) -> int:
+        """Forget all but the first `count` reviews, or fewer. Returns how many are left."""
+        while self._habits.turn > count and self._checkpoints:
+            self._habits, restore = self._checkpoints.pop()
+            restore()
+        if self._habits.turn > count:
+            self._habits = Habits()
+            self._memory.clear()
+        return self._habits.turn
 
     def recall(self, cards: Ints, at: float) -> Floats:
-        return self._curves(self._features(cards, self._neighbours(cards)), np.array([at]))[:, 0]
+        rows = np.array(cards, np.int64)
+        features = self._memory.describe(rows, self.neighbours(rows))
+        return self._curves(features, np.array([at]), self._habits.in_use)[:, 0]
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
-        near = self._neighbours(cards)
-        curves = [self._curves(self._features(cards, near), times)]
-        for rating in (GOOD, AGAIN):
-            out = empty_features(len(cards))
-            kernels.describe_answered(
-                self._state, self._layout, cards, float(now), rating, near, out
-            )
-            curves.append(self._curves(out, times))
-        return Forecast(*curves)
+        rows, memory, habits = np.array(cards, np.int64), self._memory, self._habits
+        near = self.neighbours(rows)
+        return Forecast(
+            self._curves(memory.describe(rows, near), times, habits.in_use),
+            self._curves(memory.describe_answered(rows, near, now, GOOD), times, habits.latest),
+            self._curves(memory.describe_answered(rows, near, now, AGAIN), times, habits.latest),
+        )
 
     @contextmanager
     def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:
-        state = self._state
-        touched = [(state.cards, [card]), (state.pools, state.pools_of[card]), (state.learner, [0])]
-        saved = [table[rows] for table, rows in touched]
-        rating = GOOD if passed else AGAIN
-        kernels.observe_all(
-            state, np.array([card]), np.array([float(at)]), np.array([rating]), np.array([np.nan])
-        )
+        answer = int(card), float(at), GOOD if passed else AGAIN, np.nan
+        answers, none = Answers(*(np.array([part]) for part in answer)), np.empty(0, np.int64)
+        restore, in_use = self._memory.checkpoint(answers.card), self._habits.in_use
+        self._memory.take_in(answers, none, none)
+        self._habits.in_use = self._habits.latest
         try:
             yield
         finally:
-            for (table, rows), before in zip(touched, saved, strict=True):
-                table[rows] = before
+            restore()
+            self._habits.in_use = in_use
 
-    def _neighbours(self, cards: Ints) -> Neighbours:
-        count = self._state.learner["studied"][0]
-        return self._index.search(cards, self._state.studied[:count], np.full(len(cards), count))
+    def neighbours(self, cards: Ints) -> Neighbours:
+        """The studied cards that inform each card's prediction."""
+        return self._memory.neighbours(cards)
 
-    def _features(self, cards: Ints, near: Neighbours) -> Features:
-        out = empty_features(len(cards))
-        kernels.replay(
-            self._state,
-            self._layout,
-            *_NO_REVIEWS,
-            cards,
-            np.zeros(len(cards), np.int64),
-            near,
-            out,
-        )
-        return out
-
-    def _curves(self, features: Features, times: Floats) -> Floats:
-        return predict(self.network, inputs_at(features, np.asarray(times)[None], self._day_origin))
-
-
-@torch.inference_mode()
-def predict(network: Network, inputs: Inputs) -> Floats:
-    on_device = Inputs(*(column.to(network.mean.device) for column in inputs))
-    return network(on_device).mean(0).cpu().double().sigmoid().numpy()
-
-
-def past_inputs(history: History, vectors: Floats, asked: Ints, known: Ints) -> Inputs:
-    cards, reviews = history.cards, history.reviews
-    first = np.sort(np.unique(reviews.card, return_index=True)[1])
-    rows = reviews.card[asked]
-    near = StudiedIndex(vectors).search(rows, reviews.card[first], np.searchsorted(first, known))
-    out = empty_features(len(asked))
-    kernels.replay(
-        empty_state(cards, history.day_origin),
-        layout_of(cards, vectors),
-        reviews.card,
-        reviews.time,
-        reviews.rating,
-        reviews.seconds,
-        rows,
-        known,
-        near,
-        out,
-    )
-    return inputs_at(out, reviews.time[asked, None], history.day_origin)
+    def _curves(self, features: Features, times: Floats, habits: Floats) -> Floats:
+        inputs = inputs_at(features, np.asarray(times)[None], self._memory.day_origin)
+        return predict(self._network, inputs, habits)

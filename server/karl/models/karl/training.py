@@ -1,4 +1,4 @@
-"""Fitting the network."""
+"""Fine-tuning the pretrained network for one learner."""
 
 import copy
 from dataclasses import dataclass
@@ -9,13 +9,23 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from karl.arrays import Floats
 from karl.history.history import History
-from karl.models.karl.model import past_inputs
-from karl.models.karl.network import Inputs, Network
+from karl.models.karl.network import Network
+from karl.models.karl.past import Past
 from karl.models.karl.weights import load_weights
+from karl.models.loss import log_loss
+
+FEWEST_REVIEWS = 400
+_MOST_REVIEWS = 50_000  # The most recent; older ones still shape each card's state.
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3000
+_STEPS, _BATCH, _RATE = 60, 256, 2e-3
+_PULL = 300.0  # Toward the pretrained weights, against the summed loss of all reviews.
+_RECENCY = 2.0  # The newest review counts e² times as much as the oldest.
 
 
 @dataclass(frozen=True)
 class Trial:
+    """`held_out_reviews` is 0 where there were too few reviews to try."""
+
     network: Network
     accepted: bool
     held_out_reviews: int
@@ -23,33 +33,47 @@ class Trial:
     loss_after: float
 
 
-def fit(network: Network, inputs: Inputs, passed: torch.Tensor, steps: int, rate: float) -> None:
-    optimiser = torch.optim.Adam(network.parameters(), rate)
-    generator = torch.Generator().manual_seed(0)
-    for _ in range(steps):
-        rows = torch.randint(len(passed), (512,), generator=generator)
-        logits = network(inputs.take(rows))[..., 0]
-        optimiser.zero_grad()
-        binary_cross_entropy_with_logits(logits, passed[rows].expand_as(logits)).backward()
-        optimiser.step()
-
-
 def personalise(history: History, vectors: Floats, current: Network) -> Trial:
+    """Fine-tune the shipped weights, and try them against `current` on the latest reviews."""
     count = len(history.reviews)
-    if count < 200:
+    past = Past.of(history, vectors, max(count - _MOST_REVIEWS, 0))
+    return try_fine_tuning(past, count, load_weights(device=str(current.mean.device)), current)
+
+
+def try_fine_tuning(past: Past, count: int, prior: Network, current: Network) -> Trial:
+    """The same from any prior, as it would have gone after the first `count` reviews."""
+    if count < FEWEST_REVIEWS:
         return Trial(current, False, 0, 0.0, 0.0)
-    inputs = past_inputs(history, vectors, np.arange(count), np.arange(count))
-    passed = torch.from_numpy(history.reviews.passed).float()
-    cut = count * 4 // 5
-    network = load_weights(device="cpu")
-    fit(network, inputs.take(slice(cut)), passed[:cut], 60, 1e-3)
-    with torch.no_grad():
-        before, after = (
-            float(
-                binary_cross_entropy_with_logits(
-                    n(inputs.take(slice(cut, None))).mean(0)[:, 0], passed[cut:]
-                )
-            )
-            for n in (copy.deepcopy(current).cpu(), network)
-        )
-    return Trial(network, after < before, count - cut, before, after)
+    cut = count - min(int(count * _HELD_OUT_SHARE), _MOST_HELD_OUT)
+    tuned = _fine_tuned(prior, past.between(max(count - _MOST_REVIEWS, 0), cut))
+    held_out = past.between(cut, count)
+    before, after = (_loss(past, held_out, network) for network in (current, tuned))
+    return Trial(tuned, after < before, count - cut, before, after)
+
+
+def _fine_tuned(prior: Network, past: Past) -> Network:
+    count, device = len(past.passed), prior.mean.device
+    chances = past.importance() * torch.linspace(0, _RECENCY, count).exp()
+    generator = torch.Generator().manual_seed(0)
+    rows = torch.multinomial(chances, _STEPS * _BATCH, replacement=True, generator=generator)
+    passed = torch.from_numpy(past.passed).float()
+
+    network = copy.deepcopy(prior)
+    optimiser = torch.optim.Adam(network.parameters(), _RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, _STEPS)
+    for batch in rows.view(_STEPS, _BATCH):
+        logits = network(past.inputs.take(batch).to(device))[..., 0]
+        target = passed[batch].to(device).expand_as(logits)
+        loss = len(logits) * binary_cross_entropy_with_logits(logits, target)
+        for now, start in zip(network.parameters(), prior.parameters(), strict=True):
+            loss = loss + _PULL / count * (now - start.detach()).square().sum()
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+    return network
+
+
+def _loss(past: Past, held_out: Past, network: Network) -> float:
+    known = held_out.first + np.arange(len(held_out.passed))
+    return log_loss(held_out.passed, past.recall(network, held_out.inputs, known))

@@ -1,29 +1,52 @@
-"""The network on disk."""
+"""The network on disk, as safetensors."""
 
+import json
+import os
+import tempfile
 from pathlib import Path
 
-from safetensors import SafetensorError
-from safetensors.torch import load, save
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
 
 from karl.device import resolve_device
 from karl.models.karl.network import Network
 from karl_shared.errors import KarlError
 
 DEFAULT_WEIGHTS = Path(__file__).with_name("karl.safetensors")
+NO_TEXT_WEIGHTS = Path(__file__).with_name("karl-no-text.safetensors")
+FORMAT = 1
 
 
 def load_weights(path: Path = DEFAULT_WEIGHTS, device: str = "auto") -> Network:
     try:
-        tensors = load(path.read_bytes())
+        with safe_open(path, "pt") as file:
+            about = json.loads(file.metadata()["karl"])
+            if about["format"] != FORMAT:
+                raise KarlError(f"{path} holds weights for another version of KAR³L")
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         network = Network(len(tensors["weights.0"]))
         network.load_state_dict(tensors)
-    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
-        raise KarlError(f"{path} holds no KAR³L weights") from error
+        network.held_out = dict(about["held_out"])
+    except FileNotFoundError as error:
+        raise KarlError(f"{path} does not exist") from error
+    except (OSError, SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise KarlError(f"{path} holds no KAR³L weights, or damaged ones") from error
+    finite = all(tensor.isfinite().all() for tensor in network.state_dict().values())
+    if not finite or (network.scale <= 0).any():
+        raise KarlError(f"{path} holds damaged weights")
     return network.to(resolve_device(device)).eval()
 
 
 def save_weights(network: Network, path: Path) -> None:
-    draft = path.with_suffix(".draft")
-    draft.touch(mode=0o600)
-    draft.write_bytes(save(network.state_dict()))
-    draft.replace(path)
+    """Atomic, and readable by the owner alone."""
+    about = json.dumps({"format": FORMAT, "held_out": network.held_out}, sort_keys=True)
+    tensors = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
+    handle, draft = tempfile.mkstemp(".draft", path.name, path.parent)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(save(tensors, {"karl": about}))
+            file.flush()
+            os.fsync(handle)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,153 @@
+"""Study logs as CSV or Parquet: one row a review, any number of learners."""
+
+import csv
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from karl.history.history import Cards, History, Reviews
+from karl_shared.errors import KarlError
+from karl_shared.records import AGAIN, EASY, GOOD, CardRecord
+
+LOG_SUFFIXES = (".csv", ".tsv", ".parquet")
+
+_REQUIRED = ("user_id", "card_id", "reviewed_at")
+_OPTIONAL = ("rating", "response", "duration_ms", "note_id", "deck", "front", "back")
+_PAPER_NAMES = {
+    "utc_datetime": "reviewed_at",
+    "elapsed_milliseconds": "duration_ms",
+    "card_text": "front",
+    "deck_name": "deck",
+}
+_RESPONSES = {"true": GOOD, "1": GOOD, "1.0": GOOD, "false": AGAIN, "0": AGAIN, "0.0": AGAIN}
+_HEADER_WITHIN = 20  # Lines, since spreadsheets put titles above it.
+
+
+def read_study_log(path: Path) -> Iterator[tuple[str, History]]:
+    """Each learner's id and history. Days start at midnight UTC."""
+    try:
+        table = _checked(pd.read_parquet(path) if path.suffix.lower() == ".parquet" else _csv(path))
+    except UnicodeDecodeError as error:
+        raise KarlError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from error
+    except (OSError, ValueError, csv.Error) as error:
+        raise KarlError(f"{path}: {str(error).strip().splitlines()[0]}") from error
+    for user, rows in table.sort_values("ms", kind="stable").groupby("user_id"):
+        yield str(user), _history(rows)
+
+
+def _csv(path: Path) -> pd.DataFrame:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for above, line in enumerate(islice(file, _HEADER_WITHIN)):
+            for separator in ",;\t|":
+                header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                if "user_id" in map(_column_name, header):
+                    rows = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+                    return _table(header, dict(enumerate(rows, above + 2)))
+    raise ValueError("found no header row with a user_id column")
+
+
+def _table(header: list[str], rows: dict[int, list[str]]) -> pd.DataFrame:
+    """Rows go by their numbers in a spreadsheet, so that a message can name one."""
+    width = len(header)
+    named = max(place for place, name in enumerate(header, 1) if name.strip())
+    for line, row in rows.items():
+        if any(row[width:]) or (len(row) < named and "".join(row).strip()):
+            raise ValueError(f"row {line} has {len(row)} fields where the header has {width}")
+    cells = [(row + [""] * width)[:width] for row in rows.values()]
+    return pd.DataFrame(cells, columns=header, index=np.array(list(rows), int) - 1, dtype=object)
+
+
+def _column_name(name: object) -> str:
+    plain = "_".join(str(name).lower().replace("-", " ").split())
+    return _PAPER_NAMES.get(plain, plain)
+
+
+def _checked(raw: pd.DataFrame) -> pd.DataFrame:
+    """The known columns with their proper types. A ValueError names the first bad cell."""
+    raw = raw.rename(columns=_column_name)
+    raw = raw.loc[:, raw.columns.isin(_REQUIRED + _OPTIONAL)]
+    if raw.columns.has_duplicates:
+        raise ValueError(f"two columns are named {raw.columns[raw.columns.duplicated()][0]}")
+    for name in (*_REQUIRED, "response" if "response" in raw else "rating"):
+        if name not in raw:
+            raise ValueError(f"the column {name} is missing")
+    if not pd.api.types.is_integer_dtype(raw.index):
+        raw = raw.reset_index(drop=True)
+    table = raw.astype("string").fillna("").apply(lambda column: column.str.strip())
+    table = table[(table != "").any(axis=1)].reindex(columns=_REQUIRED + _OPTIONAL, fill_value="")
+    if table.empty:
+        raise ValueError("it holds no reviews")
+    for name in _REQUIRED:
+        _refuse(table[name], table[name] == "", "is empty")
+
+    if "rating" in raw:
+        rating = _numbers(table["rating"])
+        wrong = rating.notna() & ~rating.isin(range(AGAIN, EASY + 1))
+        _refuse(table["rating"], wrong, "is not 1, 2, 3, 4 or empty")
+    else:
+        rating = table["response"].str.lower().map(_RESPONSES).astype(float)
+        _refuse(
+            table["response"], rating.isna() & (table["response"] != ""), "is not true or false"
+        )
+    milliseconds = _times(table["reviewed_at"]).dt.as_unit("ms").astype("int64")
+    return table.assign(rating=rating, duration_ms=_numbers(table["duration_ms"]), ms=milliseconds)
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(column.mask(column == ""), errors="coerce").astype(float)
+    _refuse(column, (column != "") & ~np.isfinite(numbers), "is not a plain number")
+    return numbers
+
+
+def _times(column: pd.Series) -> pd.Series:
+    """A time with no zone is UTC. Day and month must be told apart by the file itself."""
+    _refuse(
+        column, column.str.fullmatch(r"[\d.,]*\d{5}[\d.,]*"), "is a number, not a date and time"
+    )
+    times = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
+    spelt = column[times.isna()]
+    if spelt.empty:
+        return times
+    parts = spelt.str.extract(r"^(\d\d?)[./-](\d\d?)[./-]").astype(float)
+    day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
+    if day_first == month_first:
+        unclear = parts[0].notna() & (parts[0] != parts[1])
+        _refuse(spelt, unclear, "could be day or month first; write dates as YYYY-MM-DD")
+    read = pd.to_datetime(spelt, format="mixed", dayfirst=day_first, utc=True, errors="coerce")
+    _refuse(spelt, read.isna() | ~spelt.str.contains(r"\d\D+\d"), "is not a date and time")
+    return pd.concat([times.dropna().dt.as_unit("ms"), read.dt.as_unit("ms")])
+
+
+def _refuse(column: pd.Series, wrong: pd.Series, problem: str) -> None:
+    if wrong.any():
+        row = int(column.index[wrong.to_numpy(bool)][0])
+        value = f" {column[row][:40]!r}" if column[row] else ""
+        raise ValueError(f"row {row + 1}: {column.name}{value} {problem}")
+
+
+def _history(rows: pd.DataFrame) -> History:
+    names = rows["card_id"]
+    numbered = names.str.fullmatch(r"0|[1-9]\d{0,17}").all()
+    ids = names.astype("int64").to_numpy() if numbered else pd.factorize(names)[0]
+    first = ~names.duplicated().to_numpy()
+    met = rows[first]
+    notes = pd.factorize(met["note_id"].mask(met["note_id"] == "", " " + met["card_id"]))[0]
+    columns = ids[first], notes, pd.factorize(met["deck"])[0], met["front"], met["back"]
+    cards = Cards.from_records(
+        CardRecord(card, note, deck, 0, 0, front, back, 0)
+        for card, note, deck, front, back in zip(*columns, strict=True)
+    )
+    milliseconds, duration = rows["ms"].to_numpy(), rows["duration_ms"].to_numpy()
+    reviews = Reviews(
+        ids=milliseconds,
+        card=cards.rows(ids),
+        time=milliseconds / 1000,
+        rating=rows["rating"].fillna(0).to_numpy(np.int64),
+        seconds=np.where(duration > 0, duration / 1000, np.nan),
+        learning=first,  # A card that was shown before its first test is not unseen.
+        after_reset=np.zeros(len(rows), bool),
+    )
+    return History(cards, reviews[reviews.rating > 0], day_origin=0.0)

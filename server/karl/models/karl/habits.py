@@ -1,0 +1,122 @@
+"""How one learner departs from the network, learnt review by review.
+
+Habits are a logistic regression on top of the network's logit, one for unseen cards and one for
+seen, fitted by an extended Kalman filter.
+"""
+
+from math import exp
+
+import numpy as np
+import torch
+
+from karl.arrays import Bools, Floats, Ints
+from karl.compiled import compiled
+from karl.models.karl.network import HABITS, Inputs, Network
+
+# Two filters take turns to start afresh, and the older one speaks. So habits depend on at most
+# two windows of reviews, and a history of any length is as quick to take in.
+WINDOW = 8192
+_PRIOR_VARIANCE = 0.002
+_DRIFT = 1e-3  # The share of the prior variance that each review adds back.
+_BATCH = 1024  # Keeps the network's work within the processor's cache.
+
+
+class Habits:
+    """`latest` and `in_use` are [seen, HABITS].
+
+    Those in use run one review behind, so that an outcome cannot move its own card's prediction
+    the wrong way.
+    """
+
+    def __init__(self, turn: int = 0) -> None:
+        self.turn = turn
+        self.latest = self.in_use = np.zeros((2, HABITS), np.float32)
+        self._weights = np.zeros((2, 2, HABITS))
+        self._covariance = np.tile(_PRIOR_VARIANCE * np.eye(HABITS), (2, 2, 1, 1))
+
+    @staticmethod
+    def first_needed(known: int) -> int:
+        """The earliest review that bears on a prediction made after `known` reviews."""
+        return max((known - 2) // WINDOW - 1, 0) * WINDOW
+
+    @torch.inference_mode()
+    def learn(self, network: Network, inputs: Inputs, passed: Bools) -> Floats:
+        """Returns the habits that were in use after 0, 1, ... and all of these reviews."""
+        trail = np.empty((len(passed) + 2, 2, HABITS), np.float32)
+        trail[0], trail[1] = self.in_use, self.latest
+        for start in range(0, len(passed), _BATCH):
+            part = slice(start, start + _BATCH)
+            x = inputs.take(part)
+            logits, slopes = (
+                a.cpu().numpy() for a in network.linearised(x.to(network.mean.device))
+            )
+            kinds = np.where(x.same_day[:, 0].numpy(), -1, x.rating.numpy() > 0)
+            filters = self._weights, self._covariance, self.turn + start
+            _filter(*filters, kinds, logits, slopes, passed[part], trail[start + 2 :])
+        self.turn += len(passed)
+        self.in_use, self.latest = trail[-2:].copy()
+        return trail[:-1]
+
+
+@torch.inference_mode()
+def predict(network: Network, inputs: Inputs, habits: Floats, which: Ints | None = None) -> Floats:
+    """Recall as [card, time]. Card i has the habits `habits[which[i]]`, or else all share them."""
+    seen = (inputs.rating.numpy() > 0).astype(np.intp)
+    device = network.mean.device
+    logits = []
+    for start in range(0, max(len(seen), 1), _BATCH):
+        part = slice(start, start + _BATCH)
+        own = habits[seen[part]] if which is None else habits[which[part], seen[part]]
+        logits.append(network(inputs.take(part).to(device), torch.from_numpy(own).to(device)))
+    return torch.cat(logits, 1).mean(0).cpu().double().sigmoid().numpy()
+
+
+@compiled
+def _filter(
+    weights: Floats,
+    covariance: Floats,
+    turn: int,
+    kinds: Ints,
+    logits: Floats,
+    slopes: Floats,
+    passed: Bools,
+    trail: Floats,
+) -> None:
+    gain = np.empty(HABITS)
+    for i, kind in enumerate(kinds):
+        younger = (turn + i) // WINDOW % 2
+        if (turn + i) % WINDOW == 0:
+            weights[younger] = covariance[younger] = 0.0
+            for axis in range(HABITS):
+                covariance[younger, :, axis, axis] = _PRIOR_VARIANCE
+        if kind >= 0:
+            for age in range(2):
+                _step(
+                    weights[age, kind], covariance[age, kind], logits[i], slopes[i], passed[i], gain
+                )
+        for seen in range(2):
+            for axis in range(HABITS):
+                trail[i, seen, axis] = weights[1 - younger, seen, axis]
+
+
+@compiled
+def _step(
+    weights: Floats, covariance: Floats, logit: float, slope: Floats, passed: bool, gain: Floats
+) -> None:
+    spread = 0.0
+    for i in range(HABITS):
+        total = 0.0
+        for j in range(HABITS):
+            total += covariance[i, j] * slope[j]
+        gain[i] = total
+        spread += total * slope[i]
+        logit += weights[i] * slope[i]
+    expected = 1 / (1 + exp(-logit))
+    variance = expected * (1 - expected)
+    damping = 1 / (1 + variance * spread)
+    for i in range(HABITS):
+        weights[i] += damping * gain[i] * (passed - expected)
+        shrink = damping * variance * gain[i]
+        for j in range(HABITS):
+            covariance[i, j] -= shrink * gain[j]
+        covariance[i, i] += _DRIFT * _PRIOR_VARIANCE

@@ -1,0 +1,72 @@
+"""A learner's state and retrieval together: reviews go in, and the network's inputs come out."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from karl.arrays import Floats, Ints
+from karl.history.history import Cards, History
+from karl.models.karl.features import Features, empty_features
+from karl.models.karl.network import Inputs, inputs_at
+from karl.models.karl.replay import Answers, describe_answered, replay
+from karl.models.karl.state import empty_state, layout_of
+from karl.retrieval.neighbours import Neighbours, StudiedIndex, has_text
+
+_NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0))
+
+
+class Memory:
+    """Cards whose vector is zero count as having no text."""
+
+    def __init__(self, cards: Cards, day_origin: float, vectors: Floats) -> None:
+        self.day_origin = day_origin
+        self._index = StudiedIndex(vectors)
+        self._layout = layout_of(cards, has_text(vectors))
+        self.clear()
+
+    def clear(self) -> None:
+        self._state = empty_state(self._layout, self.day_origin)
+
+    def take_in(self, answers: Answers, asked: Ints, known: Ints) -> Inputs:
+        """Returns the inputs for the answers at `asked`, as they were after `known` answers."""
+        cards, firsts = np.unique(answers.card, return_index=True)
+        firsts = np.sort(firsts[self._state.cards["reviews"][cards] == 0])
+        rows, studied = answers.card[asked], self._studied()
+        counts = len(studied) + np.searchsorted(firsts, known)
+        near = self._index.search(rows, np.concatenate([studied, answers.card[firsts]]), counts)
+        features = empty_features(len(asked))
+        replay(self._state, self._layout, answers, rows, known, near, features)
+        return inputs_at(features, answers.time[asked, None], self.day_origin)
+
+    def neighbours(self, rows: Ints) -> Neighbours:
+        studied = self._studied()
+        return self._index.search(rows, studied, np.full(len(rows), len(studied)))
+
+    def describe(self, rows: Ints, near: Neighbours) -> Features:
+        features = empty_features(len(rows))
+        replay(self._state, self._layout, _NO_ANSWERS, rows, np.zeros_like(rows), near, features)
+        return features
+
+    def describe_answered(self, rows: Ints, near: Neighbours, at: float, rating: int) -> Features:
+        features = empty_features(len(rows))
+        describe_answered(self._state, self._layout, rows, float(at), rating, near, features)
+        return features
+
+    def checkpoint(self, rows: Ints) -> Callable[[], None]:
+        """Returns what undoes any answers to these cards that are taken in from now on."""
+        state = self._state
+        cards, pools, learner = state.cards[rows], state.pools.copy(), state.learner.copy()
+
+        def restore() -> None:
+            state.cards[rows], state.pools[:], state.learner[:] = cards, pools, learner
+
+        return restore
+
+    def _studied(self) -> Ints:
+        return self._state.studied[: self._state.learner["studied"][0]]
+
+
+def past_inputs(history: History, vectors: Floats, asked: Ints, known: Ints) -> Inputs:
+    """For the reviews at `asked`, what the model saw after the first `known` reviews."""
+    memory = Memory(history.cards, history.day_origin, vectors)
+    return memory.take_in(Answers.of(history.reviews), asked, known)
