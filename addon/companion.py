@@ -106,10 +106,8 @@ class Companion:
         col, forecast = self._col, self.link.forecast
         if not (forecast and forecast.snapshot.timed and forecast.is_about_today(col)):
             return None
-        session = self._session_of(60 * minutes)
         tree = read_tree(col, col.decks.get_current_id(), col.sched.today)
-        rules = Eligibility(col, tree, new_first=bool(session.unseen_in_exam))
-        return session.preview(forecast, rules)
+        return self._session_of(60 * minutes).preview(forecast, Eligibility(col, tree))
 
     def start_session(self, seconds: float) -> None:
         self.session = self._session_of(seconds)

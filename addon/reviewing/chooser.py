@@ -11,7 +11,7 @@ from anki.utils import ids2str
 
 from ..karl_shared.candidates import DAY_LEARNING, LEARNING, NEW, REVIEW, Candidate, fsrs_is_on
 from ..karl_shared.decks import database, read_tree
-from ..karl_shared.ordering import ANKI, Pick, Ranked
+from ..karl_shared.ordering import ANKI, EARLY, Pick, Ranked
 from . import private
 from .eligibility import Eligibility
 from .forecast import Forecast
@@ -100,6 +100,8 @@ class Chooser:
             if (*shown.card, shown.reps) in states:
                 del self._trail[index:]
                 on_top = any(shown.card.id == entry.card.id for entry in queued.cards)
+                if shown.pick.policy == EARLY and not fsrs_is_on(self._col):
+                    break
                 if on_top or rules.allows(shown.card):
                     return replace(shown, out_of_turn=shown.out_of_turn or not on_top)
                 break
@@ -153,7 +155,7 @@ class Chooser:
     def _within_time(
         self, queued: QueuedCards, forecast: Forecast | None, session: Session, now: float
     ) -> Shown | None:
-        col, rules = self._col, self._rules(new_first=bool(session.unseen_in_exam))
+        col, rules = self._col, self._rules(new_first=True)
         left = session.seconds_left(now)
         if (shown := self._restored(queued, rules)) or left <= 0:
             return shown
@@ -179,7 +181,7 @@ class Chooser:
 
         def of_kind(new: bool) -> Choice | None:
             if new:
-                choice = self._new(forecast, ranked, rules)
+                choice = self._new(forecast, ranked, rules) if session.has_new(rules) else None
                 return choice if choice and fits(choice.pick.card_id) else None
             return self._due(forecast, ranked, rules, lambda c: fits(c.id) and spares(c), early)
 

@@ -16,7 +16,7 @@ class Eligibility:
     """Valid for one pick. Like Anki, it gives the review limit to each queue in gather order."""
 
     def __init__(self, col: Collection, tree: DeckTree, *, new_first: bool = False) -> None:
-        """With `new_first`, as before an exam, due cards hold no room back from new ones."""
+        """With `new_first`, due cards hold no room back from new ones. A session shares it out."""
         self._col, self.tree, self._new_first = col, tree, new_first
         self._studied = set(tree.studied)
         self._day_learning_room = Room(tree, {d.id: d.reviews_left for d in tree.decks.values()})
@@ -46,13 +46,11 @@ class Eligibility:
 
     def _room(self, queue: int) -> Room | None:
         if queue == NEW:
-            return self.new_room
+            return new_card_room(self.tree, today=True) if self._new_first else self.new_room
         return {DAY_LEARNING: self._day_learning_room, REVIEW: self._review_room}.get(queue)
 
     @cached_property
     def new_room(self) -> Room:
-        if self._new_first:
-            return new_card_room(self.tree, today=True)
         left = {deck.id: deck.new_left for deck in self.tree.decks.values()}
         if self.tree.new_uses_review_limit:
             spare = self.review_room()

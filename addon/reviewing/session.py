@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..karl_shared.candidates import REVIEW, Candidate
 from ..karl_shared.decks import Room
 from ..karl_shared.ordering import EARLY, Ranked, order_due
-from ..karl_shared.planning import new_card_quota
+from ..karl_shared.planning import new_card_quota, new_card_room
 from .eligibility import Eligibility
 from .forecast import Forecast
 
@@ -21,7 +21,9 @@ class Session:
     seconds: float
     unseen_in_exam: int = 0
     days_to_exam: int = 1
-    new_quota: int | None = None  # Set at the first pick.
+    # These are set at the first pick.
+    _new_quota: int | None = field(default=None, init=False)
+    _new_allowed: int = field(default=0, init=False)
     _new_left_at_start: int = field(default=0, init=False)
 
     def seconds_left(self, now: float) -> float:
@@ -35,18 +37,24 @@ class Session:
     def wants_new(self, forecast: Forecast, ranked: Ranked, rules: Eligibility, now: float) -> bool:
         """New cards are spread evenly, or come at once when the review limit is running out."""
         root = rules.tree.decks[rules.tree.root]
-        if self.new_quota is None:
-            self.new_quota = len(self._new_costs(forecast, ranked, rules))
+        if self._new_quota is None:
+            costs = self._new_costs(forecast, ranked, rules)
+            self._new_quota, self._new_allowed = self._quota(costs), len(costs)
             self._new_left_at_start = root.new_left
-        done = self._new_left_at_start - root.new_left
-        owed = self.new_quota - done
+        done = self._new_done(rules)
+        owed = self._new_quota - done
         crowded = rules.tree.new_uses_review_limit and root.reviews_left <= owed
-        turn = (done + 0.5) / max(self.new_quota, 1) * _NEW_CARDS_END * self.seconds
+        turn = (done + 0.5) / max(self._new_quota, 1) * _NEW_CARDS_END * self.seconds
         return owed > 0 and (crowded or now - self.start >= turn)
+
+    def has_new(self, rules: Eligibility) -> bool:
+        return self._new_done(rules) < self._new_allowed
 
     def preview(self, forecast: Forecast, rules: Eligibility) -> "Preview":
         """What the session would hold if the ranking stayed as it is."""
         ranked, costs = forecast.now, self._new_costs(forecast, forecast.now, rules)
+        quota = self._quota(costs)
+        costs, spare = costs[:quota], costs[quota:]
         left, room = self.seconds - sum(costs), rules.review_room()
         if rules.tree.new_uses_review_limit:
             room.take(Counter({rules.tree.root: len(costs)}))
@@ -59,17 +67,28 @@ class Session:
             if room.take(Counter([card.deck_id])):
                 left -= seconds
                 kinds[pick.policy == EARLY] += 1
+        for seconds in spare:  # Time that reviews cannot fill goes to more new cards.
+            if seconds <= left and room.take(Counter([rules.tree.root])):
+                left -= seconds
+                costs.append(seconds)
         waiting = len(forecast.due) - kinds[False]
         full = not room.of(rules.tree.root)
         return Preview(kinds[False], kinds[True], len(costs), waiting, self.seconds - left, full)
 
     def _new_costs(self, forecast: Forecast, ranked: Ranked, rules: Eligibility) -> list[float]:
+        """Of today's new cards. As in Anki, a backlog holds them back, but not before an exam."""
         room = Room(rules.tree, dict(rules.new_room.left))
+        if self.unseen_in_exam:
+            room = new_card_room(rules.tree, today=True)
         window = forecast.snapshot.candidates.new
-        costs = [
-            ranked.seconds_of(card.id) for card in window if room.take(Counter([card.deck_id]))
-        ]
-        return costs[: new_card_quota(self.seconds, costs, self.unseen_in_exam, self.days_to_exam)]
+        return [ranked.seconds_of(card.id) for card in window if room.take(Counter([card.deck_id]))]
+
+    def _quota(self, costs: list[float]) -> int:
+        return new_card_quota(self.seconds, costs, self.unseen_in_exam, self.days_to_exam)
+
+    def _new_done(self, rules: Eligibility) -> int:
+        """By Anki's own count, which follows undo."""
+        return self._new_left_at_start - rules.tree.decks[rules.tree.root].new_left
 
 
 class Preview(NamedTuple):

@@ -5,7 +5,11 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from karl_shared import __version__
 from karl_shared.home import SERVER_FILE
+from karl_shared.messages import API_VERSION
+
+CARD_SECONDS = 10
 
 
 def ankis_order(card_ids):
@@ -23,7 +27,10 @@ class ScriptedServer(ThreadingHTTPServer):
         self.home = home
         self.order = self.order_after_failure = order
         self.textless = []
+        self.recall = {}  # By card, where it is not 0.8.
         self.changes = []
+        self.version = __version__
+        self.last_rank_request = None
         self.override = None  # A function that gives the bytes of any reply to `rank`.
 
     def __enter__(self):
@@ -39,11 +46,14 @@ class ScriptedServer(ThreadingHTTPServer):
 
     def reply(self, route, request):
         ready = {"state": "ready"}
+        if route == "health":
+            return {"version": self.version, "api": API_VERSION}
         if route == "inventory":
             return {"created": None, "cards": [], "review_days": []}
         if route != "rank":
             self.changes += [request] if request else []
             return ready
+        self.last_rank_request = request
         now, failed = (
             self._ranking(order(request["card_ids"]))
             for order in (self.order, self.order_after_failure)
@@ -53,7 +63,13 @@ class ScriptedServer(ThreadingHTTPServer):
     def _ranking(self, ids):
         scores = [-place for place in range(len(ids))]
         textless = [card for card in self.textless if card in ids]
-        return {"card_ids": ids, "recall": [0.5] * len(ids), "score": scores, "textless": textless}
+        return {
+            "card_ids": ids,
+            "recall": [self.recall.get(card, 0.8) for card in ids],
+            "score": scores,
+            "textless": textless,
+            "seconds": [CARD_SECONDS] * len(ids),
+        }
 
 
 class _Handler(BaseHTTPRequestHandler):

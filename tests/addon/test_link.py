@@ -44,7 +44,7 @@ def test_the_real_servers_copy_follows_every_kind_of_change(col, deck, live_serv
     assert_mirrors(profile, col)
     [outcome] = logged_outcomes(profile)
     assert outcome.review_id == col.db.scalar("select max(id) from revlog")
-    assert (outcome.card_id, outcome.ease, outcome.policy) == (first, 1, "delta")
+    assert (outcome.card_id, outcome.ease, outcome.policy) == (first, 1, "gain")
     assert (outcome.recall, outcome.score) == (pick.recall, pick.score)
 
     note, notetype = col.get_card(cards[1]).note(), col.models.by_name("Basic")

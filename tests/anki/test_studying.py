@@ -12,6 +12,7 @@ from anki.collection import Collection
 
 from karl.demo.profile import create_profile
 from karl.demo.sample_deck import create_sample_collection
+from karl_shared.spacing import LIKELY_FAILURE
 from tests.addon.scripted_server import ScriptedServer, ankis_order
 from tests.addon.server_copy import assert_mirrors, logged_outcomes
 from tests.anki import native
@@ -109,7 +110,7 @@ class Sitting:
 
 
 def answer_and_check_the_next_card(sitting):
-    """The next card must be the server's best of its kind, given this answer."""
+    """The next card must be the server's best of its kind, given this answer, but for spacing."""
     anki = sitting.anki
     anki.wait_for_forecast()
     anki(f"(asked := {COMPANION}.link.forecast) and None")
@@ -123,14 +124,20 @@ def answer_and_check_the_next_card(sitting):
         and due <= ?))''', {10**9} if {queue} == 0 else mw.col.sched.today, mw.col.sched.today)"""
     )
     due = dict(due)
+    alike = dict(anki(f"asked.{outcome}.ranking.alike"))
+    passed_over = {card for card, ago in alike.items() if ago < alike.get(anki.card_id, 99)}
+    recent = anki(f"[shown.pick.recall for shown in {COMPANION}.chooser._trail[-4:-1]]")
+    if policy == "gain" and len(recent) == 3 and all((p or 1) < LIKELY_FAILURE for p in recent):
+        return  # An easier card is in order.
+    due = {card: day for card, day in due.items() if card not in passed_over}
     ranked = [card for card in anki(f"asked.{outcome}.ranking.card_ids") if card in due]
     if queue == 1:
         assert policy == "anki"
     elif policy == "overdue" and queue != 0:
         assert due[anki.card_id] == min(due.values())
     elif queue != 0:
-        assert (anki.card_id, policy) == (ranked[0], "delta")
-    elif policy == "delta":  # Only a card that waits for its sibling may rank higher.
+        assert (anki.card_id, policy) == (ranked[0], "gain")
+    elif policy == "gain":  # Only a card that waits for its sibling may rank higher.
         for better in ranked[: ranked.index(anki.card_id)]:
             assert anki(f"len(mw.col.get_card({better}).note().card_ids())") > 1
 
@@ -182,7 +189,7 @@ def test_a_sitting_follows_the_server_and_survives_its_death(tmp_path, source, p
         with closing(Collection(str(path))) as col:
             assert_mirrors(profile, col)
 
-    chosen = [card for card, _, policy in sitting.answers[:34] if policy == "delta"]
+    chosen = [card for card, _, policy in sitting.answers[:34] if policy == "gain"]
     assert len(chosen) >= 10
     assert chosen != [card for card in ankis_own if card in chosen]
     assert "overdue" in [policy for *_, policy in sitting.answers]

@@ -18,6 +18,7 @@ ROUTES = [
     ("GET", f"{PROFILE}/status"),
     ("POST", f"{PROFILE}/changes"),
     ("POST", f"{PROFILE}/rank"),
+    ("POST", f"{PROFILE}/outlook"),
     ("OPTIONS", "/v1/health"),
     ("GET", "/no/such/route"),
 ]

@@ -22,7 +22,7 @@ def test_what_is_left_out_takes_its_default():
         (b"[]", "mapping"),
         (b'{"format": 2}', "another version"),
         (b'{"polcy": {}}', "polcy"),
-        (b'{"policy": {"name": "best"}}', "delta, efficiency, threshold"),
+        (b'{"policy": {"name": "best"}}', "gain, delta, efficiency, threshold"),
         (b'{"policy": {"delta_days": NaN}}', "delta_days"),
         (b'{"new_cards": {"window_days": 0}}', "window_days"),
         (b'{"new_cards": {"fixed_decks": ["Spanish"]}}', "fixed_decks"),

@@ -1,0 +1,186 @@
+"""Timed study, an exam date and look-alikes, in real Anki with the real server."""
+
+import re
+import time
+from contextlib import closing
+
+import pytest
+from anki.collection import Collection
+
+from karl.demo.profile import create_profile
+from karl.demo.sample_deck import create_sample_collection
+from tests.addon.server_copy import logged_outcomes
+from tests.anki.real_anki import COMPANION, RealAnki
+from tests.collection_builder import add_deck, add_notes, make_due
+from tests.live_server import wait_for
+
+DIALOG = "qt.QApplication.activeModalWidget()"
+FINISHED, TWINS, LIMITED = "Finished", "Twins", "<b>Limited</b>"
+FACTS = [
+    "Canberra is the capital of Australia",
+    "Mitochondria make ATP",
+    "Mozart wrote The Magic Flute",
+    "Seven times eight is fifty-six",
+]
+
+
+@pytest.fixture(scope="module")
+def anki(tmp_path_factory, package, display, live_server):
+    folder = tmp_path_factory.mktemp("plans")
+    create_sample_collection(folder / "sample.anki2", time.time())
+    path = create_profile(folder / "base", folder / "sample.anki2")
+    with closing(Collection(str(path))) as col:
+        col.set_config("fsrs", True)
+        col.set_config("rollover", (time.localtime().tm_hour + 12) % 24)
+        resting = col.find_cards("is:review prop:ivl>=10")[:8]
+        col.set_deck(resting, add_deck(col, FINISHED))
+        col.db.execute(
+            f"update cards set due = ? where id in {tuple(resting)}", col.sched.today + 3
+        )
+        twins = add_deck(col, TWINS)
+        for fact in FACTS:
+            make_due(col, add_notes(col, twins, 2, front=fact))
+        add_notes(col, add_deck(col, LIMITED, new=1), 45)
+    with RealAnki(folder / "base", package, display, live_server.home) as anki:
+        anki.profile = live_server.profile((path.parent / "karl" / "id").read_text())
+        yield anki
+
+
+def open_deck(anki, name, theme="LIGHT"):
+    anki(f"mw.set_theme(sys.modules['aqt.theme'].Theme.{theme})")
+    anki.open_deck(anki(f"mw.col.decks.id({name!r})"))
+    anki.wait_for_forecast()
+
+
+def press(anki, label):
+    """A button under the overview."""
+    find = f"[...document.querySelectorAll('button')].find(b => b.innerText.includes({label!r}))"
+    wait_for(lambda: anki.javascript("mw.bottomWeb", f"!!{find}"), label)
+    anki.javascript("mw.bottomWeb", f"{find}.click()")
+    anki.wait(f"bool({DIALOG})")
+
+
+def said(anki, wanted):
+    def text():
+        found = "\n".join(anki(f"[label.text() for label in {DIALOG}.findChildren(qt.QLabel)]"))
+        return found if wanted in found else None
+
+    return wait_for(text, wanted)
+
+
+def study_by(anki, button):
+    anki(f"events.clear(), {DIALOG}.{button}.click()")
+    anki.wait("events and mw.reviewer._states_mutated")
+
+
+def policy(anki):
+    return anki(f"{COMPANION}.chooser.showing.pick.policy")
+
+
+@pytest.mark.parametrize("theme", ["DARK", "LIGHT"])
+def test_minutes_bound_a_sitting_in_a_backlog(anki, theme):
+    open_deck(anki, "Sample", theme)
+    anki.screenshot(f"plans-overview-{theme.lower()}")
+    press(anki, "I Have")
+    anki(f"{DIALOG}.minutes.setValue(3)")
+    assert "can wait" in said(anki, "can wait")
+    anki.screenshot(f"minutes-{theme.lower()}")
+    study_by(anki, "start")
+    anki.wait_for_indicator("3 min left")
+    anki.wait_for_forecast()
+    assert anki.answer(3)
+    anki(f"setattr({COMPANION}.session, 'start', {COMPANION}.session.start - 180)")
+    assert anki.answer(3) is None
+    assert anki("mw.state") == "overview"
+    assert anki("mw.col.sched.counts()[2]") > 0
+    anki.screenshot(f"time-up-{theme.lower()}")
+
+
+def test_a_finished_deck_brings_cards_forward_and_writes_to_no_other(anki):
+    open_deck(anki, FINISHED)
+    assert anki("mw.col.sched.counts()") == [0, 0, 0]
+    rows = "mw.col.db.all('select * from cards order by id')"
+    before, decks = anki(rows), anki("len(mw.col.decks.all())")
+    press(anki, "I Have")
+    said(anki, "8 brought forward")
+    anki.screenshot("minutes-finished")
+    study_by(anki, "start")
+    anki.wait_for_indicator("early")
+    anki.screenshot("early-review")
+    first = anki.card_id
+    anki.answer(3)
+    assert anki.undo() == first
+    assert anki(rows) == before
+
+    answered = []
+    while anki.card_id:
+        anki.wait_for_forecast()
+        assert policy(anki) == "early"
+        answered.append(anki.card_id)
+        anki.answer(3)
+    assert len(answered) == 8
+    assert {new[0] for old, new in zip(before, anki(rows), strict=True) if old != new} == {
+        *answered
+    }
+    assert anki("len(mw.col.decks.all())") == decks
+    anki.wait_for_forecast()
+    assert [o.card_id for o in logged_outcomes(anki.profile) if o.policy == "early"][
+        -8:
+    ] == answered
+
+
+def test_the_dialog_says_that_early_reviews_need_fsrs(anki):
+    anki("mw.col.set_config('fsrs', False)")
+    open_deck(anki, "Sample", "DARK")
+    press(anki, "I Have")
+    text = said(anki, "at your pace")
+    anki.screenshot("minutes-no-fsrs")
+    anki(f"{DIALOG}.reject(), mw.col.set_config('fsrs', True)")
+    assert "FSRS is off" in text
+    assert not re.search(r"\d brought forward", text)
+
+
+@pytest.mark.parametrize("theme", ["DARK", "LIGHT"])
+def test_an_exam_shows_its_scores_and_plans_each_sitting_until_removed(anki, theme):
+    open_deck(anki, "Sample", theme)
+    press(anki, "Exam Date")
+    anki(f"{DIALOG}.minutes.setValue(5)")
+    anki.wait(f"{DIALOG}._asked.minutes == 5")
+    planned, _, idle = map(int, re.findall(r"(\d+)%", said(anki, "An estimate")))
+    assert idle < planned <= 100
+    anki.screenshot(f"exam-{theme.lower()}")
+    study_by(anki, "study")
+    anki.wait_for_indicator("min left")
+    assert policy(anki) != "anki" or anki("mw.reviewer.card.queue") == 1
+
+    open_deck(anki, "Sample", theme)
+    anki.study()
+    assert 0 < anki(f"{COMPANION}.session.seconds") <= 300
+    open_deck(anki, "Sample", theme)
+    press(anki, "Exam in 30 Days")
+    anki.screenshot(f"exam-set-{theme.lower()}")
+    anki(f"{DIALOG}.remove.click()")
+    assert anki(f"{COMPANION}.settings.exams") == []
+
+
+def test_an_exam_says_when_the_limits_leave_cards_unseen(anki):
+    open_deck(anki, LIMITED)
+    press(anki, "Exam Date")
+    text = said(anki, "An estimate")
+    anki.screenshot("exam-limited")
+    anki(f"{DIALOG}.reject()")
+    assert "will not allow 15 of the 45 unseen cards" in text
+    assert anki(f"{COMPANION}.settings.exams") == []
+
+
+def test_look_alikes_from_different_notes_are_kept_apart(anki):
+    """Twins have the same text and no reviews, so their scores alone would put them together."""
+    open_deck(anki, TWINS)
+    anki.study()
+    fronts = []
+    while anki.card_id:
+        anki.wait_for_forecast()
+        fronts.append(anki("mw.reviewer.card.note()['Front']"))
+        anki.answer(3)
+    assert sorted(fronts[:4]) == sorted(FACTS)
+    assert fronts[4:] == fronts[:4]
