@@ -27,4 +27,5 @@ def link_notice(state: LinkState) -> Notice:
         "slow": SLOW,
         "indexing": Notice("indexing", f"KAR³L is getting ready. {state.detail}"),
         "failed": Notice("server fault", state.detail),
+        "mismatched": Notice("versions differ", state.detail),
     }[state.name]

@@ -3,14 +3,10 @@
 import json
 import math
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
-import requests
-
-from ..karl_shared.home import SERVER_FILE
+from ..karl_shared.connection import Address, Connection
 from ..karl_shared.messages import (
-    API_VERSION,
     Changes,
     Inventory,
     Outlook,
@@ -21,44 +17,17 @@ from ..karl_shared.messages import (
     Status,
 )
 
-_CONNECT_SECONDS, _RANK_SECONDS, _STORE_SECONDS = 2, 10, 60
+_RANK_SECONDS, _STORE_SECONDS = 10, 60
 
 
-class LinkError(Exception):
-    """Its message is for the user."""
-
-
-class ServerAbsentError(LinkError):
-    pass
-
-
-class ServerSlowError(LinkError):
-    pass
-
-
-def read_address(home: Path) -> tuple[int, str]:
-    """The port and token of the server that last started."""
-    try:
-        address = json.loads((home / SERVER_FILE).read_bytes())
-        return int(address["port"]), str(address["token"])
-    except (OSError, ValueError, TypeError, KeyError):
-        raise ServerAbsentError from None
-
-
-class Client:
-    def __init__(self, address: tuple[int, str], profile_id: str) -> None:
-        self.address = address
-        port, token = address
-        self._url = f"http://127.0.0.1:{port}/v{API_VERSION}/profiles/{profile_id}"
-        self._session = requests.Session()
-        self._session.trust_env = False  # A system proxy would catch loopback requests too.
-        self._session.headers["Authorization"] = f"Bearer {token}"
-        self._session.headers["Content-Type"] = "application/json"
-
-    def close(self) -> None:
-        self._session.close()
+class Client(Connection):
+    def __init__(self, address: Address, profile_id: str) -> None:
+        super().__init__(address)
+        self._profile_id = profile_id
 
     def inventory(self) -> Inventory:
+        """The first call on a connection, so it checks that the versions match."""
+        self.check()
         reply = self._call("inventory", None, _STORE_SECONDS)
         return Inventory(reply["created"], reply["cards"], reply["review_days"])
 
@@ -78,21 +47,8 @@ class Client:
         return Outlook(**found) if found else None
 
     def _call(self, route: str, message: object, seconds: float) -> Any:
-        try:
-            response = self._session.request(
-                "GET" if message is None else "POST",
-                f"{self._url}/{route}",
-                data=None if message is None else json.dumps(message, default=_as_dict),
-                timeout=(_CONNECT_SECONDS, seconds),
-                allow_redirects=False,
-            )
-        except requests.ReadTimeout:
-            raise ServerSlowError from None
-        except requests.RequestException:
-            raise ServerAbsentError from None
-        if response.status_code != requests.codes.ok:
-            raise LinkError(str(response.json()["error"]))
-        return response.json()
+        body = None if message is None else json.dumps(message, default=_as_dict)
+        return self.call(f"profiles/{self._profile_id}/{route}", body, seconds)
 
 
 def _as_dict(message: Any) -> dict[str, Any]:

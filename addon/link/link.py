@@ -13,12 +13,14 @@ from typing import Literal
 from anki.collection import Collection
 
 from ..karl_shared.candidates import read_candidates
+from ..karl_shared.connection import LinkError, ServerAbsentError, ServerSlowError, VersionError
 from ..karl_shared.messages import Changes, ExamCards, Outlook, OutlookRequest, RankRequest
 from ..karl_shared.ordering import Ranked
 from ..karl_shared.settings import PolicySettings, Settings
 from ..reviewing.exams import exam_cards
 from ..reviewing.forecast import Forecast, Snapshot, last_two_answers
-from .client import Client, LinkError, ServerAbsentError, ServerSlowError, read_address
+from ..runtime.choices import Choices
+from .client import Client
 from .mirror import Mirror, Reader
 from .outbox import Outbox
 
@@ -35,7 +37,7 @@ class CollectionBusyError(Exception):
 
 @dataclass(frozen=True)
 class LinkState:
-    name: Literal["absent", "slow", "indexing", "failed", "ready"]
+    name: Literal["absent", "slow", "indexing", "failed", "mismatched", "ready"]
     detail: str = ""
 
 
@@ -124,7 +126,7 @@ class Link:
                 self._wake.wait(pauses.get(self.state.name, _INDEXING_POLL_SECONDS))
             else:
                 # Each card may look for an absent server, but must not hurry a struggling one.
-                struggling = self.state.name in ("slow", "failed")
+                struggling = self.state.name in ("slow", "failed", "mismatched")
                 (self._stopped if struggling else self._wake).wait(retry)
                 retry = min(2 * retry, _LAST_RETRY_SECONDS)
         self._disconnect()
@@ -151,7 +153,7 @@ class Link:
         return bool(self._scan) or self._forecast_wanted.is_set() or self._scan_wanted.is_set()
 
     def _connect(self) -> tuple[Client, Mirror]:
-        address = read_address(self._home)
+        address = Choices.read(self._home).address(self._home)
         if not self._connection or self._connection[0].address != address:
             self._disconnect()
             client = Client(address, self._profile_id)
@@ -234,6 +236,8 @@ def _explain(error: Exception) -> LinkState:
         return LinkState("absent")
     if isinstance(error, ServerSlowError):
         return LinkState("slow")
+    if isinstance(error, VersionError):
+        return LinkState("mismatched", str(error))
     if isinstance(error, LinkError):
         return LinkState("failed", str(error))
     log.warning("The link to the server failed", exc_info=error)

@@ -23,6 +23,7 @@ from ..link.link import CollectionBusyError
 from ..reviewing import private
 from .deck_menu import add_new_card_switch
 from .indicator import Indicator
+from .menu import ToolsMenu
 from .plan_buttons import PlanButtons
 
 P = ParamSpec("P")
@@ -52,6 +53,7 @@ class Desktop:
     def __init__(self, mw: AnkiQt) -> None:
         self._mw = mw
         self.indicator = Indicator(mw)
+        self.menu = ToolsMenu(mw)
         self.companion: Companion | None = None
         self.plan_buttons = PlanButtons(mw, lambda: self.companion)
         self._hooked = private.take_over_reviewer(self._next_card, self._answer)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 SERVER_FILE = "server.json"
+TOKEN_FILE = "token"  # Only a server that was started by hand leaves one.
 
 
 def karl_home() -> Path:

@@ -8,21 +8,42 @@ from typing import Annotated
 
 import typer
 
+from karl.cli.lifeline import Managed, exit_when_input_closes
 from karl.cli.options import Device, Encoder
+from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
 
 
 def serve(
     port: Annotated[
-        int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 lets the system pick.")
-    ] = 0,
+        int | None,
+        typer.Option(min=0, max=65535, help="0 lets the system pick.  [default: the last one]"),
+    ] = None,
     encoder: Encoder = None,
     device: Device = "auto",
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A name that clients use, as a TLS proxy's. Repeatable."),
+    ] = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Listen on this address too.")
+    ] = "127.0.0.1",
+    allow_unencrypted: Annotated[
+        bool,
+        typer.Option("--allow-unencrypted", help="Needed for a --host beyond this machine."),
+    ] = False,
+    managed: Managed = False,
 ) -> None:
     """Run the server that the add-on talks to."""
     from karl.service import server
     from karl.service.options import ModelOptions
+    from karl_shared.connection import is_loopback
 
+    if not (is_loopback(host) or allow_unencrypted):
+        raise KarlError(
+            f"--host {host} would take card text over the network unencrypted. Use an SSH tunnel"
+            " or a TLS proxy, or on a network that encrypts, add --allow-unencrypted"
+        )
     if device not in ("auto", "cpu"):  # These two always work, and checking imports torch.
         from karl.device import resolve_device
 
@@ -31,7 +52,10 @@ def serve(
     logging.getLogger("karl").setLevel(logging.INFO)
     os.umask(0o077)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    reach = server.Reach(port, host, tuple(allow_host or ()), lasting=not managed)
     with suppress(KeyboardInterrupt):
-        server.serve(karl_home(), port, ModelOptions(encoder, device))
+        if managed:
+            exit_when_input_closes()
+        server.serve(karl_home(), reach, ModelOptions(encoder, device))
     # Everything is saved. A normal exit would abort under a thread that is still inside torch.
     os._exit(0)

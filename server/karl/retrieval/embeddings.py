@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Concatenate, Literal, ParamSpec, TypeVar
 import numpy as np
 
 from karl.arrays import Floats
+from karl_shared.encoders import DEFAULT_ENCODER as DEFAULT_ENCODER
 
 if TYPE_CHECKING:
     from karl.retrieval.encoder import Encoder
-
-DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 Tier = Literal["quick", "full"]
 Progress = Callable[[int, int], None]

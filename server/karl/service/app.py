@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -21,13 +22,14 @@ from karl_shared.messages import API_VERSION, Health
 MAX_BODY_BYTES = 128 * 2**20
 
 # Any port will do, as a tunnel changes it. It is the name that a rebinding page cannot fake.
-_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
+_PORT = re.compile(r":\d+$")
 
 
-def create_app(home: Path, profiles: Profiles, token: str) -> Flask:
+def create_app(home: Path, profiles: Profiles, token: str, names: Iterable[str] = ()) -> Flask:
+    hosts = {name.lower().strip("[]") for name in ("127.0.0.1", "localhost", *names)}
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
-    app.before_request(lambda: _admit(token))
+    app.before_request(lambda: _admit(token, hosts))
     app.register_error_handler(HTTPException, _refuse)
     app.register_error_handler(KarlError, _explain)
     app.register_error_handler(OSError, _explain)
@@ -73,16 +75,16 @@ def create_app(home: Path, profiles: Profiles, token: str) -> Flask:
     return app
 
 
-def _admit(token: str) -> None:
+def _admit(token: str, hosts: set[str]) -> None:
     # Card templates run strangers' scripts from a loopback origin, so no origin is trusted.
     if "Origin" in request.headers:
         raise Forbidden("Requests with an Origin header are refused")
-    if not _LOOPBACK_HOST.fullmatch(request.headers.get("Host", "")):
-        raise Forbidden("The Host header must be 127.0.0.1 or localhost")
+    if _PORT.sub("", request.headers.get("Host", "")).lower().strip("[]") not in hosts:
+        raise Forbidden("The server does not go by this name. Give it to karl serve --allow-host.")
     given = request.headers.get("Authorization", "")
     if not hmac.compare_digest(given.encode(), f"Bearer {token}".encode()):
         raise Unauthorized(
-            "The Authorization header must be `Bearer` and the token in server.json",
+            "The Authorization header must be `Bearer` and the server's token",
             www_authenticate=WWWAuthenticate("bearer"),
         )
 

@@ -1,13 +1,15 @@
-"""Listening on loopback, and telling clients where through server.json."""
+"""Listening, and telling the clients on this machine where through server.json."""
 
 import json
 import logging
 import os
+import re
 import secrets
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -18,25 +20,44 @@ from karl.service.folders import make_private
 from karl.service.options import ModelOptions
 from karl.service.profiles import Profiles
 from karl_shared.errors import KarlError
-from karl_shared.home import SERVER_FILE
+from karl_shared.home import SERVER_FILE, TOKEN_FILE
 
-HOST = "127.0.0.1"
+LOOPBACK, _EVERY_INTERFACE = "127.0.0.1", "0.0.0.0"
+_PORT_FILE = "port"
 
 log = logging.getLogger(__name__)
 
 
-def serve(home: Path, port: int, options: ModelOptions) -> None:
-    """Returns on KeyboardInterrupt. Port 0 lets the system choose."""
+@dataclass(frozen=True)
+class Reach:
+    """How clients get to the server."""
+
+    port: int | None = None  # None for the one used last, and 0 for any.
+    host: str = LOOPBACK  # Listened on as well as loopback.
+    names: tuple[str, ...] = ()  # Further names that a request's Host header may hold.
+    lasting: bool = True  # Whether the port and token are kept for the next start.
+
+
+def serve(home: Path, reach: Reach, options: ModelOptions) -> None:
+    """Returns on KeyboardInterrupt."""
     make_private(home)
-    token = secrets.token_urlsafe(32)
-    with _only_server(home), _listen(port) as listener, closing(Profiles(options)) as profiles:
-        server = create_server(create_app(home, profiles, token), sockets=[listener])
-        port = listener.getsockname()[1]
-        with _announced(home, {"port": port, "token": token, "pid": os.getpid()}):
-            log.info(
-                "Listening on http://%s:%d; the token is in %s", HOST, port, home / SERVER_FILE
-            )
-            server.run()
+    with _only_server(home), ExitStack() as stack:
+        token = _lasting_token(home) if reach.lasting else secrets.token_urlsafe(32)
+        listeners = [stack.enter_context(_main_listener(home, reach))]
+        port = listeners[0].getsockname()[1]
+        if reach.host not in (LOOPBACK, "localhost", _EVERY_INTERFACE):
+            listeners.append(stack.enter_context(_listen(reach.host, port)))
+        profiles = stack.enter_context(closing(Profiles(options)))
+        app = create_app(home, profiles, token, (reach.host, *reach.names))
+        server = create_server(app, sockets=listeners)
+        _write_private(
+            home / SERVER_FILE, json.dumps({"port": port, "token": token, "pid": os.getpid()})
+        )
+        stack.callback((home / SERVER_FILE).unlink, missing_ok=True)
+        host = f"[{reach.host}]" if ":" in reach.host else reach.host
+        token_file = home / (TOKEN_FILE if reach.lasting else SERVER_FILE)
+        log.info("Listening on http://%s:%d; the token is in %s", host, port, token_file)
+        server.run()
 
 
 @contextmanager
@@ -53,19 +74,52 @@ def _only_server(home: Path) -> Iterator[None]:
         lock.release()
 
 
-def _listen(port: int) -> socket.socket:
+def _lasting_token(home: Path) -> str:
+    path = home / TOKEN_FILE
+    if not path.exists():
+        _write_private(path, secrets.token_urlsafe(32) + "\n")
+    token = path.read_text("utf-8-sig", errors="replace").strip()
+    if not re.fullmatch(r"[\w-]{32,}", token, re.ASCII):
+        raise KarlError(
+            f"{path} must hold 32 or more letters and digits; delete it for a new token"
+        )
+    return token
+
+
+def _main_listener(home: Path, reach: Reach) -> socket.socket:
+    host = _EVERY_INTERFACE if reach.host == _EVERY_INTERFACE else LOOPBACK
+    if not reach.lasting:
+        return _listen(host, reach.port or 0)
+    if reach.port is None and (usual := _usual_port(home)):
+        try:
+            return _listen(host, usual)
+        except KarlError as error:
+            log.warning("%s. Using another port this time", error)
+            return _listen(host, 0)
+    listener = _listen(host, reach.port or 0)
+    _write_private(home / _PORT_FILE, f"{listener.getsockname()[1]}\n")
+    return listener
+
+
+def _usual_port(home: Path) -> int | None:
+    with suppress(FileNotFoundError, ValueError):
+        if 0 < (port := int((home / _PORT_FILE).read_bytes())) < 2**16:
+            return port
+    return None
+
+
+def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((HOST, port))
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address, family=family)
+    except socket.gaierror as error:
+        raise KarlError(f"Cannot listen on {host}: {error.strerror}") from None
     except OSError as error:
-        raise KarlError(f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None
+        where = f"port {port}" if host == LOOPBACK else f"port {port} of {host}"
+        raise KarlError(f"Cannot listen on {where}: {os.strerror(error.errno or 0)}") from None
 
 
-@contextmanager
-def _announced(home: Path, address: dict[str, object]) -> Iterator[None]:
-    with tempfile.NamedTemporaryFile("w", dir=home, delete=False) as draft:  # Owner-only.
-        json.dump(address, draft)
-    try:
-        Path(draft.name).replace(home / SERVER_FILE)
-        yield
-    finally:
-        (home / SERVER_FILE).unlink(missing_ok=True)
+def _write_private(path: Path, text: str) -> None:
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:  # Owner-only.
+        draft.write(text)
+    Path(draft.name).replace(path)

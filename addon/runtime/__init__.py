@@ -1,0 +1,1 @@
+"""Installing, starting and stopping the server, with no Qt."""

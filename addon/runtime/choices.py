@@ -1,0 +1,45 @@
+"""What the user has chosen for this computer, whichever Anki profile is open."""
+
+import json
+import tempfile
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+
+from ..karl_shared.connection import Address
+from ..karl_shared.encoders import DEFAULT_ENCODER
+
+CHOICES_FILE = "addon.json"
+
+
+@dataclass(frozen=True)
+class Choices:
+    asked: bool = False  # Whether the download has been offered.
+    agreed: bool = False
+    encoder: str = DEFAULT_ENCODER
+    own_server: bool = False
+    url: str = ""
+    token: str = field(default="", repr=False)
+    certificate: str = ""
+    unencrypted: bool = False
+
+    @classmethod
+    def read(cls, home: Path) -> "Choices":
+        """What is damaged takes its default, which downloads nothing and sends nothing away."""
+        try:
+            stored = {**json.loads((home / CHOICES_FILE).read_bytes())}
+        except (OSError, ValueError, TypeError):
+            return cls()
+        sound = (f.name for f in fields(cls) if type(stored.get(f.name)) is type(f.default))
+        return cls(**{name: stored[name] for name in sound})
+
+    def save(self, home: Path) -> None:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=home, delete=False) as draft:  # Owner-only.
+            json.dump(asdict(self), draft, indent=2)
+        Path(draft.name).replace(home / CHOICES_FILE)
+
+    def address(self, home: Path) -> Address:
+        """Raises `LinkError` if there is none that may be used."""
+        if not self.own_server:
+            return Address.announced(home)
+        return Address.typed(self.url, self.token, self.certificate, unencrypted=self.unencrypted)

@@ -1,0 +1,124 @@
+"""`karl doctor`, and the part of it with which the add-on finishes its set-up."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from karl.cli.lifeline import Managed, exit_when_input_closes
+from karl.cli.options import Device, Encoder
+from karl.service.folders import ProfileFolder, stored_profiles
+from karl.service.options import ModelOptions
+from karl_shared import __version__
+from karl_shared.encoders import DEFAULT_ENCODER, ENCODER_READY
+from karl_shared.errors import KarlError
+from karl_shared.field_text import printable_line
+from karl_shared.home import karl_home
+
+
+def doctor(
+    encoder: Encoder = None,
+    device: Device = "auto",
+    url: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Reach this machine's server by way of a proxy."),
+    ] = None,
+    certificate: Annotated[
+        str, typer.Option(metavar="FILE", help="The proxy's certificate, if you made it yourself.")
+    ] = "",
+) -> None:
+    """Check the device, encoder, model, store and connection."""
+    home = karl_home()
+    print(f"karl {__version__}, with its files in {home}")
+    has_device = _report("device", lambda: _check_device(device))
+    options = ModelOptions(encoder, device if has_device else "cpu")
+    passed = [
+        has_device,
+        _report("encoder", lambda: _check_encoder(options))
+        and _report("model", lambda: _check_model(options)),
+        _report("store", lambda: _check_stores(home)),
+        _report("connection", lambda: _check_connection(home, url, certificate)),
+    ]
+    raise typer.Exit(0 if all(passed) else 1)
+
+
+def prepare(encoder: Encoder = None, device: Device = "auto", managed: Managed = False) -> None:
+    """Download the encoder and compile the model, so that the server need not."""
+    if managed:
+        exit_when_input_closes()
+    options = ModelOptions(encoder, device)
+    _check_encoder(options)
+    print(ENCODER_READY, flush=True)
+    _check_model(options)
+
+
+def _report(name: str, check: Callable[[], str]) -> bool:
+    try:
+        passed, finding = True, check()
+    except (KarlError, OSError, ImportError, RuntimeError) as error:
+        passed, finding = False, str(error)
+    print(f"{'ok' if passed else 'FAILED':<7}{name:<12}{printable_line(finding)}", flush=True)
+    return passed
+
+
+def _check_device(name: str) -> str:
+    import torch
+
+    from karl.device import resolve_device
+
+    try:
+        device = resolve_device(name)
+    except KarlError as error:
+        raise KarlError(f"{error}, with torch {torch.__version__}") from None
+    torch.ones(2, device=device).sum().item()  # A GPU that torch has no code for fails here.
+    model = f" ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else ""
+    return f"{device}{model}, with torch {torch.__version__}"
+
+
+def _check_encoder(options: ModelOptions) -> str:
+    from karl.retrieval.encoder import Encoder
+
+    name = options.encoder or DEFAULT_ENCODER
+    [vector] = Encoder(name, options.device).full(["What is the capital of Peru?"])
+    return f"{name}, {len(vector)} dimensions"
+
+
+def _check_model(options: ModelOptions) -> str:
+    from karl.service.trial_run import trial_run
+
+    trial_run(options)
+    return "ranked and fine-tuned on a made-up learner"
+
+
+def _check_stores(home: Path) -> str:
+    return "; ".join(map(_check_store, stored_profiles(home))) or "no profile has connected yet"
+
+
+def _check_store(folder: ProfileFolder) -> str:
+    """Without writing, and so without setting a damaged one aside."""
+    from karl.history.store import FORMAT_VERSION
+
+    try:
+        with closing(sqlite3.connect(f"{folder.store.resolve().as_uri()}?mode=ro", uri=True)) as db:
+            if db.execute("pragma user_version").fetchone()[0] > FORMAT_VERSION:
+                raise KarlError(f"{folder.store} was written by a newer KAR³L")
+            if db.execute("pragma quick_check").fetchall() != [("ok",)]:
+                raise sqlite3.DatabaseError("damaged pages")
+            query = "select (select count() from cards), (select count() from revlog)"
+            cards, reviews = db.execute(query).fetchone()
+    except sqlite3.DatabaseError as error:
+        raise KarlError(f"{folder.store} cannot be read: {error}") from None
+    return f"profile {folder.id[:8]} has {cards:,} cards and {reviews:,} reviews"
+
+
+def _check_connection(home: Path, url: str | None, certificate: str) -> str:
+    from karl_shared.connection import Address, check_server
+
+    address = Address.announced(home)
+    if url:
+        address = Address.typed(url, address.token, certificate)
+    check_server(address)
+    return f"{address.url} answers, and accepts the token"
