@@ -16,7 +16,7 @@ from karl_shared.home import karl_home
 if TYPE_CHECKING:
     from karl.arrays import Floats
     from karl.history.history import History
-    from karl.research.protocol import Learner
+    from karl.models.protocol import Learner
 
 Files = Annotated[
     list[Path],

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from karl.arrays import Bools, Floats, Ints
+from karl.models.calibration import calibration_error
 from karl.models.loss import log_loss
-from karl.research.metrics import auc, calibration_error, estimate
+from karl.models.protocol import KINDS, SAME_DAY, UNSCORED, Learner, Predictions, scored_kinds
+from karl.research.metrics import auc, estimate
 from karl.research.predictors import Predictor
-from karl.research.protocol import KINDS, SAME_DAY, UNSCORED, Learner, Predictions, scored_kinds
 
 METRICS = {"log_loss": "Log loss", "auc": "AUC", "queue_auc": "Queue AUC", "ece": "ECE"}
 FEWEST_REVIEWS, FEWEST_OF_EACH = 200, 20

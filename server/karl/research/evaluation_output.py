@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from karl.models.calibration import calibration
+from karl.models.protocol import KINDS
 from karl.research.evaluation import FEWEST_OF_EACH, FEWEST_REVIEWS, METRICS, Scored
-from karl.research.metrics import calibration
-from karl.research.protocol import KINDS
 from karl.research.report import Plot, Table, write_report
 
 _TITLES = {"seen": "Seen cards", "unseen": "Unseen cards", "same_day": "Repeats within a day"}

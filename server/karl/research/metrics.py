@@ -7,14 +7,6 @@ from scipy import stats
 
 from karl.arrays import Bools, Floats, Ints
 
-BINS = 10
-
-
-class CalibrationBin(NamedTuple):
-    predicted: float
-    observed: float
-    reviews: int
-
 
 class Estimate(NamedTuple):
     """A mean and its 95% interval, which one value does not have."""
@@ -34,20 +26,6 @@ def auc(passed: Bools, p: Floats, groups: Ints | None = None) -> float | None:
     ranks = stats.rankdata(group * len(p) + stats.rankdata(p, method="dense"))
     ranks -= (sizes.cumsum() - sizes)[group]
     return float((ranks[passed].sum() - (passes * (passes + 1) / 2).sum()) / pairs)
-
-
-def calibration(passed: Bools, p: Floats) -> list[CalibrationBin]:
-    """The bins of equal width that hold any review."""
-    bins = (p * BINS).astype(int).clip(max=BINS - 1)
-    members = (bins == place for place in np.unique(bins))
-    return [
-        CalibrationBin(float(p[m].mean()), float(passed[m].mean()), int(m.sum())) for m in members
-    ]
-
-
-def calibration_error(passed: Bools, p: Floats) -> float:
-    """ECE, with each bin weighted by its count."""
-    return sum(abs(b.predicted - b.observed) * b.reviews for b in calibration(passed, p)) / len(p)
 
 
 def estimate(values: list[float]) -> Estimate:

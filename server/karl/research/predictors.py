@@ -13,7 +13,7 @@ from karl.models.karl.network import Inputs, Network
 from karl.models.karl.past import Past, fingerprint
 from karl.models.karl.training import try_fine_tuning
 from karl.models.karl.weights import DEFAULT_WEIGHTS, NO_TEXT_WEIGHTS, load_weights
-from karl.research.protocol import Predictions, blocks, day_starts, spans
+from karl.models.protocol import Predictions, blocks, day_starts, spans
 
 Predictor = Callable[[History], Predictions]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from karl.history.anki_file import load_history
 from karl.history.study_log import LOG_SUFFIXES, read_study_log
-from karl.research.protocol import Learner
+from karl.models.protocol import Learner
 from karl_shared.errors import KarlError
 
 _ANKI_SUFFIXES = (".anki2", ".anki21", ".apkg", ".colpkg")
