@@ -148,6 +148,11 @@ class Store:
         with self._transaction():
             return _table(self._db.execute(query, (after, until)))
 
+    def revlog_of_cards(self, card_ids: Sequence[int]) -> Ints:
+        query = f"select * from revlog where cid in ({', '.join('?' * len(card_ids))})"
+        with self._transaction():
+            return _table(self._db.execute(query, card_ids))
+
     def outcomes(self) -> list[Outcome]:
         with self._transaction():
             return [Outcome(*row) for row in self._db.execute("select * from outcomes")]

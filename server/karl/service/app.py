@@ -13,6 +13,7 @@ from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, Unauthoriz
 
 from karl.service.decoding import decode_changes, decode_outlook_request, decode_rank_request
 from karl.service.folders import ProfileFolder
+from karl.service.insight.routes import insight_routes
 from karl.service.profile import Profile
 from karl.service.profiles import Profiles
 from karl_shared import __version__
@@ -72,6 +73,7 @@ def create_app(home: Path, profiles: Profiles, token: str, names: Iterable[str] 
         with using(profile_id) as profile:
             return _reply(profile.outlook(message))
 
+    app.register_blueprint(insight_routes(using, _reply))
     return app
 
 

@@ -11,6 +11,7 @@ from typing import TypeVar
 import msgspec
 from werkzeug.exceptions import BadRequest
 
+from karl_shared import insight
 from karl_shared.messages import REVIEW_DAY_MS, Changes, OutlookRequest, RankRequest, ReviewDay
 
 Message = TypeVar("Message")
@@ -69,6 +70,36 @@ def decode_outlook_request(body: bytes) -> OutlookRequest:
     for place, limits in enumerate((_ID, _AMOUNT, (0, _AMOUNT[1]))):
         _check_range((card[place] for card in request.cards), limits, f"$.cards[{{}}][{place}]")
     _check_distinct([card[0] for card in request.cards], "$.cards")
+    return request
+
+
+def decode_why_request(body: bytes) -> insight.WhyRequest:
+    request = _decode(body, insight.WhyRequest)
+    _check_range([request.at], (0, _TIME[1]), "$.at")
+    _check_range([request.card_id], _ID, "$.card_id")
+    _check_range([request.horizon_at], (request.at, _TIME[1]), "$.horizon_at")
+    return request
+
+
+def decode_recall_request(body: bytes) -> insight.RecallRequest:
+    request = _decode(body, insight.RecallRequest)
+    _check_range([request.at], (0, _TIME[1]), "$.at")
+    if len(request.card_ids) > insight.MOST_RECALLS:
+        raise _refusal(f"Expected at most {insight.MOST_RECALLS} cards", "$.card_ids")
+    _check_range(request.card_ids, _ID, "$.card_ids[{}]")
+    return request
+
+
+def decode_similar_request(body: bytes) -> insight.SimilarRequest:
+    request = _decode(body, insight.SimilarRequest)
+    _check_range([request.card_id], _ID, "$.card_id")
+    return request
+
+
+def decode_dashboard_request(body: bytes) -> insight.DashboardRequest:
+    request = _decode(body, insight.DashboardRequest)
+    _check_range([request.at], (0, _TIME[1]), "$.at")
+    _check_range(request.suspended, _ID, "$.suspended[{}]")
     return request
 
 

@@ -32,6 +32,10 @@ class ProfileFolder:
     def weights(self) -> Path:
         return self.path / "weights.safetensors"
 
+    @property
+    def figures(self) -> Path:
+        return self.path / "dashboard.json"
+
     def create(self) -> None:
         make_private(self.home, self.path.parent, self.path)
 

@@ -55,7 +55,7 @@ def file_vectors(home: Path, history: History, options: ModelOptions, progress: 
 def learner_at(history: History, vectors: Floats, network: Network, at: float) -> Learner:
     """A learner who has done the reviews before a time."""
     model = KarlModel(history.cards, history.day_origin, vectors, network)
-    return Learner(history.cards, model, _before(history, at).reviews)
+    return Learner(history.cards, model, before(history, at).reviews)
 
 
 def index_profile(
@@ -67,7 +67,7 @@ def index_profile(
     with open_embeddings(folder.embeddings, options) as embeddings:
         embeddings.keep_only(history.cards.texts)
         vectors = best_vectors(embeddings, history.cards.texts, progress, gaps=True)
-    learner = learner_at(history, vectors.values, _profile_network(folder, options), now)
+    learner = learner_at(history, vectors.values, profile_network(folder, options), now)
     # A first ranking compiles and loads what it needs, which no request should wait for.
     for card_id in history.cards.ids[:1].tolist():
         learner.rank(RankRequest(now, [card_id], showing=card_id))
@@ -85,7 +85,7 @@ def fill_full_tier(folder: ProfileFolder, options: ModelOptions, progress: Progr
 
 
 def fine_tune(history: History, vectors: Floats, current: Network, now: float) -> Trial:
-    return personalise(_before(history, now), vectors, current)
+    return personalise(before(history, now), vectors, current)
 
 
 def train_profile(
@@ -97,7 +97,7 @@ def train_profile(
         history = store.history()
     with open_embeddings(folder.embeddings, options) as embeddings:
         vectors = best_vectors(embeddings, history.cards.texts, progress, gaps=True)
-    trial = fine_tune(history, vectors.values, _profile_network(folder, options), now)
+    trial = fine_tune(history, vectors.values, profile_network(folder, options), now)
     if trial.accepted:
         save_weights(trial.network, folder.weights)
     with closing(Store(folder.store)) as store:
@@ -105,7 +105,7 @@ def train_profile(
     return trial
 
 
-def _profile_network(folder: ProfileFolder, options: ModelOptions) -> Network:
+def profile_network(folder: ProfileFolder, options: ModelOptions) -> Network:
     if folder.weights.exists():
         try:
             return load_weights(folder.weights, options.device)
@@ -114,5 +114,5 @@ def _profile_network(folder: ProfileFolder, options: ModelOptions) -> Network:
     return load_weights(device=options.device)
 
 
-def _before(history: History, at: float) -> History:
+def before(history: History, at: float) -> History:
     return History(history.cards, history.reviews[history.reviews.time < at], history.day_origin)

@@ -34,12 +34,15 @@ class Learner:
     """Not safe to share between threads."""
 
     def __init__(self, cards: Cards, model: "KarlModel", reviews: Reviews) -> None:
-        self._cards = cards
-        self._model = model
+        self.cards = cards
+        self.model = model
         self._textless = np.array([not text for text in cards.texts], bool)
         model.observe(reviews)
         self._start(reviews)
         self._true_until = self._last_id  # The revlog is taken in, and unchanged, up to this id.
+
+    def not_before_last_review(self, at: float) -> float:
+        return max(at, self._last_id / 1000)
 
     def revlog_changed(self, first_id: int) -> None:
         self._true_until = min(self._true_until, first_id - 1)
@@ -52,24 +55,24 @@ class Learner:
             first, *rest = self._batches
             known = first + sum(rest, first[:0])
             known = known[known.ids <= self._true_until]
-            self._model.observe(known[self._model.rewind(len(known)) :])
+            self.model.observe(known[self.model.rewind(len(known)) :])
             self._start(known)
         # A card's earlier rows say whether it had been reset.
         rows = store.revlog_of_cards_reviewed(self._true_until, until)
         if len(rows):
-            reviews = Reviews.from_records(rows, self._cards)
+            reviews = Reviews.from_records(rows, self.cards)
             reviews = reviews[reviews.ids > self._true_until]
-            self._model.observe(reviews)
+            self.model.observe(reviews)
             self._record(reviews)
             self._true_until = int(rows[:, 0].max())
 
     def rank(self, request: RankRequest) -> Rankings:
-        at = max(request.at, self._last_id / 1000)
-        rows = self._cards.rows(request.card_ids)
+        at = self.not_before_last_review(request.at)
+        rows = self.cards.rows(request.card_ids)
         rows = rows[rows >= 0]
-        exams = [Aim(exam.at, self._cards.rows(exam.card_ids)) for exam in request.exams]
-        studied = np.flatnonzero(self._studied)
-        score = scorer(request.policy, self._model, at, studied, self._times, exams)
+        exams = [Aim(exam.at, self.cards.rows(exam.card_ids)) for exam in request.exams]
+        studied = np.flatnonzero(self.studied)
+        score = scorer(request.policy, self.model, at, studied, self._times, exams)
 
         def ranking(recent: Ints) -> Ranking:
             if not len(rows):
@@ -77,8 +80,8 @@ class Learner:
             scores = score(rows)
             order = scores.best_first()
             best, recall = rows[order], scores.recall[order]
-            ids = self._cards.ids[best]
-            seconds = self._times.study_seconds(best, recall, ~self._studied[best])
+            ids = self.cards.ids[best]
+            seconds = self._times.study_seconds(best, recall, ~self.studied[best])
             return Ranking(
                 card_ids=ids.tolist(),
                 recall=recall.tolist(),
@@ -92,30 +95,30 @@ class Learner:
         now = ranking(recent)
         if request.showing is None:
             return Rankings(now)
-        showing = int(self._cards.rows([request.showing])[0])
+        showing = int(self.cards.rows([request.showing])[0])
         if showing < 0:
             return Rankings(now, now, now)
-        with self._model.supposing(showing, at, passed=True):
+        with self.model.supposing(showing, at, passed=True):
             after_pass = ranking(np.append(recent, showing))
-        with self._model.supposing(showing, at, passed=False):
+        with self.model.supposing(showing, at, passed=False):
             after_failure = ranking(np.append(recent, showing))
         return Rankings(now, after_pass, after_failure)
 
     def rehearsal(self, request: OutlookRequest) -> Rehearsal:
         """It holds its own copy of the model, so another thread may run it."""
-        request = replace(request, at=max(request.at, self._last_id / 1000))
-        return Rehearsal(deepcopy(self._model), self._cards, self._times, request)
+        request = replace(request, at=self.not_before_last_review(request.at))
+        return Rehearsal(deepcopy(self.model), self.cards, self._times, request)
 
     def _alike(self, rows: Ints, recent: Ints) -> list[tuple[int, int]]:
         if not len(recent):
             return []
-        ago = answers_since_alike(rows, self._model.neighbours(rows), self._cards.note, recent)
-        ids = self._cards.ids[rows[ago > 0]]
+        ago = answers_since_alike(rows, self.model.neighbours(rows), self.cards.note, recent)
+        ids = self.cards.ids[rows[ago > 0]]
         return list(zip(ids.tolist(), ago[ago > 0].tolist(), strict=True))
 
     def _start(self, reviews: Reviews) -> None:
         self._batches = [] if len(reviews) else [reviews]
-        self._studied = np.zeros(len(self._cards), bool)
+        self.studied = np.zeros(len(self.cards), bool)
         self._times = AnswerTimes()
         self._recent = reviews[:0]
         self._last_id = -1
@@ -124,7 +127,7 @@ class Learner:
     def _record(self, reviews: Reviews) -> None:
         if len(reviews):
             self._batches.append(reviews)
-            self._studied[reviews.card] = True
+            self.studied[reviews.card] = True
             self._times = self._times.after(reviews)
             self._recent = (self._recent + reviews[-ALIKE_WITHIN:])[-ALIKE_WITHIN:]
             self._last_id = int(reviews.ids[-1])

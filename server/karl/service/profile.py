@@ -3,10 +3,13 @@
 import logging
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from karl.history.store import LAST_ID, DamagedStoreError, Store
 from karl.service.folders import ProfileFolder
+from karl.service.insight.dashboard import Renewal
 from karl.service.learner import Learner
 from karl.service.options import ModelOptions
 from karl.service.upkeep import Report, training_is_due
@@ -44,6 +47,8 @@ class Profile:
         self._learner: Learner | None = None
         self._last_request: RankRequest | None = None
         self._closed = False
+        self.renewal = Renewal(folder, options)
+        self.built = 0.0  # When the learner was.
         self.damaged = False  # Closing the profile will then set its store aside.
 
         self._outdated = self._store.created() is not None  # A new learner is needed.
@@ -108,7 +113,17 @@ class Profile:
             rehearsal = self._learner.rehearsal(request)
         return OutlookReply(status, rehearsal.outlook())
 
+    @contextmanager
+    def consulting(self, at: float | None = None) -> Iterator[tuple[Status, Learner | None, Store]]:
+        """Rankings wait for the block to end. With `at`, the learner has caught up."""
+        with self._lock:
+            status = self.status()
+            if self._learner and at is not None:
+                self._learner.catch_up(self._store, at)
+            yield status, self._learner, self._store
+
     def close(self) -> None:
+        self.renewal.close()
         with self._lock:
             self._closed = True
             self._learner = None
@@ -156,7 +171,7 @@ class Profile:
                 self._raise_if_closed()
                 learner.revlog_changed(self._first_change_while_indexing)
                 self._learner, self._full_tier_wanted = learner, not complete
-                self._indexing, self._index_failure = False, ""
+                self._indexing, self._index_failure, self.built = False, "", time.time()
                 self._start_due_work()
         except _ClosedError:
             pass

@@ -34,7 +34,7 @@ def training_is_due(store: "Store") -> bool:
 
 def run(folder: ProfileFolder, options: ModelOptions, server: Connection) -> None:
     """The entry point of the process."""
-    _stay_in_background()
+    stay_in_background()
     # These read the thread limits as they load.
     from karl.history.store import Store
     from karl.service import indexing
@@ -59,7 +59,7 @@ def run(folder: ProfileFolder, options: ModelOptions, server: Connection) -> Non
         report(Report("finished"))
 
 
-def _stay_in_background() -> None:
+def stay_in_background() -> None:
     threading.Thread(target=_exit_with_server, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle.
     for library in ("OMP", "MKL", "OPENBLAS", "NUMBA", "RAYON"):

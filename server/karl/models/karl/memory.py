@@ -21,6 +21,7 @@ class Memory:
     def __init__(self, cards: Cards, day_origin: float, vectors: Floats) -> None:
         self.day_origin = day_origin
         self._index = StudiedIndex(vectors)
+        self.vectors = self._index.vectors
         self._layout = layout_of(cards, has_text(vectors))
         self.clear()
 

@@ -30,6 +30,15 @@ class KarlModel:
         self._habits = Habits()
         self._checkpoints: deque[tuple[Habits, Callable[[], None]]] = deque(maxlen=_UNDO_DEPTH)
 
+    @property
+    def vectors(self) -> Floats:
+        """As retrieval compares them: centred, and of length 1 or 0."""
+        return self._memory.vectors
+
+    @property
+    def habits(self) -> Floats:
+        return self._habits.in_use
+
     def observe(self, reviews: Reviews) -> None:
         if not len(reviews):
             return

@@ -1,0 +1,87 @@
+"""Answers about single cards, from the live learner."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from karl.arrays import Floats, Ints
+from karl.history.history import Cards, History, Reviews
+from karl.history.store import Store
+from karl.policies.delta import delta_scores
+from karl.service.learner import Learner
+from karl_shared.insight import CardSummary, RecallRequest, Recalls, Similar, Why, WhyRequest
+from karl_shared.records import DAY_SECONDS
+
+_CURVE_POINTS, _INFORMING_SHOWN, _MOST_SIMILAR = 41, 5, 30
+_LEAST_SIMILARITY = 0.2  # Below this, cards have little more in common than any two.
+_MOST_CHARACTERS = 200
+LATEST_DAYS = 6
+
+
+def explain(learner: Learner, store: Store, request: WhyRequest) -> Why | None:
+    cards, model, at = learner.cards, learner.model, learner.not_before_last_review(request.at)
+    row = cards.rows([request.card_id])
+    if row[0] < 0:
+        return None
+    # Curves fall fastest at first.
+    offsets = np.linspace(0, 1, _CURVE_POINTS) ** 2 * max(request.horizon_at - at, 1)
+    left, passed, failed = (curve[0] for curve in model.forecast(row, at, at + offsets))
+    recall, unseen = left[0], not learner.studied[row[0]]
+    without = left * (not unseen)  # As the gain policy has it.
+    gains = delta_scores(recall, without, passed, failed)
+    near = model.neighbours(row)
+    weighed = near.cards[0, near.similarity[0] > near.similarity[0, -1]]
+    return Why(
+        recall=float(recall),
+        unseen=unseen,
+        has_text=bool(cards.texts[row[0]]),
+        gain=float(gains[-1]),
+        days=(offsets / DAY_SECONDS).tolist(),
+        with_review=(without + gains).tolist(),
+        without_review=without.tolist(),
+        similar=list(summaries(cards, store, cards.ids[weighed[:_INFORMING_SHOWN]]).values()),
+    )
+
+
+def recalls(learner: Learner, request: RecallRequest) -> Recalls:
+    rows = learner.cards.rows(request.card_ids)
+    rows = rows[rows >= 0]
+    if not len(rows):
+        return Recalls([], [], [])
+    recall = learner.model.recall(rows, learner.not_before_last_review(request.at))
+    unseen = ~learner.studied[rows]
+    return Recalls(learner.cards.ids[rows].tolist(), recall.tolist(), unseen.tolist())
+
+
+def similar(cards: Cards, vectors: Floats, card_id: int) -> Similar | None:
+    [row] = cards.rows([card_id])
+    if row < 0:
+        return None
+    similarity = vectors @ vectors[row]
+    similarity[row] = 0
+    close = np.flatnonzero(similarity >= _LEAST_SIMILARITY)
+    closest = close[np.argsort(-similarity[close], kind="stable")[:_MOST_SIMILAR]]
+    return Similar(cards.ids[closest].tolist())
+
+
+def summaries(cards: Cards, store: Store, ids: Sequence[int] | Ints) -> dict[int, CardSummary]:
+    """In the order given, without the cards that have been deleted."""
+    rows = cards.rows(store.held(list(dict.fromkeys(map(int, ids)))))
+    rows = rows[rows >= 0]
+    revlog = store.revlog_of_cards(cards.ids[rows].tolist())
+    history = History(cards, Reviews.from_records(revlog, cards), store.created() or 0)
+    previous = history.reviews.previous()
+    daily = history.reviews[(previous < 0) | (history.days != history.days[previous])]
+    return {
+        card_id: CardSummary(
+            card_id,
+            shortened(cards.fronts[row]),
+            shortened(cards.backs[row]),
+            daily.passed[daily.card == row][-LATEST_DAYS:].tolist(),
+        )
+        for row, card_id in zip(rows, cards.ids[rows].tolist(), strict=True)
+    }
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS].rstrip()}…"

@@ -1,0 +1,82 @@
+"""KAR³L against FSRS on one learner's latest reviews, of which neither knew the outcome.
+
+Personal weights were fitted on these very reviews, so KAR³L goes without them. Imports torch.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from karl.arrays import Bools, Floats, Ints
+from karl.history.history import History
+from karl.models.calibration import calibration, calibration_error
+from karl.models.fsrs import FsrsHistory
+from karl.models.karl.habits import Habits
+from karl.models.karl.network import Network
+from karl.models.karl.past import Past, fingerprint
+from karl.models.loss import log_loss
+from karl.models.protocol import SEEN, blocks, scored_kinds, spans
+from karl_shared.insight import FEWEST_SCORED, Comparison, Score
+
+_LATEST_REVIEWS = 20_000
+_FEWEST_OF_EACH = 10
+
+
+class Predicted(NamedTuple):
+    places: Ints  # Of the scored reviews: those that FSRS predicts, of cards seen on earlier days.
+    karl: Floats
+    fsrs: Floats
+
+
+def scored_places(history: History) -> Ints:
+    places = np.flatnonzero(scored_kinds(history) == SEEN)
+    return places[places >= len(history.reviews) - _LATEST_REVIEWS]
+
+
+def predict_with_both(history: History, vectors: Floats, shipped: Network) -> Predicted:
+    places = scored_places(history)
+    karl = _by_karl(history, vectors, shipped.blind_to(fingerprint(history)), places)
+    return Predicted(places, karl, _by_fsrs(history, places))
+
+
+def compare(history: History, vectors: Floats, shipped: Network) -> Comparison:
+    scored = history.reviews[scored_places(history)]
+    passed, count, failures = scored.passed, len(scored), int((~scored.passed).sum())
+    if count < FEWEST_SCORED or min(failures, count - failures) < _FEWEST_OF_EACH:
+        return Comparison(count, failures)
+    places, karl, fsrs = predict_with_both(history, vectors, shipped)
+    scores = _score(passed, karl), _score(passed, fsrs)
+    margin = _margin(passed, karl, fsrs, history.days[places])
+    return Comparison(count, failures, float(scored.time[0]), *scores, margin)
+
+
+def _by_karl(history: History, vectors: Floats, network: Network, places: Ints) -> Floats:
+    first, count = int(places[0]), len(history.reviews)
+    past = Past.of(history, vectors, Habits.first_needed(first))
+    return past.recall(network, past.between(first, count).inputs, np.arange(first, count))[
+        places - first
+    ]
+
+
+def _by_fsrs(history: History, places: Ints) -> Floats:
+    """Fitted on all that came before the first of them, and anew before each later block."""
+    fsrs, recall = FsrsHistory(history), np.empty(len(places))
+    later = [block.start for block in blocks(len(history.reviews)) if block.start > places[0]]
+    for count, part in spans([int(places[0]), *later], places):
+        recall[part] = fsrs.recall(fsrs.fit(count))[places[part]]
+    return recall
+
+
+def _score(passed: Bools, p: Floats) -> Score:
+    return Score(log_loss(passed, p), calibration_error(passed, p), [*calibration(passed, p)])
+
+
+def _margin(passed: Bools, ours: Floats, theirs: Floats, days: Ints) -> float:
+    """A day's reviews share its luck, so days are what is counted as independent."""
+    parts = np.split(np.arange(len(days)), np.flatnonzero(np.diff(days)) + 1)
+    if len(parts) < 10:  # Too few to say how they vary.
+        parts = np.array_split(np.arange(len(days)), 10)
+    sizes = np.array(list(map(len, parts)))
+    gaps = np.array([log_loss(passed[p], ours[p]) - log_loss(passed[p], theirs[p]) for p in parts])
+    spread = (sizes * (gaps - np.average(gaps, weights=sizes))) ** 2
+    return float(2 * np.sqrt(spread.sum() * len(parts) / (len(parts) - 1)) / len(days))

@@ -1,0 +1,44 @@
+"""Works out a profile's figures from its files, the quickest first. Imports torch."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from karl.history.store import Store
+from karl.models.karl import KarlModel, load_weights
+from karl.service import indexing
+from karl.service.folders import ProfileFolder
+from karl.service.insight.comparison import compare
+from karl.service.insight.figures import Figures
+from karl.service.insight.known import known_over_time
+from karl.service.insight.pairs import failed_pairs
+from karl.service.insight.topics import find_clusters
+from karl.service.options import ModelOptions
+
+
+def renewed(
+    figures: Figures, folder: ProfileFolder, options: ModelOptions, now: float
+) -> Iterator[Figures]:
+    """Yields as each part is replaced."""
+    with closing(Store(folder.store)) as store:
+        history = indexing.before(store.history(), now)
+    with indexing.open_embeddings(folder.embeddings, options) as embeddings:
+        vectors = indexing.best_vectors(embeddings, history.cards.texts, None, gaps=True).values
+    cards, network = history.cards, indexing.profile_network(folder, options)
+
+    model = KarlModel(cards, history.day_origin, vectors, network)
+    yield (figures := replace(figures, pairs=failed_pairs(history, model.vectors)))
+
+    model.observe(history.reviews)
+    studied = np.bincount(history.reviews.card, minlength=len(cards)) > 0
+    clusters, habits = find_clusters(cards, model.vectors, studied, model, now), model.habits
+    del model  # Each of the later parts holds a copy of the vectors too.
+    yield (figures := replace(figures, clusters=clusters))
+
+    known = known_over_time(history, vectors, network, habits, now)
+    yield (figures := replace(figures, known=known))
+
+    shipped = load_weights(device=options.device)
+    yield replace(figures, comparison=compare(history, vectors, shipped))

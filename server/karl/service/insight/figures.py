@@ -1,0 +1,40 @@
+"""The dashboard's slow figures, and their file. They hold ids and numbers, never text."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from karl.service.insight.topics import Cluster
+from karl_shared.insight import Comparison, Known
+
+
+@dataclass(frozen=True)
+class Figures:
+    basis: str = ""  # What they were worked out from, set once every part is done.
+    at: float = 0.0
+    failure: str = ""
+    known: list[Known] | None = None
+    clusters: list[Cluster] | None = None
+    pairs: list[tuple[int, int]] | None = None
+    comparison: Comparison | None = None
+
+
+def read_figures(path: Path) -> Figures:
+    """They can always be worked out again, so a missing or damaged file holds none."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Figures)
+    except (FileNotFoundError, ValueError, msgspec.DecodeError):
+        return Figures()
+
+
+def write_figures(path: Path, figures: Figures) -> None:
+    handle, draft = tempfile.mkstemp(".draft", path.name, path.parent)  # Owner-only.
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(msgspec.json.encode(figures))
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
