@@ -29,8 +29,7 @@ class PlanButtons:
             return handler
         exam = companion.exam
         days = exams.days_until(self._mw.col, exam) if exam else None
-        minutes = plans.counted(self._minutes, "Minute")
-        links.append([_KEYS[_MINUTES], _MINUTES, f"I Have {minutes}"])
+        links.append([_KEYS[_MINUTES], _MINUTES, f"I Have {self._minutes} Min"])
         links.append([_KEYS[_EXAM], _EXAM, plans.exam_button(days)])
         return lambda link: self._open(link) if link in _KEYS else handler(link)
 

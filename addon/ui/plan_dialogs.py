@@ -72,10 +72,13 @@ class _PlanDialog(QDialog):
         self.buttons.addButton(button, role)
         return button
 
-    def _finish_page(self) -> None:
+    def _finish_page(self, default: QPushButton) -> None:
         if not fsrs_is_on(self._col):
             self._paragraph(plans.NO_EARLY_REVIEWS)
         self._page.addWidget(self.buttons)
+        for button in self.findChildren(QPushButton):
+            button.setAutoDefault(False)
+        default.setDefault(True)
         self._poll.start()
 
     def _why_waiting(self, without_server: str) -> str:
@@ -95,21 +98,32 @@ class MinutesDialog(_PlanDialog):
         self._form.addRow("&Minutes:", self.minutes)
         self.summary = self._paragraph()
         self.start = self._button("Start", _Role.AcceptRole)
-        self.start.setDefault(True)
-        self._finish_page()
+        self._finish_page(self.start)
         self._shown: object = None
+        self._starting = False
         companion.prepare_session(True)
         qconnect(self.rejected, lambda: companion.prepare_session(False))
         qconnect(self._poll.timeout, self._update)
         self._update()
+
+    def accept(self) -> None:
+        """A session that began before its ranking came would end at once on a finished deck."""
+        if (
+            self._companion.preview(self.minutes.value())
+            or self._companion.link.state.name != "ready"
+        ):
+            super().accept()
+        else:
+            self._starting = True
 
     def _update(self) -> None:
         minutes, link = self.minutes.value(), self._companion.link
         if self._shown == (state := (minutes, id(link.forecast), link.state)):
             return
         self._shown = state
+        if self._starting:
+            self.accept()
         preview = self._companion.preview(minutes)
-        self.start.setEnabled(bool(preview) or link.state.name != "ready")
         if preview:
             self.summary.setText(plans.describe_preview(preview, minutes))
         else:
@@ -132,7 +146,9 @@ class ExamDialog(_PlanDialog):
         today = _qdate(exams.anki_date(self._col))
         self.date = QDateEdit(today.addDays(_USUAL_EXAM_DAYS))
         self.date.setCalendarPopup(True)
-        self.date.setDisplayFormat("ddd d MMM yyyy")
+        self.date.setDisplayFormat("d MMM yyyy (ddd)")
+        self.date.setMinimumWidth(self.date.sizeHint().width() + 24)  # Anki's arrow is wide.
+        self.date.setCurrentSection(QDateEdit.Section.DaySection)
         self.date.setDateRange(today, today.addYears(_FURTHEST_EXAM_YEARS))
         self.minutes.setValue(current.minutes if current else _USUAL_EXAM_MINUTES)
         self._form.addRow("&Exam on:", self.date)
@@ -140,14 +156,13 @@ class ExamDialog(_PlanDialog):
         self.scores, self.coverage = self._paragraph(), self._paragraph()
         self.scores.setTextFormat(Qt.TextFormat.RichText)
         self.save = self._button("Save", _Role.AcceptRole)
-        self.save.setDefault(True)
-        self.study = self._button("Save and Study", _Role.AcceptRole)
+        self.study = self._button("Save and Study", _Role.ActionRole)
         qconnect(self.buttons.clicked, self._clicked)
         self.remove = None
         if current:
             self.date.setDate(_qdate(date.fromisoformat(current.date)))
             self.remove = self._button("Remove", _Role.ResetRole)
-        self._finish_page()
+        self._finish_page(self.save)
         self._asked: ExamSettings | None = None
         self._reply: Future[Outlook | None] = Future()
         qconnect(self._poll.timeout, self._update)
@@ -160,7 +175,7 @@ class ExamDialog(_PlanDialog):
 
     def _clicked(self, button: QPushButton) -> None:
         self.studies_now, self.removed = button is self.study, button is self.remove
-        if self.removed:
+        if self.removed or self.studies_now:
             self.accept()
 
     def _update(self) -> None:
@@ -176,7 +191,11 @@ class ExamDialog(_PlanDialog):
 
 def _score_table(outlook: Outlook | None, waiting: str) -> str:
     scores = [f"{score:.0%}" for score in astuple(outlook)[:3]] if outlook else ["–"] * 3
-    names = "With this plan", "In Anki's order, for as long a day at most", "With no more study"
+    names = (
+        "With this plan",
+        "Without it: Anki's due cards, within the same time",
+        "With no more study",
+    )
     rows = "".join(
         f"<tr><td align=right width=44><b>{score}</b></td><td>&nbsp;&nbsp;{name}</td></tr>"
         for score, name in zip(scores, names, strict=True)

@@ -85,6 +85,7 @@ def test_minutes_bound_a_sitting_in_a_backlog(anki, theme):
     anki(f"{DIALOG}.minutes.setValue(3)")
     assert "can wait" in said(anki, "can wait")
     anki.screenshot(f"minutes-{theme.lower()}")
+    assert anki(f"{DIALOG}.start.isDefault()")
     study_by(anki, "start")
     anki.wait_for_indicator("3 min left")
     anki.wait_for_forecast()
@@ -158,6 +159,7 @@ def test_an_exam_shows_its_scores_and_plans_each_sitting_until_removed(anki, the
     assert 0 < anki(f"{COMPANION}.session.seconds") <= 300
     open_deck(anki, "Sample", theme)
     press(anki, "Exam in 30 Days")
+    assert anki(f"{DIALOG}.save.isDefault()")
     anki.screenshot(f"exam-set-{theme.lower()}")
     anki(f"{DIALOG}.remove.click()")
     assert anki(f"{COMPANION}.settings.exams") == []

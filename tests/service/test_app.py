@@ -7,7 +7,7 @@ import pytest
 
 from karl.service.app import MAX_BODY_BYTES
 from karl_shared import __version__
-from karl_shared.messages import REVIEW_DAY_MS, ReviewDay
+from karl_shared.messages import REVIEW_DAY_MS, OutlookRequest, ReviewDay
 from karl_shared.records import ReviewRecord
 from tests.study_records import CREATED, card, changes
 
@@ -129,6 +129,8 @@ def test_malformed_changes_name_the_field(live_server, fields, field):
         ({"card_ids": [1, 2**64]}, "card_ids[1]"),
         ({"card_ids": [True]}, "card_ids[0]"),
         ({"showing": 2**64}, "showing"),
+        ({"exams": [{"at": -1, "card_ids": []}]}, "exams[0].at"),
+        ({"exams": [{"at": 5, "card_ids": [2**64]}]}, "exams[0].card_ids[0]"),
         ({"policy": {"name": "best"}}, "policy.name"),
         ({"policy": {"name": "\ud800"}}, "name"),
         ({"policy": {"delta_days": float("nan")}}, "delta_days"),
@@ -138,6 +140,20 @@ def test_malformed_changes_name_the_field(live_server, fields, field):
 )
 def test_malformed_rank_requests_name_the_field(live_server, fields, field):
     assert_refused(live_server, "rank", json.dumps({"at": 1, "card_ids": [], **fields}), field)
+
+
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [
+        ({"exam_at": 0}, "$.exam_at"),
+        ({"seconds_a_day": float("nan")}, "$.seconds_a_day"),
+        ({"cards": [[1, 0, -1]]}, "cards[0][2]"),
+        ({"cards": [[1, 0, 0], [1, 0, 0]]}, "$.cards"),
+    ],
+)
+def test_malformed_outlook_requests_name_the_field(live_server, fields, field):
+    sound = asdict(OutlookRequest(1, 2, 60, 20, 200, True, []))
+    assert_refused(live_server, "outlook", json.dumps({**sound, **fields}), field)
 
 
 def test_the_most_extreme_rows_accepted_still_have_a_checksum(live_server):

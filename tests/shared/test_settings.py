@@ -24,6 +24,8 @@ def test_what_is_left_out_takes_its_default():
         (b'{"polcy": {}}', "polcy"),
         (b'{"policy": {"name": "best"}}', "gain, delta, efficiency, threshold"),
         (b'{"policy": {"delta_days": NaN}}', "delta_days"),
+        (b'{"exams": [{"deck_id": 1, "date": "May", "minutes": 5}]}', "May"),
+        (b'{"exams": [{"deck_id": 1, "date": "2030-05-17", "minutes": 0}]}', "minutes"),
         (b'{"new_cards": {"window_days": 0}}', "window_days"),
         (b'{"new_cards": {"fixed_decks": ["Spanish"]}}', "fixed_decks"),
     ],

@@ -7,10 +7,10 @@ study of related cards shifts the log-odds of recall. An unseen card counts as u
 from math import exp, log
 
 import numpy as np
-from numba import njit
 from scipy.special import expit, logit
 
 from karl.arrays import Bools, Floats, Ints
+from karl.compiled import compiled
 from karl.history.history import History, Reviews
 from karl.models.fsrs_dynamics import next_difficulty, next_stability, retrievability
 from karl.research.simulation.relations import Relations, Warmth
@@ -114,7 +114,7 @@ class Learner:
         return retrievability.py_func(self.parameters, stability.clip(min=1e-3), elapsed)
 
 
-@njit(cache=True)
+@compiled
 def _study(
     cards: np.ndarray,
     w: Floats,
@@ -168,13 +168,13 @@ def _study(
     return count
 
 
-@njit(cache=True)
+@compiled
 def _replay(cards: np.ndarray, w: Floats, rows: Ints, days: Ints, ratings: Ints) -> None:
     for place, row in enumerate(rows):
         _remember(cards[row], w, days[place], ratings[place])
 
 
-@njit(cache=True)
+@compiled
 def _remember(card: np.record, w: Floats, day: int, rating: int) -> None:
     elapsed = float(day - card.last_day)
     felt = elapsed * exp(card.hidden)
@@ -184,12 +184,12 @@ def _remember(card: np.record, w: Floats, day: int, rating: int) -> None:
     card.last_day = day
 
 
-@njit(cache=True)
+@compiled
 def _shifted(chance: float, log_odds: float) -> float:
     return chance / (chance + (1 - chance) * exp(-log_odds))
 
 
-@njit(cache=True)
+@compiled
 def _uniform(state: Ints) -> float:
     """SplitMix64, which unlike numpy's generators costs nothing to seed for each study."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)

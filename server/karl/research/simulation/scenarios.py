@@ -1,6 +1,5 @@
 """The situations in which queues are compared, and one run through a situation."""
 
-from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -55,9 +54,6 @@ class Queue(Protocol):
         """Today's cards. Study stops where the time runs out."""
 
     def observe(self, reviews: Reviews) -> None: ...
-
-
-QueueMaker = Callable[[Setting], Queue]
 
 
 class Result(NamedTuple):

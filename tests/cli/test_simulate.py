@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from karl.research.simulation.baselines import BASELINES
+from tests.collection_builder import add_deck, add_notes
+
+
+def test_a_file_gives_figures_and_a_report_and_stays_as_it_was(run, sample_file, tmp_path):
+    file, report = tmp_path / "<b>mine.anki2", tmp_path / "out.html"
+    file.write_bytes(sample_file.read_bytes())
+    ran = run("simulate", file, "--json", "--seeds", 2, "--report", report)
+    assert ran.exit == 0
+    found = json.loads(ran.out)
+    assert list(found["time_saved"]) == ["backlog", "steady", "exam"]
+    for scenario, learners in found["time_saved"].items():
+        assert list(learners) == ["fsrs", "topics"]
+        for learner, saved in learners.items():
+            assert list(saved) == list(BASELINES)
+            assert all(-1.5 < fraction < 1 for fraction in saved.values())
+            assert 0.5 < found["pass_rate"][scenario][learner]["karl"] < 1
+    page = report.read_text("utf-8")
+    assert page.count("<img") == 3
+    assert "simulated" in page
+    assert "<b>" not in page
+    assert file.read_bytes() == sample_file.read_bytes()
+
+
+def test_too_small_a_collection_is_refused(run, blank_collection):
+    add_notes(blank_collection, add_deck(blank_collection, "Deck"), 3)
+    blank_collection.close()
+    assert "this has 3" in run("simulate", blank_collection.path).exit
+    blank_collection.reopen()
+
+
+@pytest.mark.parametrize("report", ["collection.anki2", "missing/out.html"])
+def test_a_report_that_could_not_be_written_is_refused_first(run, tmp_path, report):
+    assert "--report" in run("simulate", "--report", tmp_path / report).exit
