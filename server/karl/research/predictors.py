@@ -21,8 +21,11 @@ Predictor = Callable[[History], Predictions]
 def karl_predictor(
     vectors_of: Callable[[History], Floats], weights: Path | None, device: str
 ) -> Predictor:
-    network = load_weights(weights or DEFAULT_WEIGHTS, device)
-    return lambda history: predict_with_karl(history, vectors_of(history), network)
+    def predict(history: History) -> Predictions:
+        prior = load_weights(weights or DEFAULT_WEIGHTS, device, blind_to=fingerprint(history))
+        return predict_with_karl(history, vectors_of(history), prior)
+
+    return predict
 
 
 def no_text_predictor(device: str) -> Predictor:
@@ -34,12 +37,12 @@ def no_vectors(history: History) -> Floats:
     return np.zeros((len(history.cards), 1), np.float32)
 
 
-def predict_with_karl(history: History, vectors: Floats, pretrained: Network) -> Predictions:
+def predict_with_karl(history: History, vectors: Floats, prior: Network) -> Predictions:
     """As the server would have, had it tried fine-tuning at the start of each block."""
     count = len(history.reviews)
     every, day_start = np.arange(count), day_starts(history)
     past, mornings = Past.of(history, vectors), past_inputs(history, vectors, every, day_start)
-    prior = network = pretrained.blind_to(fingerprint(history))
+    network = prior
     fitted = {0: prior}
     for block in blocks(count):
         trial = try_fine_tuning(past, block.start, prior, network)

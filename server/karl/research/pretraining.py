@@ -28,7 +28,7 @@ def pretrain(
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
 ) -> Network:
-    """An ensemble with a member for each fold of learners, trained on all the other folds."""
+    """One member trained on everyone, and one for each fold of learners, trained on the rest."""
     pasts: dict[str, Past] = {}
     for history, vectors in learners:
         # Two files of one learner must not land in different folds, so the longer stands for both.
@@ -38,11 +38,11 @@ def pretrain(
     if len(pasts) < 2:
         raise KarlError("pretraining needs at least two learners with reviews")
     by_size = sorted(pasts, key=lambda name: (-len(pasts[name].passed), name))
-    members = min(FOLDS, len(pasts))
-    snake = [*range(members), *reversed(range(members))]
+    folds = range(1, min(FOLDS, len(pasts)) + 1)
+    snake = [*folds, *reversed(folds)]
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        network = Network(members).to(device)
+        network = Network(1 + len(folds)).to(device)
         network.held_out = {name: snake[place % len(snake)] for place, name in enumerate(by_size)}
         _fit(network, [pasts[name] for name in by_size], steps, progress)
     return network.eval()

@@ -68,7 +68,7 @@ def predict(network: Network, inputs: Inputs, habits: Floats, which: Ints | None
         part = slice(start, start + _BATCH)
         own = habits[seen[part]] if which is None else habits[which[part], seen[part]]
         logits.append(network(inputs.take(part).to(device), torch.from_numpy(own).to(device)))
-    return torch.cat(logits, 1).mean(0).cpu().double().sigmoid().numpy()
+    return torch.cat(logits, 1)[0].cpu().double().sigmoid().numpy()
 
 
 @compiled

@@ -75,14 +75,17 @@ class Curve(NamedTuple):
 
 
 class Network(nn.Module):
-    """An ensemble, whose members are computed side by side."""
+    """Pretraining fits several members side by side. Predictions come from one.
+
+    Member 0 has seen every pretraining learner, and each other member all but one fold of them.
+    """
 
     mean: Tensor
     scale: Tensor
 
     def __init__(self, members: int) -> None:
         super().__init__()
-        self.held_out: dict[str, int] = {}  # For each pretraining learner, who never saw them.
+        self.held_out: dict[str, int] = {}  # By fingerprint, the member that never saw a learner.
         self.register_buffer("mean", torch.zeros(CONTEXT))
         self.register_buffer("scale", torch.ones(CONTEXT))
         shapes = [(CONTEXT, HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, 2 * sum(_HEAD))]
@@ -110,24 +113,21 @@ class Network(nn.Module):
         return torch.where(x.same_day, torch.maximum(today, logits.detach()), logits)
 
     def linearised(self, x: Inputs) -> tuple[Tensor, Tensor]:
-        """At each card's one time, the ensemble's logit and its slope in each habit."""
+        """At each card's one time, the logit and its slope in each habit."""
         context = self.standardised(x)
         curve = self._curve(self._hidden(context), x, same_day=False)
-        slopes = torch.ones_like(context[:, :1]), context, curve.timeless, curve.timed.mean(0)[:, 0]
-        return curve.logits().mean(0)[:, 0], torch.cat(slopes, -1)
+        slopes = torch.ones_like(context[:, :1]), context, curve.timeless, curve.timed[0, :, 0]
+        return curve.logits()[0, :, 0], torch.cat(slopes, -1)
 
     def standardised(self, x: Inputs) -> Tensor:
         return ((x.context - self.mean) / self.scale).clamp(-5, 5)
 
-    def blind_to(self, fingerprint: str) -> "Network":
-        """The members that were not trained on a learner."""
-        if fingerprint not in self.held_out:
-            return self
-        blind = copy.deepcopy(self)
-        for parameter in blind.parameters():
-            parameter.data = parameter.data[[self.held_out[fingerprint]]]
-        blind.held_out = {}
-        return blind
+    def member(self, place: int) -> "Network":
+        alone = copy.deepcopy(self)
+        for parameter in alone.parameters():
+            parameter.data = parameter.data[[place]]
+        alone.held_out = {}
+        return alone
 
     def _hidden(self, context: Tensor) -> Tensor:
         hidden = silu(dropout(context, _DROPOUT, self.training) @ self.weights[0] + self.biases[0])

@@ -18,7 +18,7 @@ FEWEST_REVIEWS = 400
 _MOST_REVIEWS = 50_000  # The most recent; older ones still shape each card's state.
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3000
 _STEPS, _BATCH, _RATE = 60, 256, 2e-3
-_PULL = 300.0  # Toward the pretrained weights, against the summed loss of all reviews.
+_PULL = 1500.0  # Toward the pretrained weights, against the summed loss of all reviews.
 _RECENCY = 2.0  # The newest review counts e² times as much as the oldest.
 
 
@@ -62,9 +62,8 @@ def _fine_tuned(prior: Network, past: Past) -> Network:
     optimiser = torch.optim.Adam(network.parameters(), _RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, _STEPS)
     for batch in rows.view(_STEPS, _BATCH):
-        logits = network(past.inputs.take(batch).to(device))[..., 0]
-        target = passed[batch].to(device).expand_as(logits)
-        loss = len(logits) * binary_cross_entropy_with_logits(logits, target)
+        logits = network(past.inputs.take(batch).to(device))[0, :, 0]
+        loss = binary_cross_entropy_with_logits(logits, passed[batch].to(device))
         for now, start in zip(network.parameters(), prior.parameters(), strict=True):
             loss = loss + _PULL / count * (now - start.detach()).square().sum()
         optimiser.zero_grad()

@@ -17,7 +17,8 @@ NO_TEXT_WEIGHTS = Path(__file__).with_name("karl-no-text.safetensors")
 FORMAT = 1
 
 
-def load_weights(path: Path = DEFAULT_WEIGHTS, device: str = "auto") -> Network:
+def load_weights(path: Path = DEFAULT_WEIGHTS, device: str = "auto", blind_to: str = "") -> Network:
+    """`blind_to` is the fingerprint of a learner whom the network must not have been trained on."""
     try:
         with safe_open(path, "pt") as file:
             about = json.loads(file.metadata()["karl"])
@@ -31,10 +32,12 @@ def load_weights(path: Path = DEFAULT_WEIGHTS, device: str = "auto") -> Network:
         raise KarlError(f"{path} does not exist") from error
     except (OSError, SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
         raise KarlError(f"{path} holds no KAR³L weights, or damaged ones") from error
+    members = range(len(network.weights[0]))
+    whole = all(place in members for place in [0, *network.held_out.values()])
     finite = all(tensor.isfinite().all() for tensor in network.state_dict().values())
-    if not finite or (network.scale <= 0).any():
+    if not (whole and finite and (network.scale > 0).all()):
         raise KarlError(f"{path} holds damaged weights")
-    return network.to(resolve_device(device)).eval()
+    return network.member(network.held_out.get(blind_to, 0)).to(resolve_device(device)).eval()
 
 
 def save_weights(network: Network, path: Path) -> None:

@@ -13,7 +13,7 @@ from karl.models.calibration import calibration, calibration_error
 from karl.models.fsrs import FsrsHistory
 from karl.models.karl.habits import Habits
 from karl.models.karl.network import Network
-from karl.models.karl.past import Past, fingerprint
+from karl.models.karl.past import Past
 from karl.models.loss import log_loss
 from karl.models.protocol import SEEN, blocks, scored_kinds, spans
 from karl_shared.insight import FEWEST_SCORED, Comparison, Score
@@ -35,7 +35,7 @@ def scored_places(history: History) -> Ints:
 
 def predict_with_both(history: History, vectors: Floats, shipped: Network) -> Predicted:
     places = scored_places(history)
-    karl = _by_karl(history, vectors, shipped.blind_to(fingerprint(history)), places)
+    karl = _by_karl(history, vectors, shipped, places)
     return Predicted(places, karl, _by_fsrs(history, places))
 
 
