@@ -23,6 +23,10 @@ _TEXTS_NAMING, _TEXTS_OF_BACKGROUND, _WORDS_A_NAME, _CHARACTERS_READ = 60, 600, 
 # Marks count as letters, for scripts such as Devanagari. Unspaced scripts come in runs.
 _WORD = re.compile(r"[^\W\d_][\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]*")
 _LONGEST_WORD = 24
+_LEAST_WORTH = 0.4  # Of the best word's.
+_QUESTION_WORDS = frozenset(
+    re.findall(r"\w+", "what which who when where why how is are does do a an the of in with for")
+)
 
 
 @dataclass(frozen=True)
@@ -106,13 +110,14 @@ def _telling_words(shares: dict[str, float], background: dict[str, float]) -> li
 
     def worth(word: str) -> float:
         rarity = math.log(shares[word] / (background.get(word, 0) + 0.005))
-        return shares[word] * rarity * (0.3 if word.isascii() and len(word) < 5 else 1)
+        return shares[word] * rarity * (min(len(word) / 5, 1) ** 3 if word.isascii() else 1)
 
     words: list[str] = []
-    for word in sorted(shares, key=worth, reverse=True):
-        if len(words) == _WORDS_A_NAME or worth(word) <= 0:
+    offered = (w for w in shares if len(w) <= _LONGEST_WORD and w not in _QUESTION_WORDS)
+    for word in sorted(offered, key=worth, reverse=True):
+        least = _LEAST_WORTH * worth(words[0]) if words else 0
+        if len(words) == _WORDS_A_NAME or worth(word) <= least:
             break
-        repeats = any(word.startswith(other) or other.startswith(word) for other in words)
-        if len(word) <= _LONGEST_WORD and not repeats:
+        if not any(word.startswith(other) or other.startswith(word) for other in words):
             words.append(word)
     return words

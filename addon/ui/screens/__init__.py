@@ -1,0 +1,1 @@
+"""“Why this card?”, the dashboard, and what KAR³L adds to the browser."""

@@ -1,0 +1,59 @@
+"""Questions to the server, asked off Anki's UI thread and answered on it."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from aqt.main import AnkiQt
+
+from ... import notices
+from ...companion import Companion
+from ...link.link import LinkState, explain
+
+log = logging.getLogger(f"addon.{__name__}")
+
+UNAVAILABLE = "KAR³L is not running in this profile. The corner of the toolbar says why."
+
+
+class Reply(NamedTuple):
+    found: Any = None  # In the shape that `karl_shared.insight` gives.
+    problem: str = ""  # Why the server could not be asked, or is not ready.
+
+
+class Asker:
+    def __init__(self, mw: AnkiQt, companion: Callable[[], Companion | None]) -> None:
+        self.mw, self.companion = mw, companion
+
+    def ask(self, route: str, request: object, then: Callable[[Reply], None]) -> None:
+        """`then` is not called if the profile has been closed meanwhile."""
+        if not (companion := self.companion()):
+            self.mw.progress.single_shot(0, lambda: then(Reply(problem=UNAVAILABLE)))
+            return
+
+        def call() -> Reply:
+            try:
+                with closing(companion.link.new_client()) as client:
+                    status, found = client.inquire(route, request)
+                state = LinkState(status.state, status.detail)
+            except Exception as error:
+                state, found = explain(error), None
+            return Reply(found, "" if state.name == "ready" else notices.link_notice(state).detail)
+
+        self.in_background(call, then, uses_collection=False)
+
+    def in_background(
+        self, job: Callable[[], Any], then: Callable[[Any], None], *, uses_collection: bool = True
+    ) -> None:
+        """A fault, as from a reply that makes no sense, is logged and raises no dialog."""
+        col = self.mw.col
+
+        def deliver(future: Future[Any]) -> None:
+            if self.mw.col is col and col.db:
+                try:
+                    then(future.result())
+                except Exception:
+                    log.exception("A screen could not be filled")
+
+        self.mw.taskman.run_in_background(job, deliver, uses_collection=uses_collection)

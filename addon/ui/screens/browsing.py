@@ -1,0 +1,114 @@
+"""The browser's KAR³L menu, and the hooks of its column."""
+
+import html
+from collections.abc import Callable, Sequence
+
+from anki.cards import CardId
+from anki.collection import BrowserColumns, OpChanges
+from aqt.browser import Browser
+from aqt.browser.table import CellRow, SearchContext
+from aqt.qt import QAction, QKeySequence, QMenu, qconnect, sip
+from aqt.utils import tooltip
+
+from ...karl_shared.insight import SimilarRequest
+from ...reviewing import private
+from . import recall_column
+from .asking import Asker, Reply
+from .recall_column import RecallColumn
+from .reports import search_for
+
+
+class Browsing:
+    """Anki has one browser open at most."""
+
+    def __init__(self, asker: Asker, open_look_alikes: Callable[[], object]) -> None:
+        self._asker, self._open_look_alikes = asker, open_look_alikes
+        self._column: RecallColumn | None = None
+        self._closest_first: list[CardId] = []  # For the next search.
+        self._similar_action: QAction | None = None
+
+    def add_column(self, columns: dict[str, BrowserColumns.Column]) -> None:
+        columns[recall_column.KEY] = recall_column.COLUMN
+
+    def add_menu(self, browser: Browser) -> None:
+        def add(label: str, keys: str, run: Callable[[], object]) -> QAction:
+            action = QAction(label, menu)
+            action.setShortcut(QKeySequence(keys))
+            qconnect(action.triggered, lambda: run())
+            menu.addAction(action)
+            return action
+
+        def is_shown() -> bool:
+            notes, col = browser.table.is_notes_mode(), browser.col
+            active = col.load_browser_note_columns() if notes else col.load_browser_card_columns()
+            return recall_column.KEY in active
+
+        def toggle() -> None:
+            private.show_browser_column(browser, recall_column.KEY, not is_shown())
+
+        self._column = RecallColumn(self._asker, browser)
+        menu = QMenu("&KAR³L", browser)
+        browser.form.menubar.insertMenu(browser.form.menu_Help.menuAction(), menu)
+        column = add("Predicted &Recall Column", "", toggle)
+        column.setCheckable(True)
+        qconnect(menu.aboutToShow, lambda: column.setChecked(is_shown()))
+        self._similar_action = add(
+            "Show &Similar Cards", "Ctrl+Shift+K", lambda: self._show_similar(browser)
+        )
+        add("&Look-Alikes You Keep Failing", "", self._open_look_alikes)
+
+    def extend_context_menu(self, browser: Browser, menu: QMenu) -> None:
+        menu.addSeparator()
+        menu.addAction(self._similar_action)
+
+    def fill_row(self, item: int, notes_mode: bool, row: CellRow, columns: Sequence[str]) -> None:
+        if self._column:
+            self._column.fill(item, notes_mode, row, columns)
+
+    def will_search(self, context: SearchContext) -> None:
+        if self._column:
+            self._column.will_search(context, context.browser.table.is_notes_mode())
+
+    def did_search(self, context: SearchContext) -> None:
+        cards, self._closest_first = self._closest_first, []
+        if cards and context.ids and context.search == search_for(cards):
+            col, found = context.browser.col, set(context.ids)
+            items: Sequence[int] = cards
+            if context.browser.table.is_notes_mode():
+                notes = dict(
+                    col.db.all(f"select id, nid from cards where id in ({context.search[4:]})")
+                )  # type: ignore[union-attr]
+                items = [notes.get(card, 0) for card in cards]
+            context.ids = [item for item in dict.fromkeys(items) if item in found]  # type: ignore[assignment]
+        elif self._column:
+            self._column.did_search(context)
+
+    def operation_done(self, changes: OpChanges, initiator: object | None) -> None:
+        if self._column and changes.card:
+            self._column.forget()
+
+    def _show_similar(self, browser: Browser) -> None:
+        def hear(reply: Reply) -> None:
+            if sip.isdeleted(browser) or not browser.editor:
+                return
+            if not reply.found:
+                say(reply.problem or "KAR³L has not read this card yet.")
+            elif not reply.found["card_ids"]:
+                say("No other card has text like this one's.")
+            else:
+                cards = [card.id, *(CardId(int(other)) for other in reply.found["card_ids"])]
+                browser.editor.call_after_note_saved(lambda: search(cards))
+
+        def search(cards: list[CardId]) -> None:
+            self._closest_first = cards
+            browser.search_for(search_for(cards))
+            browser.table.select_single_card(cards[0])
+
+        def say(text: str) -> None:
+            tooltip(html.escape(text), parent=browser)
+
+        if current := browser.table.get_current_card():
+            card = current
+            self._asker.ask("similar", SimilarRequest(card.id), hear)
+        else:
+            say("Select a card first.")

@@ -1,0 +1,43 @@
+"""A web view that draws one of the pages in `web`, from data alone."""
+
+import json
+from collections.abc import Callable
+
+from aqt.main import AnkiQt
+from aqt.qt import QWidget
+from aqt.webview import AnkiWebView
+
+WEB_FILES = r"ui/screens/web/.*\.(css|js)"
+
+
+class Page(AnkiWebView):
+    """Apart from the reviewer's view, so that no card's script can read or drive it."""
+
+    def __init__(
+        self,
+        mw: AnkiQt,
+        parent: QWidget,
+        name: str,
+        on_command: Callable[[str], None] = lambda command: None,
+    ) -> None:
+        super().__init__(parent)
+        folder = f"/_addons/{mw.addonManager.addonFromModule(__name__)}/ui/screens/web"
+        # Pages set text only through the DOM. Were that to slip, no markup could run or load.
+        own = f"{self.webBundlePath(folder)}/ {self.webBundlePath('')}"
+        policy = f"default-src 'none'; script-src {own}; style-src {own} 'unsafe-inline'"
+        charts = [] if name == "pairs" else ["chart.js/chart.umd.min", "charts"]
+        self.set_bridge_command(on_command, self)
+        self.stdHtml(
+            f'<main id="{name}"></main>',
+            css=[f"{folder}/pages.css"],
+            js=[f"{folder}/{script}.js" for script in ("parts", *charts, name)],
+            head=f'<meta charset="utf-8">'
+            f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+            context=self,
+        )
+        self._drawn = ""
+
+    def draw(self, **data: object) -> None:
+        if (encoded := json.dumps(data)) != self._drawn:
+            self._drawn = encoded
+            self.eval(f"show({encoded})")

@@ -1,0 +1,161 @@
+"""A browser's column of predicted recall, which fills in as the server answers."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
+
+from anki.collection import BrowserColumns, OpChanges
+from anki.utils import ids2str
+from aqt.browser import Browser
+from aqt.browser.table import CellRow, SearchContext
+from aqt.qt import sip
+from aqt.utils import tooltip
+
+from ...karl_shared.decks import database
+from ...karl_shared.insight import MOST_RECALLS, RecallRequest
+from .asking import Asker, Reply
+
+KEY = "karlRecall"
+COLUMN = BrowserColumns.Column(
+    key=KEY,
+    cards_mode_label="Predicted Recall",
+    notes_mode_label="Predicted Recall",
+    cards_mode_tooltip="KAR³L's estimate of the chance that you would pass the card now",
+    notes_mode_tooltip="KAR³L's estimate of the chance that you would pass its weakest card now",
+    sorting_cards=BrowserColumns.SORTING_ASCENDING,
+    sorting_notes=BrowserColumns.SORTING_ASCENDING,
+    alignment=BrowserColumns.ALIGNMENT_CENTER,
+)
+_WAITING, _UNKNOWN = "…", "–"
+_NO_FIGURE = 2.0  # Sorts after every chance.
+_RETRY_MS, _FRESH_SECONDS = 3000, 600
+
+
+class RecallColumn:
+    """Its items are cards or notes, as the browser's mode has it."""
+
+    def __init__(self, asker: Asker, browser: Browser) -> None:
+        self._asker, self._browser = asker, browser
+        self._notes_mode = self._asking = self._failing = False
+        self.forget()
+
+    def forget(self) -> None:
+        """As after an answer. Rows keep their figures on screen until they are drawn again."""
+        self._recall: dict[int, float] = {}
+        self._unseen: set[int] = set()
+        self._on_screen: dict[int, None] = {}  # Wanted, the latest last.
+        self._to_sort: list[int] = []
+        self._since = time.monotonic()
+
+    def fill(self, item: int, notes_mode: bool, row: CellRow, columns: Sequence[str]) -> None:
+        if KEY not in columns:
+            return
+        self._use_mode(notes_mode)
+        recall = self._recall.get(item)
+        if recall is None:
+            text = _UNKNOWN if self._failing else _WAITING
+            self._on_screen[item] = None
+            self._ask_soon()
+        elif recall == _NO_FIGURE:
+            text = _UNKNOWN
+        else:
+            text = f"{min(recall, 0.99):.0%}{' (new)' if item in self._unseen else ''}"
+        row.cells[columns.index(KEY)].text = text
+
+    def will_search(self, context: SearchContext, notes_mode: bool) -> None:
+        """Anki's own search cannot sort by an add-on's column."""
+        self._use_mode(notes_mode)
+        self._to_sort = []
+        if time.monotonic() - self._since > _FRESH_SECONDS:
+            self.forget()
+        if getattr(context.order, "key", None) == KEY:
+            context.order = False
+            context.addon_metadata = {**(context.addon_metadata or {}), KEY: True}
+
+    def did_search(self, context: SearchContext) -> None:
+        if not (context.ids and (context.addon_metadata or {}).get(KEY)):
+            return
+        missing: list[int] = [item for item in context.ids if item not in self._recall]
+        if missing:
+            self._to_sort = missing
+            if len(missing) > 10 * MOST_RECALLS:
+                tooltip("The rows will be sorted once all are worked out.", parent=self._browser)
+            self._ask_soon()
+        else:
+            context.ids = sorted(context.ids, key=self._recall.__getitem__, reverse=context.reverse)
+
+    def _use_mode(self, notes_mode: bool) -> None:
+        if notes_mode != self._notes_mode:
+            self._notes_mode = notes_mode
+            self.forget()
+
+    def _ask_soon(self, pause_ms: int = 0) -> None:
+        """Once the rows on screen have all been drawn."""
+        if not self._asking:
+            self._asking = True
+            self._asker.mw.progress.single_shot(pause_ms, self._ask, requires_collection=False)
+
+    def _ask(self) -> None:
+        wanted = reversed(self._on_screen or self._to_sort)
+        items = list(islice(wanted, MOST_RECALLS))
+        col = self._asker.mw.col
+        if not items or self._closed() or not (col and col.db):
+            self._asking = False
+            return
+        key = "nid" if self._notes_mode else "id"
+        query = f"select id, {key} from cards where {key} in {ids2str(items)}"
+        self._asker.in_background(
+            partial(database(col).all, query),
+            lambda rows: self._ask_about(dict(rows), [], _Batch(items, self._recall)),
+        )
+
+    def _ask_about(self, item_of: dict[int, int], done: list[int], batch: "_Batch") -> None:
+        """Notes may have more cards than one request takes."""
+
+        def hear(reply: Reply) -> None:
+            if not reply.found:
+                self._finish(None)
+                return
+            found = reply.found
+            for card, *figure in zip(
+                found["card_ids"], found["recall"], found["unseen"], strict=True
+            ):
+                batch.figures[item_of[card]].append((bool(figure[1]), float(figure[0])))
+            if len(done) + len(asked) < len(item_of):
+                self._ask_about(item_of, done + asked, batch)
+            else:
+                self._finish(batch)
+
+        asked = list(islice(item_of, len(done), len(done) + MOST_RECALLS))
+        self._asker.ask("recall", RecallRequest(time.time(), asked), hear)
+
+    def _finish(self, batch: "_Batch | None") -> None:
+        self._asking, was_failing, self._failing = False, self._failing, batch is None
+        if self._closed():
+            return
+        redraw = bool(self._on_screen) and not (was_failing and self._failing)
+        sorting = bool(self._to_sort)
+        if batch and batch.cache is self._recall:  # Otherwise they have been forgotten since.
+            for item in batch.items:
+                # A note's weakest studied card, or failing that its hardest new one.
+                unseen, self._recall[item] = min(batch.figures[item], default=(False, _NO_FIGURE))
+                self._unseen.update([item] if unseen else [])
+                self._on_screen.pop(item, None)
+            while self._to_sort and self._to_sort[-1] in self._recall:
+                self._to_sort.pop()
+        self._ask_soon(_RETRY_MS if self._failing else 0)
+        if sorting and not self._to_sort:
+            self._browser.editor.call_after_note_saved(self._browser.search)  # type: ignore[union-attr]
+        elif redraw:
+            self._browser.table.op_executed(OpChanges(browser_table=True), None, True)
+
+    def _closed(self) -> bool:
+        return sip.isdeleted(self._browser) or not self._browser.isVisible()
+
+
+class _Batch:
+    def __init__(self, items: list[int], cache: dict[int, float]) -> None:
+        self.items, self.cache = items, cache
+        self.figures: defaultdict[int, list[tuple[bool, float]]] = defaultdict(list)

@@ -1,0 +1,152 @@
+"""The dashboard and the list of look-alikes: two windows on the server's slow figures."""
+
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import aqt
+from anki.collection import Collection
+from aqt.qt import QDialog, Qt, QVBoxLayout, qconnect
+from aqt.utils import restoreGeom, saveGeom
+
+from ...karl_shared.decks import database
+from ...karl_shared.insight import FEWEST_SCORED, DashboardRequest
+from ...reviewing.topics import TopicStudy, plan_topic
+from .asking import Asker, Reply
+from .page import Page
+
+_FIRST_POLL_MS, _LAST_POLL_MS = 150, 2000
+
+
+class _Report(QDialog):
+    """It shows the figures at hand, and asks again until they are up to date."""
+
+    silentlyClose = True  # With the profile.
+    name: str  # Of its page.
+    title: str
+    default_size: tuple[int, int]
+
+    def __init__(self, asker: Asker) -> None:
+        super().__init__(asker.mw, Qt.WindowType.Window)
+        self._asker, self._mw = asker, asker.mw
+        self.setWindowTitle(self.title)
+        self.setMinimumSize(420, 320)
+        self.page = Page(self._mw, self, self.name, self._obey)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.page)
+        restoreGeom(self, self.key(), default_size=self.default_size)
+        qconnect(self.finished, self._clean_up)
+        self._turn = 0  # Replies to earlier turns are dropped.
+        self._suspended: list[int] = []
+        self.page.draw(working=True)
+        self.reopen()
+        self.show()
+        self.page.setFocus()
+
+    @classmethod
+    def key(cls) -> str:
+        return f"karl-{cls.name}"
+
+    def reopen(self) -> None:
+        self._turn += 1
+        self._ask(self._turn, _FIRST_POLL_MS, refresh=True)
+
+    def _ask(self, turn: int, pause_ms: int, *, refresh: bool) -> None:
+        def hear(reply: Reply) -> None:
+            if turn != self._turn:
+                return
+            if not reply.found or reply.found["working"]:
+                longer = min(pause_ms * 3 // 2, _LAST_POLL_MS)
+                again = partial(self._ask, turn, longer, refresh=refresh and not reply.found)
+                self._mw.progress.single_shot(pause_ms, again)
+            if reply.found:
+                self._show(reply.found)
+            else:
+                self.page.draw(problem=reply.problem)
+
+        if turn == self._turn:
+            request = DashboardRequest(time.time(), refresh, self._suspended)
+            self._asker.ask("dashboard", request, hear)
+
+    def _show(self, found: Any) -> None:
+        raise NotImplementedError
+
+    def _obey(self, command: str) -> None:
+        raise NotImplementedError
+
+    def _browse(self, card_ids: Iterable[int]) -> None:
+        aqt.dialogs.open("Browser", self._mw, search=(search_for(card_ids),))
+
+    def _clean_up(self) -> None:
+        self._turn += 1
+        saveGeom(self, self.key())
+        self.page.cleanup()
+        aqt.dialogs.markClosed(self.key())
+        self.deleteLater()
+
+
+class LookAlikes(_Report):
+    name, title, default_size = "pairs", "Look-Alikes You Keep Failing", (760, 560)
+
+    def _show(self, found: Any) -> None:
+        self.page.draw(**{part: found[part] for part in ("working", "failure", "pairs")})
+
+    def _obey(self, command: str) -> None:
+        self._browse(map(int, command.split(",")))
+
+
+class Dashboard(_Report):
+    name, title, default_size = "dashboard", "KAR³L Dashboard", (940, 760)
+
+    def __init__(self, asker: Asker, study: Callable[[TopicStudy], None]) -> None:
+        self._study = study
+        self._topics: list[list[int]] = []
+        self._plans: list[TopicStudy | None] = []
+        self._latest: Any = None
+        super().__init__(asker)
+
+    def reopen(self) -> None:
+        def start(suspended: list[int]) -> None:
+            if turn == self._turn:
+                self._suspended, self._topics = suspended, []
+                _Report.reopen(self)
+
+        turn, query = self._turn, "select id from cards where queue = -1"
+        self._asker.in_background(partial(database(self._mw.col).list, query), start)
+
+    def _show(self, found: Any) -> None:
+        def draw(plans: list[TopicStudy | None]) -> None:
+            if turn != self._turn or found is not self._latest:
+                return
+            self._topics, self._plans = topics, plans
+            for topic, plan in zip(found["topics"] or (), plans, strict=True):
+                topic["cards"] = len(topic.pop("card_ids"))
+                topic["today"] = plan and [plan.due, plan.new, plan.held_by_limits]
+            self.page.draw(**found | {"pairs": None}, fewest_scored=FEWEST_SCORED)
+
+        turn, self._latest = self._turn, found
+        topics = [list(map(int, topic["card_ids"])) for topic in found["topics"] or ()]
+        if topics == self._topics:
+            draw(self._plans if topics else [])
+        else:
+            self._asker.in_background(partial(_plans, self._mw.col, topics), draw)
+
+    def _obey(self, command: str) -> None:
+        action, _, place = command.partition(":")
+        if int(place) >= len(self._topics):  # The figures are being fetched anew.
+            return
+        if action == "browse":
+            self._browse(self._topics[int(place)])
+        elif plan := self._plans[int(place)]:
+            self._mw.progress.single_shot(0, self.close)  # Not from within its own page's call.
+            self._study(plan)
+
+
+def search_for(card_ids: Iterable[int]) -> str:
+    return f"cid:{','.join(map(str, card_ids))}"
+
+
+def _plans(col: Collection, topics: list[list[int]]) -> list[TopicStudy | None]:
+    return [plan_topic(col, card_ids) for card_ids in topics]

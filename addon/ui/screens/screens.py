@@ -1,0 +1,54 @@
+"""Opens the screens, and starts the study of a topic."""
+
+import html
+from collections.abc import Callable
+from functools import partial
+
+import aqt
+from aqt.main import AnkiQt
+from aqt.operations.deck import set_current_deck
+from aqt.utils import tooltip
+
+from ...companion import Companion
+from ...reviewing.topics import TopicStudy
+from ..menu import ToolsMenu
+from .asking import Asker
+from .browsing import Browsing
+from .page import WEB_FILES
+from .reports import Dashboard, LookAlikes
+from .why import WhyPanel
+
+
+class Screens:
+    def __init__(
+        self,
+        mw: AnkiQt,
+        menu: ToolsMenu,
+        companion: Callable[[], Companion | None],
+        study_once_ranked: Callable[[Companion], None],
+    ) -> None:
+        self._mw, self._companion, self._study_once_ranked = mw, companion, study_once_ranked
+        asker = Asker(mw, companion)
+        mw.addonManager.setWebExports(__name__, WEB_FILES)
+        aqt.dialogs.register_dialog(Dashboard.key(), partial(Dashboard, asker, self._study))
+        aqt.dialogs.register_dialog(LookAlikes.key(), partial(LookAlikes, asker))
+        open_look_alikes = partial(aqt.dialogs.open, LookAlikes.key())
+        self.why = WhyPanel(asker)
+        self.browsing = Browsing(asker, open_look_alikes)
+        menu.add("&Dashboard", partial(aqt.dialogs.open, Dashboard.key())).setShortcut("Shift+K")
+        menu.add("&Look-Alikes You Keep Failing", open_look_alikes)
+        menu.addSeparator()
+
+    def _study(self, topic: TopicStudy) -> None:
+        def start(_: object) -> None:
+            self._mw.moveToState("overview")
+            companion = self._companion()
+            if companion and (off := companion.settings_fault or companion.why_off):
+                tooltip(html.escape(off.detail), period=5000)
+            elif companion:
+                companion.start_topic(topic.notes)
+                self._study_once_ranked(companion)
+
+        self._mw.moveToState("deckBrowser")  # A reviewer would show the new deck's first card.
+        self._mw.activateWindow()
+        set_current_deck(parent=self._mw, deck_id=topic.deck_id).success(start).run_in_background()

@@ -1,0 +1,147 @@
+"""“Why this card?”: a panel beside the reviewer, which says nothing until the answer is shown."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from anki.cards import Card
+from aqt.qt import QDockWidget, QKeySequence, Qt, QWidget
+from aqt.reviewer import ReviewerBottomBar
+from aqt.webview import WebContent
+
+from ...companion import Companion
+from ...karl_shared.candidates import LEARNING
+from ...karl_shared.insight import WhyRequest
+from ...karl_shared.ordering import ANKI, EARLY, OVERDUE
+from ...karl_shared.records import DAY_SECONDS
+from ...reviewing import exams
+from .asking import Asker, Reply
+from .page import Page
+
+KEY, TITLE = "W", "Why this card?"
+_COMMAND = "karl-why"
+_WIDTH, _REVIEWER_WIDTH, _RETRY_MS = 330, 600, 2000
+# Over the Edit button, where it moves none of Anki's own.
+_LINK = f"""<a id="{_COMMAND}" href="#" hidden title="Shortcut key: {KEY}"
+style="position: fixed; top: 3px; inset-inline-start: 12px; font-size: small"
+onclick="return pycmd('{_COMMAND}')">{TITLE}</a>"""
+_REASONS = {
+    "gain": "Of the cards that could come now, it adds most to what you know for its time.",
+    "delta": "Of the cards that could come now, studying it adds most to your recall.",
+    "efficiency": "Its recall is near the level at which your study is most efficient.",
+    "threshold": "Its recall is near the level that you chose.",
+    OVERDUE: "It has waited longest, and no card is left waiting for ever.",
+    EARLY: "It is not due yet, but studying it now adds more than the cards that are.",
+    ANKI: "Anki's own order chose it.",
+}
+
+
+class WhyPanel:
+    def __init__(self, asker: Asker) -> None:
+        self._asker, self._mw = asker, asker.mw
+        self._dock: QDockWidget | None = None
+        self.page: Page | None = None
+        self._wanted = False
+        self._turn = 0  # A reply to an earlier turn may be about a card that is now a question.
+
+    def add_link(self, content: WebContent, context: object) -> None:
+        if isinstance(context, ReviewerBottomBar):
+            content.body += _LINK
+
+    def link_clicked(
+        self, handled: tuple[bool, object], message: str, context: object
+    ) -> tuple[bool, object]:
+        if message != _COMMAND or not isinstance(context, ReviewerBottomBar):
+            return handled
+        self.toggle()
+        return True, None
+
+    def add_shortcut(self, state: str, shortcuts: list[tuple[str, Callable[[], object]]]) -> None:
+        """Not if the user answers with that key, as Qt would then obey neither."""
+        if state == "review" and all(QKeySequence(k) != QKeySequence(KEY) for k, _ in shortcuts):
+            shortcuts.append((KEY, self.toggle))
+
+    def toggle(self) -> None:
+        if self._mw.state != "review":
+            return
+        self._wanted = not self._wanted
+        if self._wanted and not self._mw.isMaximized() and not self._mw.isFullScreen():
+            room = min(_REVIEWER_WIDTH + _WIDTH, self._mw.screen().availableSize().width())  # type: ignore[union-attr]
+            self._mw.resize(max(self._mw.width(), room), self._mw.height())
+        self._update()
+        (self.page if self._wanted and self.page else self._mw.web).setFocus()
+
+    def side_shown(self, card: Card) -> None:
+        hidden = "false" if self._answer_is_shown() and self._asker.companion() else "true"
+        self._mw.bottomWeb.eval(
+            f"document.querySelectorAll('#{_COMMAND}').forEach(e => e.hidden = {hidden})"
+        )
+        self._update()
+
+    def screen_will_change(self, new: str, old: str) -> None:
+        if new != "review":
+            self.hide()
+
+    def hide(self) -> None:
+        self._turn += 1
+        if self._dock and self.page:
+            self.page.draw(state="question")
+            self._dock.hide()
+
+    def _answer_is_shown(self) -> bool:
+        return self._mw.reviewer.state == "answer" and self._mw.state == "review"
+
+    def _update(self) -> None:
+        if not self._wanted:
+            self.hide()
+            return
+        self._turn += 1
+        page = self._opened()
+        page.draw(state="waiting" if self._answer_is_shown() else "question")
+        self._ask(self._turn)
+
+    def _opened(self) -> Page:
+        if not (self._dock and self.page):
+            self._dock = QDockWidget(TITLE, self._mw)
+            self._dock.setObjectName("karlWhy")
+            self._dock.setFeatures(QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
+            self._dock.setTitleBarWidget(QWidget())
+            self.page = Page(self._mw, self._dock, "why", lambda command: self.toggle())
+            self.page.setMinimumWidth(_WIDTH)
+            self._dock.setWidget(self.page)
+            self._mw.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self._dock)
+            self._mw.resizeDocks([self._dock], [_WIDTH], Qt.Orientation.Horizontal)
+        self._dock.show()
+        return self.page
+
+    def _ask(self, turn: int) -> None:
+        companion, card = self._asker.companion(), self._mw.reviewer.card
+        if turn != self._turn or not (card and self._answer_is_shown()):
+            return
+        now, reason, exam = time.time(), _REASONS[ANKI], None
+        horizon = now + 30 * DAY_SECONDS
+        if companion:
+            reason, settings = _reason(companion, card), companion.settings
+            horizon = now + settings.policy.delta_days * DAY_SECONDS
+            if exam := exams.exam_of(self._mw.col, settings.exams, card.current_deck_id()):
+                horizon = exams.exam_time(self._mw.col, exam, now)
+        show = partial(self._show, turn, reason=reason, exam=bool(exam))
+        self._asker.ask("why", WhyRequest(now, card.id, horizon), show)
+
+    def _show(self, turn: int, reply: Reply, **about: object) -> None:
+        if turn != self._turn or not self.page:
+            return
+        problem = reply.problem or "KAR³L has not read this card yet."
+        self.page.draw(state="answer", why=reply.found, problem=problem, **about)
+        if not reply.found:
+            self._mw.progress.single_shot(_RETRY_MS, partial(self._ask, turn))
+
+
+def _reason(companion: Companion, card: Card) -> str:
+    shown = companion.chooser.showing
+    if card.odid:
+        return "A filtered deck keeps the order that you gave it."
+    if card.queue == LEARNING:
+        return "Its next learning step has come. Anki times those."
+    policy = shown.pick.policy if shown and shown.card.id == card.id else ANKI
+    return _REASONS.get(policy, _REASONS[ANKI])
