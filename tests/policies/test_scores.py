@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from karl.models.interface import Forecast
 from karl.policies.delta import delta_scores
+from karl.policies.gain import exam_gains, lasting_gains
 from karl.policies.scoring import Scores
 from karl.policies.threshold import closest_scores, just_below_scores
 
@@ -29,3 +31,18 @@ def test_mofacts_takes_the_highest_below_then_the_lowest_above():
 def test_ties_keep_their_order():
     scores = np.arange(100) % 2.0
     assert Scores(scores, scores).best_first().tolist() == [*range(1, 100, 2), *range(0, 100, 2)]
+
+
+def curves(unstudied, passed, failed):
+    return Forecast(*(np.array(curve)[:, None] for curve in (unstudied, passed, failed)))
+
+
+def test_lasting_gain_is_what_is_missing_times_what_study_leaves():
+    later = curves([0.9, 0.2, 0.7], [1.0, 0.6, 0.5], [0.5, 0.2, 0.1])
+    gains = lasting_gains(np.array([1.0, 0.75, 0.75]), later, np.array([False, False, True]))
+    assert gains == pytest.approx([0, 0.25 * 0.5, 0.4])
+
+
+def test_before_an_exam_an_unseen_card_counts_as_unknown():
+    later = curves([0.7, 0.7], [0.8, 0.8], [0.4, 0.4])
+    assert exam_gains(np.full(2, 0.75), later, np.array([False, True])) == pytest.approx([0, 0.7])

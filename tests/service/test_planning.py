@@ -62,23 +62,23 @@ def test_a_slow_card_is_expected_to_take_longer_and_ranks_lower():
 def test_an_outlook_is_repeatable_and_leaves_the_learner_as_it_was():
     live = learner()
     before = live.rank(RankRequest(NOW, CARD_IDS))
-    outlook = live.rehearsal(PLAN).outlook()
+    outlook = live.outlook(PLAN)
     assert outlook.without_study < outlook.without_plan < outlook.with_plan < 1
     assert outlook.unseen == 0
-    assert live.rehearsal(PLAN).outlook() == outlook
+    assert live.outlook(PLAN) == outlook
     assert live.rank(RankRequest(NOW, CARD_IDS)) == before
 
 
 def test_an_outlook_keeps_to_the_limits_and_the_time():
     live = learner()
-    held = live.rehearsal(replace(PLAN, new_per_day=0, early=False)).outlook()
+    held = live.outlook(replace(PLAN, new_per_day=0, early=False))
     assert held.with_plan == held.without_plan == held.without_study
     assert held.unseen == 10
-    assert 0 < live.rehearsal(replace(PLAN, seconds_a_day=2)).outlook().unseen < 10
+    assert 0 < live.outlook(replace(PLAN, seconds_a_day=2)).unseen < 10
 
 
 @pytest.mark.parametrize("days", [0, 0.1, 1800])
 @pytest.mark.parametrize("cards", [[], [(999, 0, 0)], PLAN.cards])
 def test_any_outlook_is_a_score(days, cards):
     request = replace(PLAN, exam_at=NOW + days * DAY_SECONDS, cards=cards)
-    assert 0 <= learner().rehearsal(request).outlook().with_plan <= 1
+    assert 0 <= learner().outlook(request).with_plan <= 1

@@ -15,17 +15,27 @@ Encoder = Annotated[
     ),
 ]
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda or mps.")]
-Policy = Annotated[PolicyName, typer.Option(help="How cards are scored.")]
+Policy = Annotated[
+    PolicyName | None, typer.Option(help=f"How cards are scored.  [default: {PolicySettings.name}]")
+]
 DeltaDays = Annotated[
-    float, typer.Option(metavar="DAYS", help="How far ahead gain, delta and efficiency look.")
+    float | None,
+    typer.Option(
+        metavar="DAYS",
+        help="How far ahead delta and efficiency look. Alone, it chooses delta.  [default: 30]",
+    ),
 ]
 Threshold = Annotated[
     float, typer.Option(metavar="RECALL", help="The recall that threshold aims at.")
 ]
 
 
-def policy_settings(name: PolicyName, delta_days: float, threshold: float) -> PolicySettings:
+def policy_settings(
+    name: PolicyName | None, delta_days: float | None, threshold: float
+) -> PolicySettings:
     try:
-        return PolicySettings(name, delta_days, threshold)
+        if delta_days is None:
+            return PolicySettings(name or PolicySettings.name, threshold=threshold)
+        return PolicySettings(name or "delta", delta_days, threshold)
     except ValueError as error:
         raise KarlError(f"--{str(error).replace('_', '-')}") from None

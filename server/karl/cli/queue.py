@@ -38,8 +38,8 @@ def queue(
     deck: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this deck and its subdecks.")
     ] = None,
-    policy: Policy = PolicySettings.name,
-    delta_days: DeltaDays = PolicySettings.delta_days,
+    policy: Policy = None,
+    delta_days: DeltaDays = None,
     threshold: Threshold = PolicySettings.threshold,
     limit: Annotated[
         int | None,

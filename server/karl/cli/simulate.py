@@ -30,8 +30,8 @@ def simulate(
     seeds: Annotated[
         int, typer.Option(min=2, max=1000, metavar="N", help="Learners of each kind.")
     ] = 5,
-    policy: Policy = PolicySettings.name,
-    delta_days: DeltaDays = PolicySettings.delta_days,
+    policy: Policy = None,
+    delta_days: DeltaDays = None,
     threshold: Threshold = PolicySettings.threshold,
     encoder: Encoder = None,
 ) -> None:
@@ -56,9 +56,11 @@ def simulate(
     make_model = partial(KarlModel, history.cards, history.day_origin, vectors, network)
     with progress_bar("Simulating") as progress:
         runs = compare(start, make_model, settings, range(seeds), progress)
-    found = {"cards": len(history.cards), "seeds": seeds, "policy": policy, **summary(runs)}
+    found = {"cards": len(history.cards), "seeds": seeds, "policy": settings.name, **summary(runs)}
     name = printable_line(file.name) if file else "the built-in collection"
-    about = f"{found['cards']:,} cards of {name}, {seeds} seeds, policy {policy}. {EXPLANATION}"
+    about = (
+        f"{found['cards']:,} cards of {name}, {seeds} seeds, policy {settings.name}. {EXPLANATION}"
+    )
     if as_json:
         print(json.dumps(found, indent=2))
     else:

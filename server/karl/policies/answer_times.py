@@ -12,6 +12,7 @@ WINDOW = 2000  # Timed answers remembered.
 _PRIOR_ANSWERS = 5
 _CARD_PRIOR_ANSWERS = 4  # In real logs, log time varies this much more within cards than between.
 _USUAL_RANGE = (1, 60)  # Seconds. Beyond it an answer says little about its card.
+_STEP_FAILURES = 0.11  # For each learning step passed, in real logs.
 
 # Pavlik and Eglington (2021): a pass takes B3 + B4 * (the odds of failing) seconds.
 _B3, _B4, _FAILURE_SECONDS = 6.42, 0.775, 26.5
@@ -43,11 +44,10 @@ class AnswerTimes:
     def study_seconds(self, cards: Ints, recall: Floats, unseen: Bools) -> Floats:
         """The whole cost of showing each card today, with the learning steps that follow."""
         steps = (1 - recall) * (1 + unseen) + recall * unseen
-        usual = self._pace * _B3
-        first = (
-            recall * self.pass_seconds(recall.clip(min=0.2)) + (1 - recall) * self.failure_seconds
-        )
-        return self._slowness(cards) * (first + steps * usual)
+        step = self._pace * _B3 + _STEP_FAILURES * self.failure_seconds
+        passing = self.pass_seconds(recall.clip(min=0.2))
+        first = recall * passing + (1 - recall) * self.failure_seconds
+        return self._slowness(cards) * self._long_answers * (first + steps * step)
 
     def pass_seconds(self, recall: Floats) -> Floats:
         return self._pace * (_B3 + _B4 * (1 - recall) / np.maximum(recall, 1e-6))
@@ -62,6 +62,13 @@ class AnswerTimes:
     def _slowness(self, cards: Ints) -> Floats:
         count, logs = self.by_card[cards.clip(max=len(self.by_card) - 1)].T
         return np.exp((logs - count * self._usual_log) / (count + _CARD_PRIOR_ANSWERS))
+
+    @cached_property
+    def _long_answers(self) -> float:
+        """How much the long answers that typical times leave out add to a sitting."""
+        passes = self.passed.sum() * self._pace * _B3
+        typical = passes + (~self.passed).sum() * self.failure_seconds
+        return max(1.0, float(self.seconds.clip(max=_USUAL_RANGE[1]).sum() / (typical + 1e-9)))
 
     @cached_property
     def _usual_log(self) -> float:

@@ -1,4 +1,4 @@
-"""The default policy: lasting recall gained for each second of study."""
+"""What study gains for each second that it takes: the default policy, and that of an exam."""
 
 import numpy as np
 
@@ -6,13 +6,21 @@ from karl.arrays import Bools, Floats
 from karl.models.interface import Forecast
 from karl.policies.delta import delta_scores
 
+LASTING_DAYS = 1000  # Recall this far off tells how well a memory holds.
+AFTER_EXAM_DAYS = 90  # A plan aims at this day too, so that cramming does not win.
 
-def gain_scores(recall: Floats, later: Forecast, unseen: Bools, seconds: Floats) -> Floats:
-    """The Δ-score, averaged over the times of `later`, for each second that the card will take.
 
-    An unseen card counts as unknown until it is studied. The model's figure for it is the chance
-    of a first answer being passed, which is no memory that study would only add to.
+def lasting_gains(recall: Floats, later: Forecast, unseen: Bools) -> Floats:
+    """What is missing now, times the recall at the horizon once the card is studied.
+
+    The Δ-score would credit a pass even to a card that could not have been failed, since a model
+    of logs cannot tell what a pass teaches from what it reveals.
     """
+    studied = recall[:, None] * later.passed + (1 - recall[:, None]) * later.failed
+    return np.where(unseen, 1, 1 - recall) * studied.mean(axis=1)
+
+
+def exam_gains(recall: Floats, later: Forecast, unseen: Bools) -> Floats:
+    """The mean Δ-score over the times of `later`. An unseen card counts as unknown."""
     unstudied = np.where(unseen[:, None], 0, later.unstudied)
-    gains = delta_scores(recall[:, None], unstudied, later.passed, later.failed)
-    return gains.mean(axis=1) / seconds
+    return delta_scores(recall[:, None], unstudied, later.passed, later.failed).mean(axis=1)

@@ -10,13 +10,12 @@ from karl.models.interface import Forecast, StudentModel
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.delta import delta_scores
 from karl.policies.efficiency import PUBLISHED_GAINS, fit_gains, optimal_threshold
-from karl.policies.gain import gain_scores
+from karl.policies.gain import AFTER_EXAM_DAYS, LASTING_DAYS, exam_gains, lasting_gains
 from karl.policies.threshold import closest_scores, just_below_scores
 from karl_shared.records import DAY_SECONDS
 from karl_shared.settings import PolicySettings
 
 _GAIN_SAMPLE = 256  # Studied cards on which gains are fitted.
-_AFTER_EXAM_DAYS = (0,)
 
 
 class Scores(NamedTuple):
@@ -55,21 +54,20 @@ def scorer(
         recall, *later = outlook(cards)
         return Scores(recall, delta_scores(recall, *later))
 
-    def gain_at(cards: Ints, horizons: Floats) -> Scores:
-        forecast = model.forecast(cards, at, np.array([at, *horizons.clip(min=at)]))
-        recall, unseen = forecast.unstudied[:, 0].astype(np.float64), ~np.isin(cards, studied)
-        later = Forecast(*(curve[:, 1:] for curve in forecast))
-        seconds = times.study_seconds(cards, recall, unseen)
-        return Scores(recall, gain_scores(recall, later, unseen, seconds))
-
     def by_gain(cards: Ints) -> Scores:
         scores, left = Scores(*np.zeros((2, len(cards)))), np.ones(len(cards), bool)
-        aims = [(e.at + np.array(_AFTER_EXAM_DAYS) * DAY_SECONDS, e.cards) for e in exams]
-        usual = np.array([at + policy.delta_days * DAY_SECONDS])
-        for horizons, covered in [*aims, (usual, cards)]:
+        after = AFTER_EXAM_DAYS * DAY_SECONDS
+        aims = [(exam_gains, [e.at, e.at + after], e.cards) for e in exams]
+        aims.append((lasting_gains, [at + LASTING_DAYS * DAY_SECONDS], cards))
+        for gains, horizons, covered in aims:
             part = left & np.isin(cards, covered)
             if part.any():
-                scores.recall[part], scores.score[part] = gain_at(cards[part], horizons)
+                rows = cards[part]
+                forecast = model.forecast(rows, at, np.array([at, *horizons]).clip(min=at))
+                recall, unseen = forecast.unstudied[:, 0], ~np.isin(rows, studied)
+                gain = gains(recall, Forecast(*(curve[:, 1:] for curve in forecast)), unseen)
+                scores.recall[part] = recall
+                scores.score[part] = gain / times.study_seconds(rows, recall, unseen)
                 left &= ~part
         return scores
 

@@ -1,7 +1,5 @@
 """A student model with the reviews that it has taken in. It ranks for server and command line."""
 
-from copy import deepcopy
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,8 +10,8 @@ from karl.history.store import Store
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.look_alikes import answers_since_alike
 from karl.policies.scoring import Aim, scorer
-from karl.service.outlook import Rehearsal
-from karl_shared.messages import ALIKE_WITHIN, OutlookRequest, Ranking, RankRequest
+from karl.service.outlook import Rehearsal, played_cards
+from karl_shared.messages import ALIKE_WITHIN, Outlook, OutlookRequest, Ranking, RankRequest
 
 if TYPE_CHECKING:
     from karl.models.karl import KarlModel
@@ -104,10 +102,17 @@ class Learner:
             after_failure = ranking(np.append(recent, showing))
         return Rankings(now, after_pass, after_failure)
 
-    def rehearsal(self, request: OutlookRequest) -> Rehearsal:
-        """It holds its own copy of the model, so another thread may run it."""
-        request = replace(request, at=self.not_before_last_review(request.at))
-        return Rehearsal(deepcopy(self.model), self.cards, self._times, request)
+    def outlook(self, request: OutlookRequest) -> Outlook:
+        table = np.array(request.cards, np.int64).reshape(-1, 3)
+        table = table[self.cards.rows(table[:, 0]) >= 0]
+        if not len(table):
+            return Outlook(0.0, 0.0, 0.0, 0)
+        ids, due, interval = table[played_cards(len(table))].T
+        rows = self.cards.rows(ids)
+        distinct, places = np.unique(rows, return_inverse=True)
+        recall = self.model.recall(distinct, self.not_before_last_review(request.exam_at))[places]
+        played = rows, due.astype(float), interval.astype(float), recall
+        return Rehearsal(request, len(table), self._times, *played).outlook()
 
     def _alike(self, rows: Ints, recent: Ints) -> list[tuple[int, int]]:
         if not len(recent):

@@ -1,113 +1,129 @@
-"""The expected score in an exam, found by playing the days until then against the model."""
+"""The expected score in an exam, found by playing out the days until then.
 
-from copy import deepcopy
+The model says what each card's recall would be with no more study. FSRS's equations then carry
+each card on from there, since a model that is fed its own guesses drifts.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
 
-from karl.arrays import Floats, Ints
-from karl.history.history import Cards, Reviews
-from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS, next_stability
-from karl.models.interface import StudentModel
+from karl.arrays import Bools, Floats, Ints
+from karl.compiled import compiled
+from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS as W
+from karl.models.fsrs_dynamics import next_difficulty, next_stability, retrievability
+from karl.models.interface import Forecast
 from karl.policies.answer_times import AnswerTimes
-from karl.policies.scoring import Aim, scorer
+from karl.policies.gain import AFTER_EXAM_DAYS, exam_gains
 from karl_shared.candidates import EARLY_SHARE
 from karl_shared.messages import Outlook, OutlookRequest
 from karl_shared.ordering import OVERDUE_EVERY
 from karl_shared.planning import new_card_quota
 from karl_shared.records import AGAIN, DAY_SECONDS, GOOD
-from karl_shared.settings import PolicySettings
 
-_MOST_CARDS, _MOST_SITTINGS = 600, 45  # Beyond these, a sample of cards and of days stands in.
-_USUAL_DIFFICULTY = 5.0
+PLAYED_CARDS = 2000  # A larger deck is sampled, and a smaller one repeated to even out luck.
+_MOST_SITTINGS = 120  # Further off than this, a sitting stands for several days.
+_FIRST_DIFFICULTY = 6.0
+
+
+def played_cards(count: int) -> Ints:
+    """Places in a deck, in order."""
+    return np.arange(PLAYED_CARDS) * count // PLAYED_CARDS
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """It works on copies of `model`, which nothing else may change meanwhile."""
+    """The arrays are over the played cards. Days count from today."""
 
-    model: StudentModel
-    cards: Cards
-    times: AnswerTimes
     request: OutlookRequest
+    deck_size: int
+    times: AnswerTimes
+    rows: Ints
+    due: Floats
+    interval: Floats  # Anki's, or 0 for an unseen card.
+    unstudied: Floats  # The model's recall at the exam. For an unseen card, at its first answer.
 
     def outlook(self) -> Outlook:
-        table = np.array(self.request.cards, np.int64).reshape(-1, 3)
-        table[:, 0] = self.cards.rows(table[:, 0])
-        table = table[table[:, 0] >= 0]
-        if not len(table):
-            return Outlook(0.0, 0.0, 0.0, 0)
-        kept = np.sort(np.random.default_rng(0).permutation(len(table))[:_MOST_CARDS])
-        sample, share = table[kept], len(kept) / len(table)
-        with_plan, unseen = self._play(sample, share, planned=True)
-        without_plan, _ = self._play(sample, share, planned=False)
-        no_study = self._score(self.model, sample[:, 0], sample[:, 2])
-        return Outlook(with_plan, without_plan, no_study, round(unseen / share))
+        with_plan, unseen = self._play(planned=True)
+        without_plan, _ = self._play(planned=False)
+        without_study = float((self.unstudied * (self.interval > 0)).mean())
+        return Outlook(with_plan, without_plan, without_study, round(unseen * self.deck_size))
 
-    def _play(self, table: Ints, share: float, *, planned: bool) -> tuple[float, int]:
-        """The score, and how many cards are still unseen. Both ways meet the same luck."""
-        request, model = self.request, deepcopy(self.model)
-        rows, due, interval = table[:, 0].copy(), table[:, 1] * 1.0, table[:, 2] * 1.0
-        luck = np.random.default_rng(0).random((len(rows), _MOST_SITTINGS))
-        studies = np.zeros(len(rows), np.int64)
-        days = max(1, round((request.exam_at - request.at) / DAY_SECONDS + 0.49))
+    def _play(self, *, planned: bool) -> tuple[float, float]:
+        """The score, and the share of cards still unseen. Both ways meet the same luck."""
+        request, due, interval = self.request, self.due.copy(), self.interval.copy()
+        exam = (request.exam_at - request.at) / DAY_SECONDS
+        last = np.minimum(due - interval, -0.5)
+        stability = _stability_for(self.unstudied, exam - last) * (interval > 0)
+        luck = np.random.default_rng(0).random((len(due), _MOST_SITTINGS))
+        studies = np.zeros(len(due), np.int64)
+        difficulty = np.full(len(due), _FIRST_DIFFICULTY)
+
+        days = max(1, int(np.ceil(exam - 0.5)))
         sittings = min(days, _MOST_SITTINGS)
-        scale = share * days / sittings  # From a real day's amounts to a sitting's.
-        spare_seconds, spare_new = 0.0, 0.5
+        scale = len(due) / self.deck_size * days / sittings  # From a day's amounts to a sitting's.
+        seconds, new_room = 0.0, 0.5
         for sitting in range(sittings):
-            day = sitting * days // sittings
-            at, unseen = request.at + day * DAY_SECONDS, interval == 0
-            aims = [Aim(request.exam_at, rows)]
-            recall, score = scorer(PolicySettings(), model, at, rows[~unseen], self.times, aims)(
-                rows
-            )
-            costs = self.times.study_seconds(rows, recall, unseen)
-            spare_seconds = min(spare_seconds, 0) + request.seconds_a_day * scale
-            spare_new = spare_new % 1 + request.new_per_day * scale
-            new = np.flatnonzero(unseen)[: int(spare_new)]
+            day, unseen = sitting * days // sittings, interval == 0
+            recall = np.where(unseen, self.unstudied, _recall(stability, day - last))
+            costs = self.times.study_seconds(self.rows, recall, unseen)
+            outcomes = _studied(stability, difficulty, day - last)
+            seconds = min(seconds, 0) + request.seconds_a_day * scale
+            new_room = new_room % 1 + request.new_per_day * scale
+            new = np.flatnonzero(unseen)[: int(new_room)]
             late = np.flatnonzero(~unseen & (due <= day))
             reviews = late[np.argsort(due[late], kind="stable")]
             if planned:
                 left = sittings - sitting
-                new = new[: new_card_quota(spare_seconds, costs[new].tolist(), unseen.sum(), left)]
-                ripe = interval - (due - day) >= EARLY_SHARE * interval
-                reviews = _by_value(reviews, np.flatnonzero(~unseen & ripe & request.early), score)
+                new = new[: new_card_quota(seconds, costs[new].tolist(), unseen.sum(), left)]
+                ahead = exam - day + np.array([0, AFTER_EXAM_DAYS])
+                left_alone = _recall(stability[:, None], ahead + (day - last)[:, None])
+                later = Forecast(left_alone, *(_recall(s[:, None], ahead) for s in outcomes))
+                ripe = ~unseen & (day - last >= EARLY_SHARE * interval) & request.early
+                reviews = _by_value(reviews, ripe, exam_gains(recall, later, unseen) / costs)
             order = np.concatenate([new, reviews[: int(request.reviews_per_day * scale + 0.5)]])
-            chosen = order[costs[order].cumsum() - costs[order] < spare_seconds]
-            spare_seconds -= costs[chosen].sum()
+            chosen = order[costs[order].cumsum() - costs[order] < seconds]
+            seconds -= costs[chosen].sum()
 
-            passed = luck[chosen, studies[chosen]] < recall[chosen]
+            failed = (luck[chosen, studies[chosen]] >= recall[chosen]).astype(int)
             studies[chosen] += 1
-            if len(chosen):
-                model.observe(_answers(rows[chosen], passed, unseen[chosen], at))
-            for card, rating in zip(chosen, np.where(passed, GOOD, AGAIN), strict=True):
-                # At Anki's usual retention, an interval is about the card's stability.
-                elapsed = max(1.0, interval[card] - (due[card] - day))
-                state = interval[card], _USUAL_DIFFICULTY, elapsed, rating
-                interval[card] = max(1, round(next_stability(DEFAULT_PARAMETERS, *state)))
-            due[chosen] = day + interval[chosen]
-        return self._score(model, rows, interval), int((interval == 0).sum())
-
-    def _score(self, model: StudentModel, rows: Ints, interval: Floats | Ints) -> float:
-        recall = model.recall(np.ascontiguousarray(rows), self.request.exam_at)
-        return float((recall * (interval > 0)).mean())
+            stability[chosen] = outcomes[failed, chosen]
+            # At Anki's usual retention, an interval is the stability that Anki believes in.
+            believed = _studied(interval[chosen], difficulty[chosen], day - last[chosen])
+            interval[chosen] = believed[failed, np.arange(len(chosen))].round().clip(min=1)
+            lapsed = chosen[failed > 0]
+            difficulty[lapsed] = [next_difficulty(W, value, AGAIN) for value in difficulty[lapsed]]
+            last[chosen], due[chosen] = day, day + interval[chosen]
+        seen = interval > 0
+        return float((_recall(stability, exam - last) * seen).mean()), float((~seen).mean())
 
 
-def _by_value(due: Ints, early: Ints, score: Floats) -> Ints:
+def _by_value(due: Ints, early: Bools, score: Floats) -> Ints:
     """Best first, and one in ten the longest overdue."""
-    offered = np.union1d(due, early)
+    offered = np.union1d(due, np.flatnonzero(early))
     best = offered[np.argsort(-score[offered], kind="stable")]
     turns = np.concatenate([np.arange(len(best)), (OVERDUE_EVERY - 1) * np.arange(1, len(due) + 1)])
     merged = np.concatenate([best, due])[np.argsort(turns, kind="stable")]
     return merged[np.sort(np.unique(merged, return_index=True)[1])]
 
 
-def _answers(rows: Ints, passed: np.ndarray, unseen: np.ndarray, at: float) -> Reviews:
-    """With a passed learning step after each new or failed card."""
-    stepped = rows[unseen | ~passed]
-    card = np.concatenate([rows, stepped])
-    rating = np.concatenate([np.where(passed, GOOD, AGAIN), np.full(len(stepped), GOOD)])
-    time = at + np.linspace(0, 1200, len(card))
-    never = np.zeros(len(card), bool)
-    untimed = np.full(len(card), np.nan)
-    return Reviews((time * 1000).astype(np.int64), card, time, rating, untimed, never, never)
+def _recall(stability: Floats, elapsed: Floats) -> Floats:
+    return retrievability.py_func(W, stability.clip(min=1e-12), elapsed.clip(min=0))
+
+
+def _stability_for(recall: Floats, elapsed: Floats) -> Floats:
+    power = -1 / W[20]
+    return elapsed * (0.9**power - 1) / (recall.clip(0.02, 0.9999) ** power - 1)
+
+
+@compiled
+def _studied(stability: Floats, difficulty: Floats, elapsed: Floats) -> Floats:
+    """Stability as [passed or failed, card], once any learning step is passed too."""
+    after = np.empty((2, len(stability)))
+    for card, before in enumerate(stability):
+        for failed, rating in enumerate((GOOD, AGAIN)):
+            result = next_stability(W, before, difficulty[card], elapsed[card], rating)
+            if failed or before == 0:
+                result = next_stability(W, result, difficulty[card], 0.0, GOOD)
+            after[failed, card] = result
+    return after

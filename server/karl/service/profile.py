@@ -110,8 +110,7 @@ class Profile:
             if not self._learner:
                 return OutlookReply(status)
             self._learner.catch_up(self._store, request.at)
-            rehearsal = self._learner.rehearsal(request)
-        return OutlookReply(status, rehearsal.outlook())
+            return OutlookReply(status, self._learner.outlook(request))
 
     @contextmanager
     def consulting(self, at: float | None = None) -> Iterator[tuple[Status, Learner | None, Store]]:
