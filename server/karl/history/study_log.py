@@ -107,6 +107,8 @@ def _times(column: pd.Series) -> pd.Series:
     _refuse(
         column, column.str.fullmatch(r"[\d.,]*\d{5}[\d.,]*"), "is a number, not a date and time"
     )
+    # pandas would fill in a missing year or day from today's.
+    _refuse(column, ~column.str.contains(r"\d{4}|\d[./-]\w+[./-]\d"), "is not a date and time")
     times = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
     spelt = column[times.isna()]
     if spelt.empty:
@@ -117,7 +119,7 @@ def _times(column: pd.Series) -> pd.Series:
         unclear = parts[0].notna() & (parts[0] != parts[1])
         _refuse(spelt, unclear, "could be day or month first; write dates as YYYY-MM-DD")
     read = pd.to_datetime(spelt, format="mixed", dayfirst=day_first, utc=True, errors="coerce")
-    _refuse(spelt, read.isna() | ~spelt.str.contains(r"\d\D+\d"), "is not a date and time")
+    _refuse(spelt, read.isna(), "is not a date and time")
     return pd.concat([times.dropna().dt.as_unit("ms"), read.dt.as_unit("ms")])
 
 

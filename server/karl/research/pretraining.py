@@ -62,8 +62,8 @@ def _fit(
     passed = torch.from_numpy(np.concatenate([past.passed for past in pasts])).float().to(device)
     rows, learner = rows.to(device), learner.to(device)
 
-    sample = inputs.context[rows[:, :10_000].flatten()]
-    network.mean[:], network.scale[:] = sample.mean(0), sample.std(0) + 0.05
+    sample = inputs.context[rows[:, :20_000]]
+    network.mean[:, 0], network.scale[:, 0] = sample.mean(1), sample.std(1) + 0.05
 
     # Each learner gets a linear term of their own, which stands in for habits and is then thrown
     # away. It frees the network to learn only what learners share.

@@ -86,8 +86,8 @@ class Network(nn.Module):
     def __init__(self, members: int) -> None:
         super().__init__()
         self.held_out: dict[str, int] = {}  # By fingerprint, the member that never saw a learner.
-        self.register_buffer("mean", torch.zeros(CONTEXT))
-        self.register_buffer("scale", torch.ones(CONTEXT))
+        self.register_buffer("mean", torch.zeros(members, 1, CONTEXT))
+        self.register_buffer("scale", torch.ones(members, 1, CONTEXT))
         shapes = [(CONTEXT, HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, 2 * sum(_HEAD))]
         self.weights = nn.ParameterList(torch.randn(members, *s) * s[0] ** -0.5 for s in shapes)
         self.biases = nn.ParameterList(torch.zeros(members, 1, s[1]) for s in shapes)
@@ -116,7 +116,12 @@ class Network(nn.Module):
         """At each card's one time, the logit and its slope in each habit."""
         context = self.standardised(x)
         curve = self._curve(self._hidden(context), x, same_day=False)
-        slopes = torch.ones_like(context[:, :1]), context, curve.timeless, curve.timed[0, :, 0]
+        slopes = (
+            torch.ones_like(context[0, :, :1]),
+            context[0],
+            curve.timeless,
+            curve.timed[0, :, 0],
+        )
         return curve.logits()[0, :, 0], torch.cat(slopes, -1)
 
     def standardised(self, x: Inputs) -> Tensor:
@@ -124,8 +129,8 @@ class Network(nn.Module):
 
     def member(self, place: int) -> "Network":
         alone = copy.deepcopy(self)
-        for parameter in alone.parameters():
-            parameter.data = parameter.data[[place]]
+        for tensor in (*alone.parameters(), *alone.buffers()):
+            tensor.data = tensor.data[[place]]
         alone.held_out = {}
         return alone
 

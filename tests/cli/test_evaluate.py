@@ -1,0 +1,127 @@
+import csv
+import json
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+
+from karl.history.anki_file import load_history
+from karl.history.history import History
+from karl.history.study_log import read_study_log
+from karl.models.karl import load_weights
+from karl.models.karl.past import fingerprint
+from karl.research.predictors import predict_with_karl
+from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+from karl_shared.messages import RankRequest
+from tests.made_up_learner import made_up_learner
+from tests.study_records import CARDS, CREATED, changes, past_reviews
+
+
+def write_log(path, users, flip=()):
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["user_id", "card_id", "reviewed_at", "rating"])
+        for seed, user in enumerate(users):
+            reviews = made_up_learner(seed, reviews=500)[0].reviews
+            ratings = np.where(reviews.passed, 1, 3) if user in flip else reviews.rating
+            times = reviews.ids.astype("datetime64[ms]")
+            writer.writerows(zip([user] * 500, reviews.card, times, ratings, strict=True))
+    return path
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_real_learners_repeatably(run, karl_data, tmp_path):
+    files = [karl_data / "collections" / name for name in ("a16.anki2", "a19.anki2", "a14.apkg")]
+    first = run("evaluate", *files, "--json", "--predictions", tmp_path / "first.csv")
+    again = run("evaluate", *files, "--json", "--predictions", tmp_path / "again.csv")
+    assert (first.exit, first.out) == (0, again.out)
+    rows = read_csv(tmp_path / "first.csv")
+    assert rows == read_csv(tmp_path / "again.csv")
+
+    seen = json.loads(first.out)["overall"]["seen"]
+    assert (seen["learners"], list(seen["models"])) == (3, ["karl", "karl-no-text", "fsrs"])
+    assert seen["differences"][1]["log_loss_reduction"] > 0.08
+
+    reviews = load_history(files[0]).reviews
+    passed = dict(zip(map(str, reviews.ids), reviews.passed, strict=True))
+    losses = [
+        -np.log(float(row["p"]) if passed[row["review_id"]] else 1 - float(row["p"]))
+        for row in rows
+        if (row["learner"], row["model"], row["kind"]) == ("a16.anki2", "karl", "seen")
+    ]
+    reported = json.loads(first.out)["learners"][0]["seen"]["models"]["karl"]["log_loss"]
+    assert np.mean(losses) == pytest.approx(reported, abs=1e-4)
+
+
+def test_the_shipped_weights_know_whom_they_were_trained_on(karl_data):
+    known = fingerprint(load_history(karl_data / "collections" / "a16.anki2"))
+    everyone, stranger, blind = (
+        load_weights(blind_to=name).weights[0] for name in ("", "x", known)
+    )
+    assert torch.equal(everyone, stranger)
+    assert not torch.equal(everyone, blind)
+
+
+def test_the_live_server_predicts_what_evaluate_does(live_server, tmp_path):
+    rows = past_reviews(150)
+    history = History.from_records(CARDS, rows, CREATED)
+    with closing(Embeddings(DEFAULT_ENCODER, tmp_path / "cache")) as embeddings:
+        vectors = embeddings.vectors(history.cards.texts, "full")
+    expected = predict_with_karl(history, vectors, load_weights()).p
+
+    profile = live_server.profile()
+    profile.send(changes(CARDS, rows[:25]))
+    profile.wait_until_idle()
+    for place, row in enumerate(rows[25:], 25):
+        live = profile.rank(RankRequest(row.id / 1000, [row.card_id])).now.recall
+        assert live == pytest.approx([expected[place]], abs=2e-4)
+        profile.send(changes(reviews=rows[: place + 1]))
+
+
+def test_names_stay_text(run, tmp_path):
+    log = write_log(tmp_path / "=sum.csv", ["<script>[red]", "b"])
+    outputs = "--report", tmp_path / "out.html", "--predictions", tmp_path / "out.csv"
+    result = run("evaluate", log, "--model", "fsrs", "--model", "karl-no-text", *outputs)
+    assert "=sum.csv:<script>[red]" in result.out
+    page = (tmp_path / "out.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+    assert "Calibration" in page
+    assert {row["learner"][0] for row in read_csv(tmp_path / "out.csv")} == {"'"}
+
+
+def test_one_review_is_enough_to_run(run, tmp_path):
+    (tmp_path / "log.csv").write_text("user_id,card_id,reviewed_at,rating\n1,1,2024-01-01,3\n")
+    result = run("evaluate", tmp_path / "log.csv", "--json", "--report", tmp_path / "out.html")
+    assert json.loads(result.out)["overall"]["seen"]["learners"] == 0
+
+
+def test_mistakes_are_named_and_cost_no_file(run, sample_file, tmp_path):
+    log, before = write_log(tmp_path / "log.csv", ["a"]), sample_file.read_bytes()
+    assert "no model 'sm5'" in run("evaluate", log, "--model", "sm5").exit
+    assert "also an input" in run("evaluate", log, "--predictions", log).exit
+    assert "not a .html" in run("evaluate", "--report", sample_file, log).exit
+    assert "folder that exists" in run("evaluate", log, "--report", tmp_path / "no" / "r.html").exit
+    assert "two learners" in run("pretrain", log, "--out", tmp_path / "w.safetensors").exit
+    assert sample_file.read_bytes() == before
+
+
+def test_pretraining_repeats_and_keeps_each_learner_from_their_own_member(run, tmp_path):
+    def trained(name, flip=()):
+        log, out = write_log(tmp_path / "log.csv", "abc", flip), tmp_path / name
+        assert run("pretrain", log, "--steps", 20, "--out", out).exit == 0
+        return out
+
+    first, again = trained("first"), trained("again")
+    assert first.read_bytes() == again.read_bytes()
+
+    learner = fingerprint(dict(read_study_log(tmp_path / "log.csv"))["a"])
+    flipped = trained("flipped", flip="a")
+    for name, unchanged in ((learner, True), ("", False)):
+        one, other = (load_weights(path, blind_to=name).weights[0] for path in (first, flipped))
+        assert torch.equal(one, other) == unchanged

@@ -1,0 +1,123 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from karl.history.study_log import read_study_log
+from karl_shared.errors import KarlError
+
+CLEAN = """user_id,card_id,reviewed_at,rating,duration_ms,note_id,deck,front,back
+7,2,2024-03-01T10:00:00Z,,900,1,Words,NA,café
+7,2,2024-03-01T10:01:00Z,1,4000,1,Words,NA,café
+7,1,2024-03-25T10:02:00Z,3,,1,Words,=1+1,two
+8,1,2024-03-02T09:00:00Z,4,1500,1,Words,=1+1,two
+"""
+HEADER, *ROWS = CLEAN.splitlines()
+
+
+def read(path):
+    return {
+        user: (
+            history.cards.ids[history.reviews.card].tolist(),
+            history.reviews.time.tolist(),
+            history.reviews.rating.tolist(),
+            np.nan_to_num(history.reviews.seconds, nan=-1).tolist(),
+            history.reviews.learning.tolist(),
+            history.cards.fronts,
+            history.cards.backs,
+        )
+        for user, history in read_study_log(path)
+    }
+
+
+def saved(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "log.csv").write_bytes(text.encode(encoding))
+    return tmp_path / "log.csv"
+
+
+def test_a_card_shown_before_its_first_test_is_not_unseen(tmp_path):
+    times = [1709287260.0, 1711360920.0]
+    expected = [2, 1], times, [1, 3], [4, -1], [False, True], ["=1+1", "NA"], ["two", "café"]
+    assert read(saved(tmp_path, CLEAN))["7"] == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "\n".join([HEADER.title().replace("_", " "), *ROWS]),
+        "My study log,,,\n\n" + CLEAN.replace("\n", "\n,,,,,,,,\n\n"),
+        "\n".join([HEADER, *ROWS[::-1]]),
+        CLEAN.replace("T10", " 12").replace("T09", " 11").replace("Z", "+02:00"),
+        CLEAN.replace("2024-03-01T", "1.3.2024 ")
+        .replace("2024-03-25T", "25.3.2024 ")
+        .replace("2024-03-02T", "2.3.2024 ")
+        .replace("Z", ""),
+        CLEAN.replace("2024-03-25T10:02:00Z", "3/25/2024 10:02 AM"),
+        CLEAN.replace(",3,", ",3.0,"),
+    ],
+)
+def test_a_log_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
+    assert read(saved(tmp_path, text)) == read(saved(tmp_path, CLEAN))
+
+
+def test_parquet_reads_like_csv(tmp_path):
+    options = {"keep_default_na": False, "na_values": [""], "parse_dates": ["reviewed_at"]}
+    pd.read_csv(io.StringIO(CLEAN), **options).to_parquet(tmp_path / "log.parquet")
+    assert read(tmp_path / "log.parquet") == read(saved(tmp_path, CLEAN))
+
+
+def test_the_columns_of_the_kar3l_data_set(tmp_path):
+    columns = {
+        "user_id": ["a", "a"],
+        "card_id": ["x", "x"],
+        "card_text": ["Who?", "Who?"],
+        "deck_name": ["History", "History"],
+        "utc_datetime": ["1970-01-01 00:00:01.5+00:00", "1970-01-01 00:01:00+00:00"],
+        "response": [False, True],
+        "elapsed_milliseconds": [2500, 0],
+        "acc_user": [0.0, 0.5],
+    }
+    pd.DataFrame(columns).to_parquet(tmp_path / "log.parquet")
+    expected = [0, 0], [1.5, 60], [1, 3], [2.5, -1], [True, False], ["Who?"], [""]
+    assert read(tmp_path / "log.parquet") == {"a": expected}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no header row"),
+        (HEADER, "no reviews"),
+        (CLEAN.replace("rating", "mark"), "column rating is missing"),
+        (CLEAN.replace("deck", "Rating"), "two columns are named rating"),
+        (CLEAN.replace(",3,", ",5,"), "row 4: rating '5' is not 1, 2, 3, 4"),
+        (CLEAN.replace("4000", '"4,000"'), "row 3: duration_ms '4,000' is not a plain number"),
+        (CLEAN.replace("8,1,", ",1,"), "row 5: user_id is empty"),
+        (CLEAN.replace("2024-03-02T09:00:00Z", "02/03/2024 09:00"), "row 5.*day or month first"),
+        (CLEAN.replace("2024-03-02T09:00:00Z", "45353.375"), "row 5.*a number, not a date"),
+        (CLEAN.replace("2024-03-02T09:00:00Z", "today"), "row 5.*not a date"),
+        (CLEAN.replace("2024-03-02T09:00:00Z", "09:00"), "row 5.*not a date"),
+        (CLEAN.replace("two", "one,two"), "row 4 has 10 fields"),
+    ],
+)
+def test_a_bad_log_names_its_cause(tmp_path, text, cause):
+    with pytest.raises(KarlError, match=f"log.csv: .*{cause}"):
+        read(saved(tmp_path, text))
+
+
+def test_another_encoding_is_named(tmp_path):
+    with pytest.raises(KarlError, match="not UTF-8"):
+        read(saved(tmp_path, CLEAN, "cp1252"))
+
+
+@pytest.mark.parametrize(
+    ("name", "learners", "graded"),
+    [("mofacts-cloze", 478, 55_122), ("supermemo-no-text", 8, 70_296)],
+)
+def test_real_logs(karl_data, name, learners, graded):
+    histories = dict(read_study_log(karl_data / "logs" / f"{name}.parquet")).values()
+    assert (len(histories), sum(len(each.reviews) for each in histories)) == (learners, graded)

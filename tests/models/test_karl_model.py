@@ -1,0 +1,172 @@
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from karl.history.history import Cards
+from karl.models.karl import KarlModel, load_weights
+from karl.models.karl.habits import WINDOW
+from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+from karl_shared.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
+from tests.made_up_learner import ORIGIN, answer, made_up_learner
+from tests.study_records import card
+
+HORIZONS = np.geomspace(1, 30 * 365 * DAY_SECONDS, 40)
+ROUNDING = 1e-6
+SHIPPED = load_weights(device="cpu")
+
+
+def model_of(history, vectors, network=SHIPPED, count=None):
+    model = KarlModel(history.cards, history.day_origin, vectors, network)
+    model.observe(history.reviews[:count])
+    return model
+
+
+def shaken(seed):
+    """Far from the shipped weights, as fine-tuning might leave them."""
+    network, generator = load_weights(device="cpu"), torch.Generator().manual_seed(seed)
+    for parameter in network.parameters():
+        parameter.data += 0.3 * torch.randn(parameter.shape, generator=generator)
+    return network
+
+
+@st.composite
+def situations(draw):
+    seed, count = draw(st.integers(0, 1000)), draw(st.integers(0, 400))
+    history, vectors = made_up_learner(seed, reviews=count, pass_rate=draw(st.floats(0, 1)))
+    network = shaken(seed) if draw(st.booleans()) else SHIPPED
+    now = history.reviews.time.max(initial=ORIGIN) + draw(st.sampled_from(HORIZONS[:32].tolist()))
+    return partial(model_of, history, vectors, network), np.arange(len(history.cards)), now
+
+
+@given(situations())
+def test_recall_never_rises_with_time(situation):
+    build, cards, now = situation
+    model = build()
+    for curves in model.forecast(cards, now, now + HORIZONS):
+        assert ((curves >= 0) & (curves <= 1)).all()
+        assert np.diff(curves).max() <= ROUNDING
+
+
+@given(situations())
+def test_a_supposed_pass_never_predicts_less_than_a_failure(situation):
+    build, cards, now = situation
+    model = build()
+    forecast = model.forecast(cards, now, now + HORIZONS)
+    assert (forecast.passed - forecast.failed).min() >= -ROUNDING
+
+
+@given(situations(), st.integers(0, 59), st.sampled_from([HARD, GOOD, EASY]), st.floats(0.1, 90))
+def test_a_real_pass_never_predicts_less_than_a_failure(situation, row, rating, seconds):
+    build, cards, now = situation
+    curves = []
+    for given_rating in (rating, AGAIN):
+        model = build()
+        model.observe(answer(row, now, given_rating, seconds))
+        curves.append(model.forecast(cards[[row]], now, now + HORIZONS).unstudied)
+    assert (curves[0] - curves[1]).min() >= -ROUNDING
+
+
+@pytest.mark.parametrize("row", [3, 58], ids=["seen", "unseen"])
+@pytest.mark.parametrize("rating", [GOOD, AGAIN])
+def test_forecast_and_supposing_equal_the_real_answer(row, rating):
+    history, vectors = made_up_learner()
+    model, cards = model_of(history, vectors), np.arange(60)
+    now = history.reviews.time[-1] + DAY_SECONDS
+    later, before = now + 9 * DAY_SECONDS, model.recall(cards, now)
+    forecast = model.forecast(cards, now, np.array([later]))
+    with model.supposing(row, now, passed=rating == GOOD):
+        supposed = model.recall(cards, later)
+    assert model.recall(cards, now) == pytest.approx(before, abs=ROUNDING)
+
+    model.observe(answer(row, now, rating))
+    real = model.recall(cards, later)
+    assert supposed == pytest.approx(real, abs=ROUNDING)
+    curve = forecast.passed if rating == GOOD else forecast.failed
+    assert curve[row, 0] == pytest.approx(real[row], abs=ROUNDING)
+
+
+@pytest.mark.parametrize(
+    ("count", "cuts"),
+    [(300, range(300)), (2 * WINDOW + 3, [0, 5, WINDOW + 1, 2 * WINDOW, 2 * WINDOW + 1])],
+    ids=["one by one", "across windows"],
+)
+def test_replay_equals_receiving_reviews_in_parts(count, cuts):
+    history, vectors = made_up_learner(cards=400, reviews=count)
+    live, cards = model_of(history, vectors, count=0), np.arange(400)
+    for start, stop in zip(cuts, [*cuts[1:], count], strict=True):
+        live.observe(history.reviews[start:stop])
+        at = history.reviews.time[stop - 1] + DAY_SECONDS
+        if stop > 290:
+            replayed = model_of(history, vectors, count=stop)
+            assert live.recall(cards, at) == pytest.approx(replayed.recall(cards, at), abs=1e-5)
+
+
+@pytest.mark.parametrize(("wanted", "left"), [(598, 598), (595, 590), (100, 0)])
+def test_rewinding_forgets_exactly(wanted, left):
+    history, vectors = made_up_learner()
+    model, cards, at = model_of(history, vectors, count=590), np.arange(60), ORIGIN + 1e8
+    for part in (slice(590, 598), slice(598, 599), slice(599, 600)):
+        model.observe(history.reviews[part])
+    model.recall(cards, at)
+    assert model.rewind(wanted) == left
+    expected = model_of(history, vectors, count=left).recall(cards, at)
+    assert model.recall(cards, at) == pytest.approx(expected, abs=ROUNDING)
+
+
+def test_studying_a_card_moves_an_unstudied_neighbour_more_than_a_stranger(tmp_path):
+    fronts = [
+        "Who was the 20th president of the United States?",
+        *(f"How do you say {word} in Spanish?" for word in ["dog", "cat", "red", "milk"] * 3),
+        "Who was the 16th president of the United States?",
+        "What does the mitochondrion do in a cell?",
+    ]
+    cards = Cards.from_records(card(number, front) for number, front in enumerate(fronts))
+    vectors = Embeddings(DEFAULT_ENCODER, tmp_path / "cache").vectors(cards.texts, "full")
+    after = {}
+    for rating in (GOOD, AGAIN):
+        model = KarlModel(cards, ORIGIN, vectors, SHIPPED)
+        for day in (0, 10):
+            model.observe(answer(0, ORIGIN + day * DAY_SECONDS, rating))
+        after[rating] = torch.logit(
+            torch.tensor(model.recall(np.array([13, 14]), ORIGIN + 11 * DAY_SECONDS))
+        )
+    neighbour, stranger = after[GOOD] - after[AGAIN]
+    assert neighbour > stranger + 0.1
+
+
+@pytest.mark.parametrize("text", [True, False])
+@pytest.mark.parametrize(
+    ("count", "pass_rate", "low", "high"),
+    [
+        (0, 1, 0.5, 0.9),
+        (10, 0.8, 0.4, 0.97),
+        (2000, 1, 0.97, 1),
+        (2000, 0, 0, 0.1),
+        (1_000_000, 0.8, 0.7, 0.9),
+    ],
+)
+def test_is_sensible_with_any_history(count, pass_rate, low, high, text):
+    history, vectors = made_up_learner(cards=200, reviews=count, pass_rate=pass_rate)
+    model = model_of(history, vectors * text)
+    cards = np.unique(history.reviews.card) if count else np.arange(200)
+    recall = model.recall(cards, history.reviews.time.max(initial=ORIGIN) + DAY_SECONDS)
+    assert low < recall.mean() < high
+
+
+def test_a_collection_with_no_cards_predicts_nothing():
+    model = KarlModel(Cards.from_records([]), ORIGIN, np.zeros((0, 1), np.float32), SHIPPED)
+    assert model.forecast(np.arange(0), ORIGIN, ORIGIN + HORIZONS).passed.shape == (0, 40)
+
+
+@pytest.mark.skipif(
+    not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="no GPU"
+)
+def test_a_gpu_predicts_what_the_cpu_does():
+    history, vectors = made_up_learner()
+    cpu, gpu = (model_of(history, vectors, load_weights(device=name)) for name in ("cpu", "auto"))
+    question = np.arange(60), history.reviews.time[-1] + DAY_SECONDS
+    assert gpu.recall(*question) == pytest.approx(cpu.recall(*question), abs=1e-3)

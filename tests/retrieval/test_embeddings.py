@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import transformers
+
+from karl.history.history import SIDE_BREAK
+from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+from karl_shared.errors import KarlError
+
+TEXTS = [
+    f"What is the capital of France?{SIDE_BREAK}Paris",
+    f"What is the capital of Spain?{SIDE_BREAK}Madrid",
+    f"Derivative of sin x{SIDE_BREAK}cos x",
+    f"{SIDE_BREAK}{'only a very long back ' * 500}",
+    "",
+]
+
+
+@pytest.fixture(scope="module")
+def small_encoder(tmp_path_factory):
+    """A BERT of another size in a folder, as a user might bring."""
+    folder = tmp_path_factory.mktemp("encoder")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "capital", "sin"]
+    tokenizer = transformers.BertTokenizer(vocab={word: n for n, word in enumerate(words)})
+    tokenizer.save_pretrained(folder)
+    config = transformers.BertConfig(
+        vocab_size=len(words), hidden_size=24, num_hidden_layers=1, intermediate_size=8
+    )
+    transformers.BertModel(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.parametrize("tier", ["quick", "full"])
+def test_related_texts_are_nearer_in_any_batch(tmp_path, tier):
+    vectors = Embeddings(DEFAULT_ENCODER, tmp_path / "all").vectors(TEXTS, tier)
+    assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.2
+    assert vectors.any(axis=1).tolist() == [True, True, True, True, False]
+    alone = Embeddings(DEFAULT_ENCODER, tmp_path / "one").vectors(TEXTS[:1], tier)
+    assert alone[0] == pytest.approx(vectors[0], abs=1e-3)
+
+
+def test_the_cache_goes_by_text_model_and_tier(tmp_path, small_encoder, monkeypatch):
+    cache = tmp_path / "cache"
+    first = Embeddings(small_encoder, cache).vectors(TEXTS, "full")
+    assert first.shape == (5, 24)
+    assert b"capital" not in cache.read_bytes()
+
+    monkeypatch.setattr("karl.retrieval.encoder.Encoder", None)
+    again = Embeddings(small_encoder, cache)
+    assert np.array_equal(again.vectors(TEXTS[::-1], "full"), first[::-1])
+    assert again.missing([*TEXTS, "new", "new"], "full") == ["new"]
+    assert again.missing(TEXTS, "quick") == TEXTS[:4]
+    assert Embeddings(DEFAULT_ENCODER, cache).missing(TEXTS, "full") == TEXTS[:4]
+
+
+def test_a_dropped_vector_leaves_the_file(tmp_path, small_encoder):
+    cache = tmp_path / "cache"
+    embeddings = Embeddings(small_encoder, cache)
+    dropped = embeddings.vectors(TEXTS, "full")[2].astype(np.float16).tobytes()
+    assert dropped in cache.read_bytes()
+    embeddings.keep_only(TEXTS[:2])
+    assert dropped not in cache.read_bytes()
+    assert embeddings.missing(TEXTS, "full") == TEXTS[2:4]
+
+
+@pytest.mark.parametrize("intact", [0, 4096], ids=["header", "pages"])
+def test_a_damaged_cache_is_computed_again(tmp_path, small_encoder, intact):
+    cache = tmp_path / "cache"
+    expected = Embeddings(small_encoder, cache).vectors(TEXTS, "quick")
+    cache.write_bytes(cache.read_bytes()[:intact].ljust(cache.stat().st_size, b"x"))
+    assert np.array_equal(Embeddings(small_encoder, cache).vectors(TEXTS, "quick"), expected)
+
+
+def test_a_folder_with_no_encoder_is_named(tmp_path):
+    with pytest.raises(KarlError, match=f"cannot load the encoder '{tmp_path}'"):
+        Embeddings(str(tmp_path), tmp_path / "cache").vectors(TEXTS, "quick")
