@@ -56,15 +56,31 @@ class Companion:
         self.session: Session | None = None
         self._preparing_session = False
         self.settings_fault: Notice | None = None
+        self.rival: Notice | None = None  # About another add-on that chooses the cards.
         self._card_notice: Notice | None = None
         self.leave_reviewer()
 
     @property
+    def why_off(self) -> Notice | None:
+        """What keeps KAR³L from choosing in the current deck, whatever the server does."""
+        if not self.settings.enabled:
+            return notices.OFF
+        if off := set(self.settings.off_decks):
+            decks = self._col.decks
+            current = decks.get_current_id()
+            if off & {current, *(parent["id"] for parent in decks.parents(current))}:
+                return notices.DECK_OFF
+        return self.rival
+
+    @property
     def notice(self) -> Notice:
         """About the card on screen, or else about the cards to come."""
-        notice = self.settings_fault or self._card_notice or notices.link_notice(self.link.state)
+        notice = self.settings_fault or self.why_off or self._card_notice
+        notice = notice or notices.link_notice(self.link.state)
         if not self.session:
             return notice
+        if self.session.topic:
+            return replace(notice, progress="one topic")
         minutes = max(1, math.ceil(self.session.seconds_left(self._clock()) / 60))
         early = self.chooser.showing and self.chooser.showing.pick.policy == EARLY
         return replace(notice, progress=f"{'early · ' if early else ''}{minutes} min left")
@@ -76,7 +92,7 @@ class Companion:
 
     def enter_reviewer(self) -> None:
         """Before an exam, a sitting is what is left of the day's minutes."""
-        if not self.session and (exam := self.exam):
+        if not (self.session or self.why_off) and (exam := self.exam):
             seconds = exams.seconds_left_today(self._col, exam)
             if seconds >= _SHORTEST_SESSION_SECONDS:
                 self.start_session(seconds)
@@ -89,13 +105,19 @@ class Companion:
         try:
             self.settings, self.settings_fault = self._files.read_settings(), None
         except KarlError as error:
-            self.settings_fault = Notice("check settings", f"{error} ({self._files.settings})")
+            self.settings_fault = Notice(
+                "check settings", f"{error}. Save them anew under Tools > KAR³L."
+            )
         self.refresh()
 
     def refresh(self) -> None:
         shown = self.chooser.showing
         timed = bool(self.session or self._preparing_session or (not shown and self.exam))
-        self.link.want(Wish(self.settings, shown.card.id if shown else None, timed))
+        new_cards = self.settings.new_cards
+        fixed = replace(new_cards, fixed_decks=new_cards.fixed_decks + self.settings.off_decks)
+        settings = replace(self.settings, new_cards=fixed)
+        topic = self.session.topic if self.session else None
+        self.link.want(Wish(settings, shown.card.id if shown else None, timed, topic))
 
     def prepare_session(self, wanted: bool) -> None:
         """Fetch what `preview` and a session's first card need."""
@@ -112,6 +134,11 @@ class Companion:
     def start_session(self, seconds: float) -> None:
         self.session = self._session_of(seconds)
 
+    def start_topic(self, notes: frozenset[int]) -> None:
+        """Until the reviewer is left, only these notes' due and new cards are picked."""
+        self.session = Session(self._clock(), math.inf, topic=notes)
+        self.refresh()
+
     def ask_outlook(self, exam: ExamSettings) -> Future[Outlook | None]:
         return self.link.ask(exams.outlook_request(self._col, exam, self._clock()))
 
@@ -120,6 +147,12 @@ class Companion:
         kept = (*others, exam) if exam else tuple(others)
         self._files.save_settings(replace(self.settings, exams=kept))
         self.leave_reviewer()
+
+    def change_settings(self, settings: Settings) -> None:
+        """The card on screen stays."""
+        self._files.save_settings(settings)
+        self.settings, self.settings_fault = settings, None
+        self.refresh()
 
     def collection_changed(self, changes: OpChanges) -> None:
         """For any operation but an answer."""
@@ -137,7 +170,7 @@ class Companion:
 
     def next_card(self) -> QueuedCards:
         queued = self.chooser.next_card(
-            None if self.settings_fault else self.link.forecast,
+            None if self.settings_fault or self.why_off else self.link.forecast,
             window_days=self.settings.new_cards.window_days,
             now=self._clock(),
             session=self.session,

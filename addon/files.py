@@ -5,10 +5,13 @@ There they follow a rename, stay out of the collection and its syncs, and outliv
 
 import re
 import secrets
+import shutil
 from pathlib import Path
 
 from .karl_shared.errors import KarlError
 from .karl_shared.settings import Settings
+
+_FOLDER = "karl"
 
 
 def replace_file(path: Path, text: str) -> None:
@@ -20,11 +23,15 @@ def replace_file(path: Path, text: str) -> None:
 
 class ProfileFiles:
     def __init__(self, anki_profile: Path) -> None:
-        self._folder = anki_profile / "karl"
+        self._folder = anki_profile / _FOLDER
         self._folder.mkdir(mode=0o700, exist_ok=True)
         self.outbox = self._folder / "outbox.jsonl"
         self.progress = self._folder / "progress.json"
         self.settings = self._folder / "settings.json"
+
+    @staticmethod
+    def remove_from(anki_profile: Path) -> None:
+        shutil.rmtree(anki_profile / _FOLDER, ignore_errors=True)
 
     def profile_id(self) -> str:
         """What the server knows this profile by, made up on first use."""

@@ -15,9 +15,20 @@ class Notice:
 ACTIVE = Notice("", "KAR³L chooses among your due and new cards. Anki sets the intervals.")
 SLOW = Notice("server slow", "KAR³L's server has not answered in time.")
 ABSENT = Notice("server off", "KAR³L's server is not running. It will catch up on your answers.")
+OFF = Notice("switched off", "Switch KAR³L on under Tools > KAR³L.")
+DECK_OFF = Notice("off for deck", "This deck is unticked under Tools > KAR³L > Settings.")
 FILTERED = Notice("filtered deck", "A filtered deck keeps the order that you gave it.")
 UNSUPPORTED = Notice("unsupported Anki", "KAR³L cannot choose cards in this version of Anki.")
 BROKEN = Notice("add-on fault", "KAR³L met a fault. Its log is in the logs/addons folder of Anki.")
+
+
+def rival_notice(name: str | None) -> Notice:
+    who = f"The add-on “{name}”" if name else "Another add-on"
+    detail = (
+        f"{who} also chooses the reviewer's cards, so KAR³L has stepped aside. To use KAR³L's"
+        " order, disable that one under Tools > Add-ons and restart Anki."
+    )
+    return Notice("other add-on", detail)
 
 
 def link_notice(state: LinkState) -> Notice:

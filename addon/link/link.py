@@ -48,6 +48,11 @@ class Wish:
     settings: Settings
     showing: int | None = None
     timed: bool = False  # For a study of limited time.
+    topic: frozenset[int] | None = None  # The notes to keep to.
+
+    def is_met_by(self, other: "Wish") -> bool:
+        """Whether a forecast for the other can serve until a newer one comes."""
+        return (self.settings, self.topic) == (other.settings, other.topic)
 
 
 class Link:
@@ -84,7 +89,7 @@ class Link:
         self._wake.set()
 
     def want(self, wish: Wish) -> None:
-        if wish.settings != self._wish.settings:
+        if not wish.is_met_by(self._wish):
             self.forecast = None
         self._wish = wish
         self._forecast_wanted.set()
@@ -96,6 +101,10 @@ class Link:
         self._questions.append((request, reply))
         self._wake.set()
         return reply
+
+    def new_client(self) -> Client:
+        """For a call from another thread, which must not wait behind this one's work."""
+        return Client(Choices.read(self._home).address(self._home), self._profile_id)
 
     def rescan(self) -> None:
         """Compare everything: cards, or reviews of any date, may have changed."""
@@ -112,7 +121,7 @@ class Link:
             return False
         except Exception as error:
             self._disconnect()
-            self._report(_explain(error))
+            self._report(explain(error))
             return False
         return True
 
@@ -185,7 +194,12 @@ class Link:
             wish, now = self._wish, self._clock()
             deck_id = col.decks.get_current_id()
             candidates = read_candidates(
-                col, deck_id, at=now, settings=wish.settings.new_cards, early=wish.timed
+                col,
+                deck_id,
+                at=now,
+                settings=wish.settings.new_cards,
+                early=wish.timed and not wish.topic,
+                notes=wish.topic,
             )
             last_answer, _ = last_two_answers(col, now)
             snapshot = Snapshot(
@@ -212,7 +226,7 @@ class Link:
             Ranked(ranking, policy.name) if ranking else None
             for ranking in (reply.now, reply.after_pass, reply.after_failure)
         )
-        if wish.settings == self._wish.settings:
+        if self._wish.is_met_by(wish):
             due, early = ({c.id: c for c in kind} for kind in (candidates.due, candidates.early))
             self.forecast = Forecast(snapshot, due, early, now, passed, failed) if now else None
         self._report(LinkState(reply.status.state, reply.status.detail))
@@ -231,9 +245,9 @@ class Link:
             self._on_state()
 
 
-def _explain(error: Exception) -> LinkState:
+def explain(error: Exception) -> LinkState:
     if isinstance(error, ServerAbsentError):
-        return LinkState("absent")
+        return LinkState("absent", str(error))
     if isinstance(error, ServerSlowError):
         return LinkState("slow")
     if isinstance(error, VersionError):

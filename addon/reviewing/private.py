@@ -88,6 +88,20 @@ def answer_out_of_turn(col: Collection, answer: CardAnswer, native: NativeAnswer
         return attempt()
 
 
+def card_selection(reviewer: object | None) -> list[Any]:
+    """The functions that now decide which card the reviewer shows."""
+    from aqt.reviewer import Reviewer
+
+    next_card = getattr(reviewer or Reviewer, "_get_next_v3_card", None)
+    return [getattr(next_card, "__func__", next_card), Scheduler.get_queued_cards]
+
+
+def show_browser_column(browser: Any, key: str, shown: bool) -> None:
+    """As the menu of the table's header does, which no key opens."""
+    if toggle := getattr(browser.table, "_on_column_toggled", None):
+        toggle(shown, key)
+
+
 def take_over_reviewer(
     choose: Callable[[], QueuedCards | None],
     answer: Callable[[Collection, CardAnswer, NativeAnswer], OpChanges],

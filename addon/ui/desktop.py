@@ -1,5 +1,6 @@
 """Connects the open profile's companion to Anki's window, hooks and collection worker."""
 
+import html
 import logging
 import time
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
+from anki.cards import Card
 from anki.collection import Collection, OpChanges
 from anki.decks import DeckId
 from anki.scheduler.v3 import CardAnswer, QueuedCards
@@ -21,13 +23,19 @@ from ..files import ProfileFiles
 from ..karl_shared.home import karl_home
 from ..link.link import CollectionBusyError
 from ..reviewing import private
+from ..reviewing.rivals import Rivals
+from ..runtime.report import explained
+from .controls import Controls
 from .deck_menu import add_new_card_switch
 from .indicator import Indicator
 from .menu import ToolsMenu
 from .plan_buttons import PlanButtons
+from .screens.screens import Screens
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_NO_CARD = 0
 
 log = logging.getLogger(f"addon.{__name__}")
 
@@ -52,11 +60,24 @@ def _quiet(
 class Desktop:
     def __init__(self, mw: AnkiQt) -> None:
         self._mw = mw
-        self.indicator = Indicator(mw)
+        self.indicator = Indicator(mw, lambda: self.controls.open_setup())
         self.menu = ToolsMenu(mw)
         self.companion: Companion | None = None
         self.plan_buttons = PlanButtons(mw, lambda: self.companion)
+        study = self.plan_buttons.study_once_ranked
+        self.screens = Screens(mw, self.menu, lambda: self.companion, study)
+        self.controls = Controls(
+            mw,
+            self.menu,
+            lambda: self.companion,
+            show_notice=self._show_notice,
+            reopen_profile=lambda: self.open_profile(mw.col),
+        )
+        self._rivals = Rivals(lambda: private.card_selection(getattr(mw, "reviewer", None)))
         self._hooked = private.take_over_reviewer(self._next_card, self._answer)
+        self._rivals.settle()
+        self._offered: int | None = _NO_CARD  # None where the choice was left to Anki.
+        self._warned_of_rival = False
 
     @_quiet
     def open_profile(self, col: Collection) -> None:
@@ -69,9 +90,11 @@ class Desktop:
             ProfileFiles(Path(self._mw.pm.profileFolder())),
             karl_home(),
             read=lambda job: self._read(col, job),
-            on_state=lambda: self._mw.taskman.run_on_main(self._show_notice),
+            on_state=lambda: self._mw.taskman.run_on_main(self._link_changed),
         )
         self.companion.link.start()
+        self._look_for_rival(self.companion)
+        self.controls.profile_opened()
         self._show_notice()
 
     def close_profile(self) -> None:
@@ -82,6 +105,8 @@ class Desktop:
     @_quiet
     def screen_will_change(self, new: str, old: str) -> None:
         if self.companion and new != "review":
+            self._offered = _NO_CARD
+            self._look_for_rival(self.companion)
             self.companion.leave_reviewer()
             self._show_notice()
         elif self.companion and old != "review":
@@ -91,6 +116,13 @@ class Desktop:
     def operation_done(self, changes: OpChanges, initiator: object | None) -> None:
         if self.companion and initiator is not self._mw.reviewer:
             self.companion.collection_changed(changes)
+
+    @_quiet
+    def question_shown(self, card: Card) -> None:
+        """Catches an add-on that replaces some other part of the reviewer."""
+        if self.companion:
+            self._look_for_rival(self.companion, overruled=self._offered not in (None, card.id))
+            self._show_notice()
 
     def day_changed(self) -> None:
         if self.companion:
@@ -118,9 +150,14 @@ class Desktop:
 
     @_quiet
     def _next_card(self) -> QueuedCards | None:
+        self._offered = None
         if not self.companion:
             return None
+        if self._look_for_rival(self.companion):
+            self.companion.chooser.restart()
+            return None
         queued = self.companion.next_card()
+        self._offered = queued.cards[0].card.id if queued.cards else _NO_CARD
         if (session := self.companion.session) and not queued.cards:
             tooltip(session.farewell(time.time()), period=5000)
         self._show_notice()
@@ -135,8 +172,26 @@ class Desktop:
         return native(answer)
 
     def _show_notice(self) -> None:
-        if self.companion:
-            self.indicator.show(self.companion.notice)
+        if self.companion and self._mw.col and self._mw.col.db:
+            self.indicator.show(explained(self.companion.notice, self.controls.runtime))
+
+    @_quiet
+    def _link_changed(self) -> None:
+        self._show_notice()
+        self.controls.link_changed()
+
+    def _look_for_rival(self, companion: Companion, *, overruled: bool = False) -> bool:
+        module = self._rivals.find()
+        if module is None and not overruled:
+            companion.rival = None
+            return False
+        addons, folder = self._mw.addonManager, (module or "").partition(".")[0]
+        name = addons.addonName(folder) if folder in addons.allAddons() else None
+        companion.rival = notices.rival_notice(name)
+        if not self._warned_of_rival:
+            self._warned_of_rival = True
+            tooltip(html.escape(companion.rival.detail).replace(". ", ".<br>"), period=10_000)
+        return True
 
     def _read(self, col: Collection, job: Callable[[Collection], T]) -> T:
         """From the link's thread, by way of the main one, which alone may queue work."""

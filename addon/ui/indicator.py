@@ -2,6 +2,7 @@
 
 import html
 import json
+from collections.abc import Callable
 
 from aqt.main import AnkiQt
 from aqt.toolbar import Toolbar
@@ -12,17 +13,20 @@ _ID = "karl-indicator"
 # Two short lines fit beside the toolbar at the window's default width, where one long does not.
 _STYLE = (
     "display: flex; align-items: center; height: 30px; padding-inline-end: 10px; text-align: end;"
-    " color: var(--fg-subtle); font-size: 11px; line-height: 13px; white-space: nowrap"
+    " color: var(--fg-subtle); font-size: 11px; line-height: 13px; white-space: nowrap;"
+    " cursor: pointer"
 )
 
 
 class Indicator:
-    def __init__(self, mw: AnkiQt) -> None:
-        self._mw = mw
+    def __init__(self, mw: AnkiQt, on_click: Callable[[], None]) -> None:
+        self._mw, self._on_click = mw, on_click
         self._notice = ABSENT
 
     def add_to_toolbar(self, items: list[str], toolbar: Toolbar) -> None:
-        items.append(f'<div id="{_ID}" style="{_STYLE}">{_markup(self._notice)}</div>')
+        toolbar.link_handlers[_ID] = self._on_click
+        attributes = f"""id="{_ID}" style="{_STYLE}" role="button" onclick="pycmd('{_ID}')\""""
+        items.append(f"<div {attributes}>{_markup(self._notice)}</div>")
 
     def show(self, notice: Notice) -> None:
         if notice != self._notice:

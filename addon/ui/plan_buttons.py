@@ -38,7 +38,8 @@ class PlanButtons:
             shortcuts += [(key, partial(self._open, link)) for link, key in _KEYS.items()]
 
     def _usable(self) -> Companion | None:
-        return None if self._mw.col.decks.current()["dyn"] else self._companion()
+        companion = None if self._mw.col.decks.current()["dyn"] else self._companion()
+        return companion if companion and not companion.why_off else None
 
     def _open(self, link: str) -> bool:
         if not (companion := self._usable()):
@@ -65,7 +66,7 @@ class PlanButtons:
         def save() -> None:
             companion.set_exam(deck_id, None if dialog.removed else dialog.exam)
             if dialog.studies_now:
-                self._study_once_ranked(companion, _MOST_WAITS)
+                self.study_once_ranked(companion)
             else:
                 self._mw.overview.refresh()
 
@@ -75,12 +76,12 @@ class PlanButtons:
         qconnect(dialog.accepted, save)
         dialog.open()
 
-    def _study_once_ranked(self, companion: Companion, waits: int) -> None:
+    def study_once_ranked(self, companion: Companion, waits: int = _MOST_WAITS) -> None:
         """A new plan needs a new ranking, without which a finished deck would have no card."""
         if self._mw.state != "overview" or companion is not self._companion():
             return
         if waits and companion.link.state.name == "ready" and not companion.link.forecast:
-            again = partial(self._study_once_ranked, companion, waits - 1)
+            again = partial(self.study_once_ranked, companion, waits - 1)
             self._mw.progress.single_shot(_WAIT_MS, again)
         else:
             self._study()

@@ -13,10 +13,15 @@ PolicyName = Literal["gain", "delta", "efficiency", "threshold"]
 POLICY_NAMES: tuple[str, ...] = get_args(PolicyName)
 
 
+def _check_deck_ids(name: str, decks: tuple[int, ...]) -> None:
+    if not all(type(deck) is int and 0 < deck < 2**63 for deck in decks):
+        raise ValueError(f"{name} must be a list of deck ids")
+
+
 @dataclass(frozen=True)
 class PolicySettings:
     name: PolicyName = "gain"
-    delta_days: float = 30.0
+    delta_days: float = 30.0  # The horizon of delta and efficiency.
     threshold: float = 0.9
 
     def __post_init__(self) -> None:
@@ -37,8 +42,7 @@ class NewCardSettings:
         days = self.window_days
         if days is not None and not (type(days) is int and 1 <= days <= 365):
             raise ValueError("window_days must be a whole number from 1 to 365, or null for all")
-        if not all(type(deck) is int and 0 < deck < 2**63 for deck in self.fixed_decks):
-            raise ValueError("fixed_decks must be a list of deck ids")
+        _check_deck_ids("fixed_decks", self.fixed_decks)
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,13 @@ class Settings:
     policy: PolicySettings = field(default_factory=PolicySettings)
     new_cards: NewCardSettings = field(default_factory=NewCardSettings)
     exams: tuple[ExamSettings, ...] = ()
+    enabled: bool = True
+    off_decks: tuple[int, ...] = ()  # These, and their subdecks, are studied in Anki's order.
+
+    def __post_init__(self) -> None:
+        if type(self.enabled) is not bool:
+            raise ValueError("enabled must be true or false")
+        _check_deck_ids("off_decks", self.off_decks)
 
     def to_json(self) -> str:
         return json.dumps({"format": SETTINGS_FORMAT, **asdict(self)}, indent=2)
@@ -78,6 +89,7 @@ class Settings:
             new_cards["fixed_decks"] = tuple(new_cards.get("fixed_decks", ()))
             policy = PolicySettings(**stored.pop("policy", {}))
             exams = tuple(ExamSettings(**exam) for exam in stored.pop("exams", ()))
+            stored["off_decks"] = tuple(stored.get("off_decks", ()))
             return cls(policy, NewCardSettings(**new_cards), exams, **stored)
         except (TypeError, ValueError) as error:
             raise KarlError(f"The settings cannot be used: {error}") from error

@@ -31,6 +31,7 @@ class RealAnki:
         shutil.copytree(driver, base / "addons21" / "driver", dirs_exist_ok=True)
 
     def __enter__(self):
+        self._crashed = False
         self._channel, theirs = socket.socketpair()
         self._channel.settimeout(120)
         self._replies = self._channel.makefile()
@@ -60,13 +61,17 @@ class RealAnki:
 
     def __exit__(self, failure, *_):
         try:
-            if not failure:
+            if not failure and not self._crashed:
                 assert self("qt.QApplication.activeModalWidget()") is None
                 self("qt.QTimer.singleShot(0, mw.close)")
                 assert self.process.wait(60) == 0
                 assert "Traceback" not in self.log.read_text()
         finally:
             self._end()
+
+    def crash(self):
+        self._crashed = True
+        self.process.kill()
 
     def _end(self):
         self.process.kill()

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from karl.cli.doctor import doctor, prepare
 from karl.cli.evaluate import evaluate
 from karl.cli.pretrain import pretrain
 from karl.cli.queue import queue
@@ -22,6 +23,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(serve)
+app.command()(doctor)
+app.command(hidden=True)(prepare)
 app.command()(queue)
 app.command()(train)
 app.command()(simulate)

@@ -80,9 +80,7 @@ def _lasting_token(home: Path) -> str:
         _write_private(path, secrets.token_urlsafe(32) + "\n")
     token = path.read_text("utf-8-sig", errors="replace").strip()
     if not re.fullmatch(r"[\w-]{32,}", token, re.ASCII):
-        raise KarlError(
-            f"{path} must hold 32 or more letters and digits; delete it for a new token"
-        )
+        raise KarlError(f"{path} must hold 32 or more letters and digits. Delete it for a new one")
     return token
 
 

@@ -42,6 +42,7 @@ def listen():
         mw.taskman.run_on_main(partial(qt.QTimer.singleShot, 0, job))
 
 
+names["modal"] = qt.QApplication.activeModalWidget
 names.update(desktop=desktop, javascript=javascript)
 gui_hooks.reviewer_did_show_question.append(lambda card: names["events"].append(card.id))
 gui_hooks.main_window_did_init.append(threading.Thread(target=listen, daemon=True).start)

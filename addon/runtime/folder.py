@@ -1,0 +1,100 @@
+"""The files of the server that the add-on looks after. All lie outside the add-on's folder."""
+
+import json
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ..files import replace_file
+from .problems import BUSY, ProblemError
+
+
+@dataclass(frozen=True)
+class Installed:
+    """Each part is recorded once it is whole, so an interrupted set-up knows where it was."""
+
+    packages: str = ""
+    server: str = ""
+    encoders: list[str] = field(default_factory=list)  # Those tried with this server.
+
+
+class RuntimeFolder:
+    def __init__(self, home: Path) -> None:
+        self.home = home = home.absolute()
+        self.path = home / "runtime"
+        self.python = self.path / "python"
+        self.environment = self.path / "environment"
+        self.downloads = self.path / "downloads"
+        self.encoders = self.path / "encoders"
+        self.setup_log = home / "logs" / "setup.log"
+        self.server_log = home / "logs" / "server.log"
+        self._record = self.path / "installed.json"
+
+    def create(self) -> None:
+        for folder in (self.home, self.path, self.setup_log.parent):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def installed(self) -> Installed:
+        try:
+            return Installed(**json.loads(self._record.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return Installed()
+
+    def record(self, installed: Installed) -> None:
+        replace_file(self._record, json.dumps(asdict(installed)))
+
+    def encoder(self, name: str) -> Path:
+        """Where the hub's client keeps it."""
+        return self.encoders / f"models--{name.replace('/', '--')}"
+
+    def remove(self) -> None:
+        self._record.unlink(missing_ok=True)
+        remove_folder(self.path)
+
+    def remove_study_data(self) -> None:
+        """By name, as KARL_HOME may be a folder that holds other things."""
+        for name in ("profiles", "cache", "logs"):
+            remove_folder(self.home / name)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """SQLite gives the same lock on every system, and a crash releases it."""
+        self.create()
+        with closing(sqlite3.connect(self.home / "setup.lock", timeout=0)) as lock:
+            try:
+                lock.execute("pragma journal_mode = off")
+                lock.execute("begin exclusive")
+            except sqlite3.OperationalError:
+                raise ProblemError(BUSY) from None
+            yield
+
+
+def remove_folder(path: Path) -> None:
+    if path.exists():
+        shutil.rmtree(path)
+
+
+def bytes_in(folder: Path) -> int:
+    """Safe while files come and go. Links are not followed."""
+    total = 0
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                total += bytes_in(Path(entry))
+            else:
+                with suppress(OSError):
+                    total += entry.stat(follow_symlinks=False).st_size
+    return total
+
+
+def log_tail(log: Path, start: int = 0, most: int = 16_000) -> str:
+    try:
+        with log.open("rb") as file:
+            file.seek(max(start, log.stat().st_size - most))
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""

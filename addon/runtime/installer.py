@@ -1,0 +1,171 @@
+"""Brings the server's environment to what the bundle describes, doing only what is missing."""
+
+import shutil
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from ..karl_shared.encoders import ENCODER_READY, KNOWN_ENCODERS
+from . import problems
+from .bundle import Bundle
+from .folder import Installed, RuntimeFolder, bytes_in, log_tail, remove_folder
+from .platforms import PYTHON
+from .problems import Problem, ProblemError
+from .processes import karl_command, running
+
+Step = Literal["python", "libraries", "encoder", "model"]
+
+_SPARE_BYTES = 250_000_000  # For Python, uv and compiled code.
+_POLL_SECONDS, _PROGRESS_SECONDS = 0.1, 1.0
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: Step
+    percent: int | None = None
+
+
+def download_bytes(bundle: Bundle, encoder: str) -> int:
+    """An encoder of the user's choice is not counted, as its size is unknown."""
+    return bundle.platform.python_bytes + bundle.download_bytes + _encoder_bytes(encoder)
+
+
+def disk_bytes(bundle: Bundle, encoder: str) -> int:
+    return _SPARE_BYTES + bundle.unpacked_bytes + _encoder_bytes(encoder)
+
+
+def _encoder_bytes(encoder: str) -> int:
+    return KNOWN_ENCODERS[encoder].download_bytes if encoder in KNOWN_ENCODERS else 0
+
+
+class Installer:
+    """Raises `ProblemError`. `pause` is called often while it waits, and may raise to cancel."""
+
+    def __init__(
+        self,
+        folder: RuntimeFolder,
+        bundle: Bundle,
+        report: Callable[[Progress], None],
+        pause: Callable[[float], None],
+    ) -> None:
+        self._folder, self._bundle, self._report, self._pause = folder, bundle, report, pause
+        self._python = bundle.platform.python_in(folder.environment)
+        self._log_start = 0
+
+    def install(self, encoder: str) -> None:
+        folder, have = self._folder, self._folder.installed()
+        packages, server = self._bundle.packages_digest(), self._bundle.server_digest()
+        if have.packages and not self._python.exists():
+            raise ProblemError(problems.DAMAGED)
+        if (have.packages, have.server) == (packages, server) and encoder in have.encoders:
+            return
+        with folder.locked():
+            if have.packages != packages:
+                self._install_packages(encoder, afresh=not have.packages)
+                folder.record(have := Installed(packages))
+                remove_folder(folder.downloads)
+            if have.server != server:
+                self._report(Progress("model" if have.encoders else "libraries"))
+                folder.record(Installed(packages))
+                wheel = Path(shutil.copy(self._bundle.server_wheel, folder.path))
+                self._pip("install", "--no-index", "--no-deps", "--reinstall", str(wheel))
+                wheel.unlink()
+                folder.record(have := Installed(packages, server))
+            self._prepare(encoder)
+            folder.record(replace(have, encoders=[*have.encoders, encoder]))
+
+    def verify(self, encoder: str) -> None:
+        """Loads everything that the server needs, with no network."""
+        command = karl_command(self._folder, self._bundle.platform, "prepare", encoder)
+        self._run(command, problems.DAMAGED, online=False)
+
+    def _install_packages(self, encoder: str, *, afresh: bool) -> None:
+        folder, bundle = self._folder, self._bundle
+        if afresh:
+            self._report(Progress("python"))
+            remove_folder(folder.environment)
+            self._check_space(disk_bytes(bundle, encoder) - bytes_in(folder.path))
+            self._uv("venv", "--no-project", f"--python={PYTHON}", str(folder.environment))
+        folder.record(Installed())
+        pins = folder.path / "packages.txt"
+        pins.write_text("\n".join(bundle.packages), encoding="utf-8")
+        options = ["--no-build", "--allow-empty-requirements"]
+        if bundle.platform.torch_is_cuda:
+            options.append("--torch-backend=cpu")
+
+        def progress() -> Progress:
+            return Progress("libraries", _percent(folder.downloads, bundle.unpacked_bytes))
+
+        self._pip("sync", *options, str(pins), progress=progress)
+
+    def _prepare(self, encoder: str) -> None:
+        files, size = self._folder.encoder(encoder), _encoder_bytes(encoder)
+        self._check_space(size - bytes_in(files))
+
+        def progress() -> Progress:
+            if ENCODER_READY in log_tail(self._folder.setup_log, self._log_start):
+                return Progress("model")
+            return Progress("encoder", _percent(files, size))
+
+        command = karl_command(self._folder, self._bundle.platform, "prepare", encoder)
+        try:
+            self._run(command, problems.DAMAGED, online=True, progress=progress)
+        except ProblemError as error:
+            output = log_tail(self._folder.setup_log, self._log_start)
+            if error.problem == problems.DAMAGED and "cannot load the encoder" in output:
+                if not size:
+                    raise ProblemError(problems.BAD_ENCODER) from None
+                if bytes_in(files) < size:
+                    raise ProblemError(problems.NO_NETWORK) from None
+            raise
+
+    def _check_space(self, needed: int) -> None:
+        if needed > (free := shutil.disk_usage(self._folder.path).free):
+            raise ProblemError(problems.too_little_space(needed, free))
+
+    def _pip(self, *arguments: str, progress: Callable[[], Progress] | None = None) -> None:
+        self._uv("pip", *arguments, "--python", str(self._python), progress=progress)
+
+    def _uv(self, *arguments: str, progress: Callable[[], Progress] | None = None) -> None:
+        uv = self._bundle.unpack_uv(self._folder.path)
+        try:
+            self._run([str(uv), *arguments], problems.UNKNOWN, online=True, progress=progress)
+        finally:
+            with suppress(OSError):
+                uv.unlink()
+
+    def _run(
+        self,
+        command: list[str],
+        failure: Problem,
+        *,
+        online: bool,
+        progress: Callable[[], Progress] | None = None,
+    ) -> None:
+        log = self._folder.setup_log
+        with running(command, self._folder, self._bundle.platform, log, online=online) as child:
+            self._log_start = child.log_start
+            self._wait_for(child.process, progress)
+        if child.process.returncode:
+            output = log_tail(log, self._log_start)
+            raise ProblemError(problems.problem_in_output(output, failure, online=online))
+
+    def _wait_for(
+        self, process: subprocess.Popen[bytes], progress: Callable[[], Progress] | None
+    ) -> None:
+        next_report = 0.0
+        while process.poll() is None:
+            if progress and time.monotonic() >= next_report:
+                self._report(progress())
+                next_report = time.monotonic() + _PROGRESS_SECONDS
+            self._pause(_POLL_SECONDS)
+
+
+def _percent(folder: Path, whole: int) -> int | None:
+    """None before anything has arrived, and while what has is being put in place."""
+    percent = 100 * bytes_in(folder) // whole if whole else 0
+    return percent if 0 < percent < 100 else None

@@ -1,0 +1,109 @@
+"""What can stop the set-up or the server, in the user's words, each with its way forward."""
+
+import errno
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from .bundle import IncompleteBundleError
+from .platforms import lacks_visual_cpp
+
+
+@dataclass(frozen=True)
+class Problem:
+    title: str
+    advice: str
+    remedy: Literal["retry", "repair"] = "retry"
+
+
+class ProblemError(Exception):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.title)
+        self.problem = problem
+
+
+NO_NETWORK = Problem(
+    "The download did not get through",
+    "Check your internet connection, and any proxy, VPN or firewall, then try again. Files that"
+    " have arrived are kept.",
+)
+FULL_DISK = Problem("The disk is too full", "Free some space, then try again.")
+NO_VISUAL_CPP = Problem(
+    "A part of Windows is missing",
+    "Install the free “Microsoft Visual C++ Redistributable” (x64) from Microsoft's website, then"
+    " try again.",
+)
+BAD_ENCODER = Problem(
+    "The encoder could not be loaded",
+    "Check its name in KAR³L's settings, or choose another there. It must be a BERT-family model"
+    " with safetensors weights.",
+)
+DAMAGED = Problem(
+    "KAR³L's downloaded files are damaged",
+    "A disk cleaner or virus scanner may have removed some. Repairing downloads them again, and"
+    " keeps your settings and study logs.",
+    "repair",
+)
+KEEPS_STOPPING = Problem(
+    "KAR³L's server keeps stopping",
+    "Its files are sound, so the computer may be short of memory. Close other programs. KAR³L goes"
+    " on trying, at longer intervals.",
+)
+BUSY = Problem(
+    "Another Anki is setting up KAR³L", "Wait until it has finished, or close it, then try again."
+)
+IN_USE = Problem(
+    "Another KAR³L server is using the files",
+    "Close any other Anki, and stop any server that you started yourself. Then remove them again.",
+)
+INCOMPLETE_ADDON = Problem(
+    "The add-on is incomplete", "Install it again from its .ankiaddon file, and restart Anki."
+)
+UNKNOWN = Problem(
+    "Set-up could not finish",
+    "Try again. If it fails once more, copy the diagnostics and include them in a bug report.",
+)
+
+_FULL = re.compile("No space left|not enough space|disk is full|quota exceeded", re.IGNORECASE)
+_NETWORK = re.compile(
+    "error sending request|Failed to fetch|Request failed|couldn't connect|connection|timed out"
+    "|name resolution|getaddrinfo|name or service|nodename|unreachable|proxy|bad gateway"
+    "|certificate",
+    re.IGNORECASE,
+)
+
+
+def problem_in_output(output: str, otherwise: Problem, *, online: bool) -> Problem:
+    if _FULL.search(output):
+        return FULL_DISK
+    if lacks_visual_cpp(output):
+        return NO_VISUAL_CPP
+    # A traceback names modules such as `connection`, whatever went wrong.
+    if online and "Traceback" not in output and _NETWORK.search(output):
+        return NO_NETWORK
+    return otherwise
+
+
+def problem_of(error: Exception) -> Problem:
+    if isinstance(error, ProblemError):
+        return error.problem
+    if isinstance(error, IncompleteBundleError):
+        return INCOMPLETE_ADDON
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return FULL_DISK
+    if isinstance(error, OSError) and error.filename:
+        return Problem(
+            "KAR³L cannot use its folder",
+            f"{error.strerror}: {error.filename}. Check that the folder is yours to change, and"
+            " that no virus scanner blocks it.",
+        )
+    return UNKNOWN
+
+
+def too_little_space(needed: int, free: int) -> Problem:
+    advice = f"KAR³L needs {size_text(needed)}, and {size_text(free)} is free. {FULL_DISK.advice}"
+    return replace(FULL_DISK, advice=advice)
+
+
+def size_text(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 995e6 else f"{count / 1e6:.0f} MB"

@@ -1,0 +1,93 @@
+"""Running uv and the server apart from Anki's own Python."""
+
+import os
+import subprocess
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from .folder import RuntimeFolder
+from .platforms import Platform
+
+_SECONDS_TO_EXIT = 8
+_MOST_LOG_BYTES = 1_000_000
+
+
+class Child(NamedTuple):
+    process: subprocess.Popen[bytes]
+    log_start: int  # Where its output begins.
+
+
+def environment(folder: RuntimeFolder, *, online: bool) -> dict[str, str]:
+    """Anki's own, with every download kept in `folder`. The user's mirrors still apply."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("PYTHON", "VIRTUAL_ENV", "CONDA_"))
+    }
+    # On Windows and macOS these come from the system's settings.
+    proxies = {
+        f"{scheme.upper()}_PROXY": proxy
+        for scheme, proxy in urllib.request.getproxies().items()
+        if scheme in ("http", "https", "all", "no")
+    }
+    defaults = {
+        "UV_PYTHON_PREFERENCE": "only-managed",  # A system's Python may be upgraded away.
+        "UV_SYSTEM_CERTS": "1",  # A proxy at work or school may sign with its own authority.
+        "UV_HTTP_TIMEOUT": "120",
+    }
+    ours = {
+        "KARL_HOME": str(folder.home),
+        "UV_CACHE_DIR": str(folder.downloads),
+        "UV_PYTHON_INSTALL_DIR": str(folder.python),
+        "UV_NO_CONFIG": "1",
+        "NO_COLOR": "1",
+        "HF_HOME": str(folder.encoders),
+        "HF_HUB_CACHE": str(folder.encoders),
+        "HF_HUB_OFFLINE": "0" if online else "1",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "HF_HUB_DISABLE_XET": "1",  # A plain download is one growing file, which shows progress.
+    }
+    return defaults | proxies | inherited | ours
+
+
+def karl_command(
+    folder: RuntimeFolder, platform: Platform, command: str, encoder: str
+) -> list[str]:
+    python = [str(platform.python_in(folder.environment)), "-I", "-X", "utf8"]
+    return [*python, "-m", "karl", command, "--managed", "--device=cpu", f"--encoder={encoder}"]
+
+
+@contextmanager
+def running(
+    command: list[str], folder: RuntimeFolder, platform: Platform, log: Path, *, online: bool
+) -> Iterator[Child]:
+    """Leaving ends it. A `karl_command` also ends if Anki dies, as its input then closes."""
+    if log.exists() and log.stat().st_size > _MOST_LOG_BYTES:
+        log.write_bytes(b"")
+    log.touch(mode=0o600)
+    with log.open("ab") as output:
+        log_start = output.tell()
+        process = subprocess.Popen(
+            command,
+            cwd=folder.home,
+            env=environment(folder, online=online),
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            creationflags=platform.creation_flags,
+        )
+    assert process.stdin
+    try:
+        yield Child(process, log_start)
+    finally:
+        process.stdin.close()
+        if "--managed" not in command:
+            process.terminate()
+        try:
+            process.wait(_SECONDS_TO_EXIT)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()

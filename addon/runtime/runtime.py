@@ -1,0 +1,211 @@
+"""One background thread that installs the server and keeps it running while Anki is open."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from ..karl_shared.connection import Address, LinkError, VersionError, check_server
+from ..karl_shared.home import SERVER_FILE, TOKEN_FILE
+from . import problems
+from .bundle import Bundle
+from .choices import Choices
+from .folder import RuntimeFolder, log_tail
+from .installer import Installer, Progress
+from .problems import Problem, ProblemError
+from .processes import karl_command, running
+
+_STARTING_POLL_SECONDS, _RUNNING_POLL_SECONDS, _OTHER_SERVER_POLL_SECONDS = 0.1, 1.0, 3.0
+_FIRST_RESTART_SECONDS, _LAST_RESTART_SECONDS, _STEADY_SECONDS = 1.0, 300.0, 120.0
+_STOPS_BEFORE_CHECKING = 3
+
+log = logging.getLogger(f"addon.{__name__}")
+
+
+@dataclass(frozen=True)
+class RuntimeState:
+    name: Literal[
+        "elsewhere",  # The server is the user's own, started by hand, or another Anki's.
+        "unsupported",
+        "missing",
+        "installing",
+        "starting",
+        "running",
+        "failed",
+        "removing",
+    ]
+    progress: Progress | None = None
+    problem: Problem | None = None
+
+
+class _InterruptedError(Exception):
+    """The user has chosen something else, or Anki is closing."""
+
+
+class Runtime:
+    """Its public methods return at once, and `on_state` is called from its thread."""
+
+    def __init__(self, home: Path, bundle: Bundle | None, on_state: Callable[[], None]) -> None:
+        self.folder, self.bundle, self._on_state = RuntimeFolder(home), bundle, on_state
+        self.choices = Choices.read(home)
+        self.state = self._idle_state() or RuntimeState("starting")
+        # Whether the set-up found at start-up had been cut short, and is being finished.
+        self.resumed = self.choices.agreed and not self.folder.installed().encoders
+        self._errands: deque[Callable[[], None]] = deque()
+        self._changed, self._doubted = threading.Event(), threading.Event()
+        self._stopped = self._verified = False
+        self._thread = threading.Thread(target=self._run, name="karl-runtime", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self, wait_seconds: float = 0) -> None:
+        self._stopped = True
+        self._changed.set()
+        if self._thread.is_alive():
+            self._thread.join(wait_seconds)
+
+    def choose(self, choices: Choices) -> None:
+        """Raises `OSError` if they cannot be saved."""
+        if choices != self.choices:
+            choices.save(self.folder.home)
+            before, self.choices = self.choices, choices
+            if _needs(before) != _needs(choices):
+                self.retry()
+
+    def retry(self) -> None:
+        self.resumed = False
+        self._changed.set()
+
+    def repair(self) -> None:
+        self._errands.append(lambda: self._remove(study_data=False))
+        self.retry()
+
+    def remove(self, *, study_data: bool) -> None:
+        """What was downloaded. With `study_data`, this computer's logs and settings too."""
+        self.choices = Choices(asked=True) if study_data else replace(self.choices, agreed=False)
+        self._errands.append(lambda: self._remove(study_data=study_data))
+        self.retry()
+
+    def doubt(self) -> None:
+        """The server answers but cannot do its work, as when a library is damaged."""
+        self._doubted.set()
+
+    def _run(self) -> None:
+        while True:
+            self._changed.clear()
+            if self._stopped:
+                return
+            try:
+                while self._errands:
+                    self._errands.popleft()()
+                self._attend()
+            except _InterruptedError:
+                continue
+            except Exception as error:
+                if (problem := problems.problem_of(error)) == problems.UNKNOWN:
+                    log.warning("Set-up failed", exc_info=not isinstance(error, ProblemError))
+                self._report(RuntimeState("failed", problem=problem))
+            self._changed.wait()
+
+    def _idle_state(self) -> RuntimeState | None:
+        if self.choices.own_server:
+            return RuntimeState("elsewhere")
+        if self.choices.agreed and self.bundle:
+            return None
+        if any((self.folder.home / name).exists() for name in (SERVER_FILE, TOKEN_FILE)):
+            return RuntimeState("elsewhere")
+        return RuntimeState("missing" if self.bundle else "unsupported")
+
+    def _attend(self) -> None:
+        if idle := self._idle_state():
+            self._report(idle)
+            return
+        assert self.bundle
+        encoder = self.choices.encoder
+        installer = Installer(self.folder, self.bundle, self._report_progress, self._pause)
+        if self.folder.installed().encoders:  # Another Anki's server may be running from it.
+            self._wait_out_other_server()
+        installer.install(encoder)
+        self.resumed = self._verified = False
+        self._report(RuntimeState("starting"))
+        stops = 0
+        while True:
+            self._wait_out_other_server()
+            began = time.monotonic()
+            output = self._serve(self.bundle, installer, encoder)
+            stops = 1 if time.monotonic() - began > _STEADY_SECONDS else stops + 1
+            self._report(RuntimeState("starting"))
+            if stops >= _STOPS_BEFORE_CHECKING:
+                self._verify(installer, encoder)
+                problem = problems.problem_in_output(output, problems.KEEPS_STOPPING, online=False)
+                self._report(RuntimeState("failed", problem=problem))
+            self._pause(restart_delay(stops))
+
+    def _serve(self, bundle: Bundle, installer: Installer, encoder: str) -> str:
+        """Returns what the server wrote, once it has stopped."""
+        folder = self.folder
+        folder.create()
+        command = karl_command(folder, bundle.platform, "serve", encoder)
+        with running(command, folder, bundle.platform, folder.server_log, online=False) as child:
+            while child.process.poll() is None and not self._a_server_answers():
+                self._pause(_STARTING_POLL_SECONDS)
+            while child.process.poll() is None:
+                self._report(RuntimeState("running"))
+                if self._doubted.is_set():
+                    self._doubted.clear()
+                    self._verify(installer, encoder)
+                self._pause(_RUNNING_POLL_SECONDS)
+        return log_tail(folder.server_log, child.log_start)
+
+    def _verify(self, installer: Installer, encoder: str) -> None:
+        if not self._verified:
+            installer.verify(encoder)
+            self._verified = True
+
+    def _wait_out_other_server(self) -> None:
+        while self._a_server_answers():
+            self._report(RuntimeState("elsewhere"))
+            self._pause(_OTHER_SERVER_POLL_SECONDS)
+
+    def _a_server_answers(self) -> bool:
+        try:
+            check_server(Address.announced(self.folder.home))
+        except LinkError as error:
+            return isinstance(error, VersionError)
+        return True
+
+    def _remove(self, *, study_data: bool) -> None:
+        self._report(RuntimeState("removing"))
+        if self._a_server_answers():
+            raise ProblemError(problems.IN_USE)
+        with self.folder.locked():
+            self.folder.remove()
+            (self.folder.home / SERVER_FILE).unlink(missing_ok=True)
+            if study_data:
+                self.folder.remove_study_data()
+        self.choices.save(self.folder.home)  # Last, when even a full disk has room.
+
+    def _pause(self, seconds: float) -> None:
+        if self._changed.wait(seconds):
+            raise _InterruptedError
+
+    def _report_progress(self, progress: Progress) -> None:
+        self._report(RuntimeState("installing", progress))
+
+    def _report(self, state: RuntimeState) -> None:
+        if state != self.state:
+            self.state = state
+            self._on_state()
+
+
+def restart_delay(stops: int) -> float:
+    return min(_FIRST_RESTART_SECONDS * 2 ** min(stops - 1, 20), _LAST_RESTART_SECONDS)
+
+
+def _needs(choices: Choices) -> tuple[object, ...]:
+    return choices.agreed, choices.own_server, choices.encoder

@@ -1,0 +1,203 @@
+"""The user's controls: the switch, the settings and the set-up, with the runtime behind them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from anki.buildinfo import version as anki_version
+from aqt.main import AnkiQt
+from aqt.qt import QApplication, qconnect
+from aqt.utils import showWarning, tooltip
+
+from ..companion import Companion
+from ..files import ProfileFiles
+from ..karl_shared.home import karl_home
+from ..karl_shared.settings import Settings
+from ..link.link import LinkState
+from ..runtime import report
+from ..runtime.bundle import Bundle
+from ..runtime.diagnostics import diagnostics
+from ..runtime.platforms import platform_of, this_machine
+from ..runtime.problems import problem_of
+from ..runtime.runtime import Runtime
+from .menu import ToolsMenu
+from .server_page import ServerPage
+from .settings_dialog import SettingsDialog
+from .setup_dialog import SetupDialog, ask_to_remove
+
+_SECONDS_TO_STOP = 0.3  # Enough to end a download. The server goes by itself.
+
+
+class Controls:
+    def __init__(
+        self,
+        mw: AnkiQt,
+        menu: ToolsMenu,
+        companion: Callable[[], Companion | None],
+        *,
+        show_notice: Callable[[], None],
+        reopen_profile: Callable[[], None],
+    ) -> None:
+        self._mw, self._companion = mw, companion
+        self._show_notice, self._reopen_profile = show_notice, reopen_profile
+        platform = platform_of(this_machine())
+        self.runtime = Runtime(
+            karl_home(),
+            Bundle.of(platform) if platform else None,
+            lambda: mw.taskman.run_on_main(self._runtime_changed),
+        )
+        self.setup: SetupDialog | None = None
+        self._started = False
+        self._seen = self.runtime.state
+        self.switch = menu.add("&Use KAR³L's Order", self._flip_switch)
+        self.switch.setCheckable(True)
+        menu.add("&Settings…", self.open_settings)
+        menu.add("Status and Set-u&p…", self.open_setup)
+        qconnect(menu.aboutToShow, self._show_switch)
+        qconnect(mw.app.aboutToQuit, lambda: self.runtime.stop(_SECONDS_TO_STOP))
+        mw.addonManager.setConfigAction(__name__, self.open_settings)
+
+    def profile_opened(self) -> None:
+        self._show_switch()
+        if self._started or not self._companion():
+            return
+        self._started = True
+        self.runtime.start()
+        choices = self.runtime.choices
+        if not choices.asked and self.runtime.state.name in ("missing", "unsupported"):
+            with suppress(OSError):  # Then it asks again next time.
+                self.runtime.choose(replace(choices, asked=True))
+            self.open_setup()
+
+    def link_changed(self) -> None:
+        if self._link_state().name == "failed":
+            self.runtime.doubt()
+        self._refresh_setup()
+
+    def open_setup(self) -> None:
+        self.setup = self.setup or SetupDialog(self._mw, self._act)
+        self._refresh_setup()
+        self.setup.show()
+        self.setup.raise_()
+        self.setup.activateWindow()
+
+    def open_settings(self, *, at_server: bool = False) -> None:
+        def save(settings: Settings) -> None:
+            before, choices = runtime.choices, server.choices(runtime.choices)
+            self._apply(settings)
+            runtime.choose(choices)
+            self._reconnect()
+            if not choices.own_server and (before.own_server or before.encoder != choices.encoder):
+                self._mw.progress.single_shot(0, self.open_setup)
+
+        if not (companion := self._companion()):
+            return
+        runtime, mw = self.runtime, self._mw
+        supported = runtime.bundle is not None
+        server = ServerPage(mw, runtime.folder.home, runtime.choices, supported=supported)
+        parent = QApplication.activeWindow() or mw
+        dialog = SettingsDialog(parent, mw.col, companion.settings, server, save)
+        if companion.settings_fault:
+            dialog.show_fault("Your saved settings cannot be used. Saving replaces them.")
+        if at_server:
+            dialog.tabs.setCurrentWidget(server)
+        dialog.open()
+
+    def _flip_switch(self) -> None:
+        if not (companion := self._companion()):
+            return
+        if companion.settings_fault:
+            self.open_settings()
+            return
+        enabled = not companion.settings.enabled
+        try:
+            self._apply(replace(companion.settings, enabled=enabled))
+        except OSError as error:
+            showWarning(f"This could not be saved: {error.strerror}.", textFormat="plain")
+        else:
+            tooltip("Cards now come in KAR³L's order." if enabled else "Back to Anki's order.")
+
+    def _apply(self, settings: Settings) -> None:
+        if companion := self._companion():
+            was_off = companion.why_off
+            companion.change_settings(settings)
+            if was_off != companion.why_off:
+                companion.leave_reviewer()
+                self._show_screen_afresh()
+        self._show_switch()
+        self._show_notice()
+        self._refresh_setup()
+
+    def _show_screen_afresh(self) -> None:
+        """A card of our choice must not stay on screen, as Anki would refuse its answer."""
+        if self._mw.state == "review":
+            self._mw.reviewer.nextCard()
+        elif self._mw.state == "overview":
+            self._mw.overview.refresh()
+
+    def _show_switch(self) -> None:
+        companion = self._companion()
+        self.switch.setEnabled(bool(companion))
+        self.switch.setChecked(bool(companion and companion.settings.enabled))
+
+    def _act(self, action: report.Action) -> None:
+        runtime, dialog = self.runtime, self.setup
+        assert dialog
+        if action in ("agree", "continue", "cancel"):
+            try:
+                runtime.choose(replace(runtime.choices, asked=True, agreed=action != "cancel"))
+            except OSError as error:
+                problem = problem_of(error)
+                dialog.present(report.Page(problem.title, problem.advice, (action, "copy")))
+        elif action == "retry":
+            runtime.retry()
+        elif action == "repair":
+            runtime.repair()
+        elif action == "remove":
+            ask_to_remove(dialog, self._remove)
+        elif action == "settings":
+            self.open_settings(at_server=self._link_state().name != "ready")
+        elif action == "copy":
+            self._copy_diagnostics()
+        else:
+            dialog.reject()
+
+    def _copy_diagnostics(self) -> None:
+        if clipboard := QApplication.clipboard():
+            clipboard.setText(diagnostics(self.runtime, anki_version, self._link_state().name))
+            tooltip("Copied. It holds no card text and no token.", parent=self.setup)
+
+    def _remove(self, study_data: bool) -> None:
+        self.runtime.remove(study_data=study_data)
+        if study_data:
+            for name in self._mw.pm.profiles():
+                ProfileFiles.remove_from(Path(self._mw.pm.base, name))
+            self._reopen_profile()
+            self._show_screen_afresh()
+
+    def _runtime_changed(self) -> None:
+        before, state = self._seen, self.runtime.state
+        self._seen = state
+        if state.name != before.name:
+            self._reconnect()
+        hidden = not (self.setup and self.setup.isVisible())
+        if hidden and self._companion() and state.problem and not before.problem:
+            # A dialog that took the keys in the middle of a review would be worse than the fault.
+            tooltip(f"{state.problem.title}. See Tools > KAR³L > Status and Set-up.", period=8000)
+        self._refresh_setup()
+        self._show_notice()
+
+    def _reconnect(self) -> None:
+        if companion := self._companion():
+            companion.refresh()
+
+    def _refresh_setup(self) -> None:
+        if self.setup:
+            companion = self._companion()
+            why_off = companion.why_off if companion and self._mw.col.db else None
+            self.setup.present(report.page(self.runtime, self._link_state(), why_off))
+
+    def _link_state(self) -> LinkState:
+        companion = self._companion()
+        return companion.link.state if companion else LinkState("absent")

@@ -1,0 +1,140 @@
+"""The settings that belong to this computer: which server, and which encoder."""
+
+from concurrent.futures import Future
+from dataclasses import replace
+from pathlib import Path
+
+from aqt.main import AnkiQt
+from aqt.qt import (
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QPushButton,
+    QRadioButton,
+    QVBoxLayout,
+    QWidget,
+    qconnect,
+)
+from PyQt6 import sip
+
+from ..karl_shared.connection import LinkError, check_server
+from ..karl_shared.encoders import KNOWN_ENCODERS
+from ..karl_shared.errors import KarlError
+from ..runtime.choices import Choices
+from ..runtime.problems import size_text
+from .widgets import paragraph
+
+
+class ServerPage(QWidget):
+    def __init__(self, mw: AnkiQt, home: Path, choices: Choices, *, supported: bool) -> None:
+        super().__init__()
+        self._mw, self._home, self._before = mw, home, choices
+        self.managed = QRadioButton("KAR³L &runs its server on this computer")
+        self.own = QRadioButton("I run my &own server")
+        self._managed_form, self._own_form = QWidget(), QWidget()
+        self._add_encoder(QFormLayout(self._managed_form), supported)
+        self._add_address(QFormLayout(self._own_form))
+        layout = QVBoxLayout(self)
+        for widget in (self.managed, self.own, self._managed_form, self._own_form):
+            layout.addWidget(widget)
+        layout.addStretch()
+        layout.addWidget(paragraph("This page applies to every profile on this computer."))
+        (self.own if choices.own_server else self.managed).setChecked(True)
+        qconnect(self.own.toggled, self._show_what_applies)
+        qconnect(self.encoder.currentIndexChanged, self._show_what_applies)
+        self._show_what_applies()
+
+    def choices(self, current: Choices) -> Choices:
+        """`current` with what this page says. Raises `KarlError` if that cannot be used."""
+        encoder = self.encoder.currentData() or self.other_encoder.text().strip().strip("\"'")
+        chosen = replace(
+            current,
+            own_server=self.own.isChecked(),
+            encoder=encoder or current.encoder,
+            url=self.url.text().strip(),
+            token=self.token.text().strip(),
+            certificate=self.certificate.text().strip(),
+            unencrypted=self.unencrypted.isChecked(),
+        )
+        if chosen.own_server:
+            chosen.address(self._home)
+        elif not encoder:
+            raise KarlError("Enter the encoder's name or folder.")
+        return chosen
+
+    def _add_encoder(self, form: QFormLayout, supported: bool) -> None:
+        self.encoder, self.other_encoder = QComboBox(), QLineEdit()
+        for name, known in KNOWN_ENCODERS.items():
+            self.encoder.addItem(f"{known.label} ({size_text(known.download_bytes)})", name)
+        self.encoder.addItem("Another BERT-family model", "")
+        if self._before.encoder not in KNOWN_ENCODERS:
+            self.other_encoder.setText(self._before.encoder)
+        chosen = "" if self.other_encoder.text() else self._before.encoder
+        self.encoder.setCurrentIndex(self.encoder.findData(chosen))
+        self.other_encoder.setPlaceholderText("Its name on Hugging Face, or a folder")
+        self._encoder_form = form
+        form.addRow("&Encoder:", self.encoder)
+        form.addRow("&Model:", self.other_encoder)
+        note = (
+            "The encoder reads your cards, to find those that are alike. After a change, KAR³L"
+            " downloads the new one and reads your cards again."
+        )
+        form.addRow(paragraph(note if supported else "This computer cannot run KAR³L's server."))
+
+    def _add_address(self, form: QFormLayout) -> None:
+        before = self._before
+        self.url, self.token = QLineEdit(before.url), QLineEdit(before.token)
+        self.url.setPlaceholderText("http://127.0.0.1:8123 or https://karl.example.org")
+        self.token.setPlaceholderText("From the file that karl serve names")
+        self.token.setEchoMode(QLineEdit.EchoMode.Password)
+        self.certificate = QLineEdit(before.certificate)
+        self.certificate.setPlaceholderText("Only if you made your own")
+        browse, self.test = QPushButton("&Browse…"), QPushButton("&Test Connection")
+        self.unencrypted = QCheckBox("Allow &unencrypted http:// to another computer, as in a VPN")
+        self.unencrypted.setChecked(before.unencrypted)
+        self.verdict = paragraph()
+        certificate, test = QHBoxLayout(), QHBoxLayout()
+        certificate.addWidget(self.certificate)
+        certificate.addWidget(browse)
+        test.addWidget(self.test)
+        test.addStretch()
+        form.addRow("&Address:", self.url)
+        form.addRow("To&ken:", self.token)
+        form.addRow("Certificate:", certificate)
+        form.addRow(self.unencrypted)
+        form.addRow(test)
+        form.addRow(self.verdict)
+        form.addRow(paragraph("Choose the encoder where you start it: karl serve --encoder NAME"))
+        for button, run in ((browse, self._browse), (self.test, self._test)):
+            button.setAutoDefault(False)
+            qconnect(button.clicked, run)
+        for field in (self.url, self.token, self.certificate):
+            qconnect(field.textChanged, self.verdict.clear)
+
+    def _show_what_applies(self) -> None:
+        self._own_form.setVisible(self.own.isChecked())
+        self._managed_form.setVisible(not self.own.isChecked())
+        self._encoder_form.setRowVisible(self.other_encoder, not self.encoder.currentData())
+
+    def _browse(self) -> None:
+        kinds = "Certificates (*.pem *.crt *.cer);;All files (*)"
+        if path := QFileDialog.getOpenFileName(self, "The Server's Certificate", "", kinds)[0]:
+            self.certificate.setText(path)
+
+    def _test(self) -> None:
+        def done(result: Future[None]) -> None:
+            if not sip.isdeleted(self) and self.verdict.text() == testing:
+                error = result.exception()
+                self.verdict.setText(f"✗ {error}" if error else "✓ The server answers.")
+
+        try:
+            address = self.choices(self._before).address(self._home)
+        except LinkError as error:
+            self.verdict.setText(f"✗ {error}")
+            return
+        self.verdict.setText(testing := f"Trying {address.url}…")
+        taskman = self._mw.taskman
+        taskman.run_in_background(lambda: check_server(address), done, uses_collection=False)

@@ -1,0 +1,202 @@
+"""Tools > KAR³L > Settings."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from anki.collection import Collection
+from anki.decks import DeckTreeNode
+from aqt.qt import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QSpinBox,
+    Qt,
+    QTabWidget,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+    qconnect,
+)
+
+from ..karl_shared.errors import KarlError
+from ..karl_shared.settings import PolicyName, PolicySettings, Settings
+from .server_page import ServerPage
+from .widgets import paragraph
+
+_POLICIES: dict[PolicyName, tuple[str, str]] = {
+    "gain": (
+        "Most learning per minute (recommended)",
+        "First come the cards that add most to what you will remember, for the time they take.",
+    ),
+    "delta": (
+        "Most learning per card",
+        "First come the cards that add most to what you will remember, however long they take.",
+    ),
+    "efficiency": (
+        "Your most productive difficulty",
+        "KAR³L works out at what chance of recall you learn fastest, and starts just below it.",
+    ),
+    "threshold": (
+        "A chance of recall that you set",
+        "First come the cards nearest to this chance. Forgotten cards may wait long.",
+    ),
+}
+_ON, _OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+_DECK_ID = Qt.ItemDataRole.UserRole
+
+
+class OrderPage(QWidget):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._form = form = QFormLayout(self)
+        form.setVerticalSpacing(10)
+        self.policy, self._explanation = QComboBox(), paragraph()
+        for name, (label, _) in _POLICIES.items():
+            self.policy.addItem(label, name)
+        self.policy.setCurrentIndex(self.policy.findData(settings.policy.name))
+        self.days = _number(1, 36_500, round(settings.policy.delta_days), " days")
+        self.threshold = _number(1, 99, round(100 * settings.policy.threshold), "%")
+        self.window_days = _number(0, 365, settings.new_cards.window_days or 0, " days")
+        self.window_days.setSpecialValueText("All new cards")
+        form.addRow("&Aim for:", self.policy)
+        form.addRow("&Looking ahead:", self.days)
+        form.addRow("&Chance:", self.threshold)
+        form.addRow(self._explanation)
+        form.addRow(paragraph())
+        form.addRow("&New cards from the next:", self.window_days)
+        note = (
+            "KAR³L chooses among the new cards that Anki would introduce in this time, so a course"
+            " keeps roughly its order. Go below 1 to choose among them all."
+        )
+        form.addRow(paragraph(note))
+        qconnect(self.policy.currentIndexChanged, self._explain)
+        self._explain()
+
+    def applied_to(self, settings: Settings) -> Settings:
+        name, threshold = self.policy.currentData(), self.threshold.value() / 100
+        policy = PolicySettings(name, float(self.days.value()), threshold)
+        new_cards = replace(settings.new_cards, window_days=self.window_days.value() or None)
+        return replace(settings, policy=policy, new_cards=new_cards)
+
+    def _explain(self) -> None:
+        name = self.policy.currentData()
+        self._explanation.setText(_POLICIES[name][1])
+        self._form.setRowVisible(self.days, name != "threshold")
+        self._form.setRowVisible(self.threshold, name == "threshold")
+
+
+def _number(least: int, most: int, value: int, suffix: str) -> QSpinBox:
+    box = QSpinBox()
+    box.setRange(least, most)
+    box.setValue(value)
+    box.setSuffix(suffix)
+    return box
+
+
+class DecksPage(QWidget):
+    def __init__(self, col: Collection, settings: Settings) -> None:
+        super().__init__()
+        self.off_decks = set(settings.off_decks)
+        self.tree = QTreeWidget()
+        self.tree.setHeaderHidden(True)
+        self.tree.setAccessibleName("Decks in KAR³L's order")
+        layout = QVBoxLayout(self)
+        layout.addWidget(paragraph("Untick a deck to study it and its subdecks in Anki's order."))
+        layout.addWidget(self.tree)
+        note = (
+            "As with Anki's display order, the deck that you open decides. The new cards of an"
+            " unticked deck keep their order even when you open its parent."
+        )
+        layout.addWidget(paragraph(note))
+        root = self.tree.invisibleRootItem()
+        assert root
+        self._root = root
+        self._add_children(root, col.decks.deck_tree())
+        self._show_ticks(root, parent_on=True)
+        self.tree.setCurrentItem(root.child(0))
+        qconnect(self.tree.itemChanged, self._ticked)
+
+    def _add_children(self, item: QTreeWidgetItem, node: DeckTreeNode) -> None:
+        for deck in (deck for deck in node.children if not deck.filtered):
+            child = QTreeWidgetItem(item, [deck.name])
+            child.setData(0, _DECK_ID, deck.deck_id)
+            self._add_children(child, deck)
+            child.setExpanded(deck.level == 1)
+            if deck.deck_id in self.off_decks:
+                self.tree.scrollToItem(child)  # Which opens its parents.
+
+    def _ticked(self, item: QTreeWidgetItem) -> None:
+        toggle = self.off_decks.discard if item.checkState(0) == _ON else self.off_decks.add
+        toggle(item.data(0, _DECK_ID))
+        self.tree.blockSignals(True)
+        self._show_ticks(item, parent_on=item.checkState(0) == _ON)
+        self.tree.blockSignals(False)
+
+    def _show_ticks(self, parent: QTreeWidgetItem, *, parent_on: bool) -> None:
+        for item in _children(parent):
+            on = parent_on and item.data(0, _DECK_ID) not in self.off_decks
+            item.setDisabled(not parent_on)
+            item.setCheckState(0, _ON if on else _OFF)
+            self._show_ticks(item, parent_on=on)
+
+
+def _children(item: QTreeWidgetItem) -> Iterator[QTreeWidgetItem]:
+    return filter(None, map(item.child, range(item.childCount())))
+
+
+class SettingsDialog(QDialog):
+    """It closes once `save` has returned, and shows why if that raises."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        col: Collection,
+        settings: Settings,
+        server: ServerPage,
+        save: Callable[[Settings], None],
+    ) -> None:
+        super().__init__(parent)
+        self._settings, self._save = settings, save
+        self.setWindowTitle("KAR³L Settings")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.enabled = QCheckBox("KAR³L chooses the next card (untick for Anki's order)")
+        self.enabled.setChecked(settings.enabled)
+        self.order, self.decks, self.server = OrderPage(settings), DecksPage(col, settings), server
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.order, "Order")
+        self.tabs.addTab(self.decks, "Decks")
+        self.tabs.addTab(self.server, "Server")
+        self.fault = paragraph()
+        self.fault.hide()
+        standard = QDialogButtonBox.StandardButton
+        buttons = QDialogButtonBox(standard.Save | standard.Cancel)
+        qconnect(buttons.accepted, self.accept)
+        qconnect(buttons.rejected, self.reject)
+        layout = QVBoxLayout(self)
+        layout.setSpacing(12)
+        for widget in (self.enabled, self.tabs, self.fault, buttons):
+            layout.addWidget(widget)
+        self.resize(560, 500)
+
+    def show_fault(self, text: str) -> None:
+        self.fault.setText(f"✗ {text}")
+        self.fault.show()
+
+    def accept(self) -> None:
+        settings = replace(
+            self.order.applied_to(self._settings),
+            enabled=self.enabled.isChecked(),
+            off_decks=tuple(sorted(self.decks.off_decks)),
+        )
+        try:
+            self._save(settings)
+        except KarlError as error:
+            self.tabs.setCurrentWidget(self.server)
+            self.show_fault(str(error))
+        except OSError as error:
+            self.show_fault(f"The settings could not be saved: {error.strerror}.")
+        else:
+            super().accept()
