@@ -32,8 +32,8 @@ class AnswerTimes:
         passes = timed & reviews.passed
         rows, logs = reviews.card[passes], np.log(reviews.seconds[passes].clip(*_USUAL_RANGE))
         size = max(len(self.by_card), rows.max(initial=0) + 2)  # The last row stays empty.
-        by_card = np.stack([np.bincount(rows, weights, size) for weights in (None, logs)], 1)
-        by_card = by_card.astype(float)
+        sums = [np.bincount(rows, weights, size) for weights in (None, logs)]
+        by_card: Floats = np.stack(sums, 1).astype(float)
         by_card[: len(self.by_card)] += self.by_card
         return AnswerTimes(
             np.concatenate([self.seconds, reviews.seconds[timed][-WINDOW:]])[-WINDOW:],

@@ -96,6 +96,9 @@ class Learner:
         showing = int(self.cards.rows([request.showing])[0])
         if showing < 0:
             return Rankings(now, now, now)
+        if not self.studied[showing]:  # It will be, and `ranking` uses the new scorer.
+            studied = np.append(studied, showing)
+            score = scorer(request.policy, self.model, at, studied, self._times, exams)
         with self.model.supposing(showing, at, passed=True):
             after_pass = ranking(np.append(recent, showing))
         with self.model.supposing(showing, at, passed=False):

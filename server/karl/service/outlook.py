@@ -5,6 +5,7 @@ each card on from there, since a model that is fed its own guesses drifts.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,7 @@ class Rehearsal:
             new_room = new_room % 1 + request.new_per_day * scale
             new = np.flatnonzero(unseen)[: int(new_room)]
             late = np.flatnonzero(~unseen & (due <= day))
-            reviews = late[np.argsort(due[late], kind="stable")]
+            reviews: Ints = late[np.argsort(due[late], kind="stable")]
             if planned:
                 left = sittings - sitting
                 new = new[: new_card_quota(seconds, costs[new].tolist(), unseen.sum(), left)]
@@ -108,7 +109,8 @@ def _by_value(due: Ints, early: Bools, score: Floats) -> Ints:
 
 
 def _recall(stability: Floats, elapsed: Floats) -> Floats:
-    return retrievability.py_func(W, stability.clip(min=1e-12), elapsed.clip(min=0))
+    curve: Any = retrievability.py_func  # Uncompiled, it takes whole arrays.
+    return curve(W, stability.clip(min=1e-12), elapsed.clip(min=0))
 
 
 def _stability_for(recall: Floats, elapsed: Floats) -> Floats:

@@ -57,7 +57,7 @@ def habits_of(log: Log, usual: Habits | None = None) -> Habits:
     cards = log.reviews.card[passes]
     pairs = _pair_sum(np.ones(len(rest)), cards)
     by_card = max(_pair_sum(rest, cards) / pairs, 0) if pairs else np.nan
-    found = Habits(
+    found = (
         *means,
         slope,
         np.sqrt(by_card),
@@ -90,10 +90,10 @@ def estimate(logs: Sequence[Log]) -> tuple[Habits, Kinship]:
 def _covariance_sums(log: Log, relations: Relations) -> Floats:
     """Sums whose ratio is the covariance in log-odds of two reviews on different days:
     of one card, of two cards of one note, and of two notes of one topic."""
-    places = np.flatnonzero(log.seen)
+    places: Ints = np.flatnonzero(log.seen)
     places = places[np.argsort(log.reviews.card[places], kind="stable")]
     cards = log.reviews.card[places]
-    turn = np.arange(len(cards)) - np.searchsorted(cards, cards)
+    turn: Ints = np.arange(len(cards)) - np.searchsorted(cards, cards)
     places, cards, turn = (column[turn < _EARLY_REVIEWS] for column in (places, cards, turn))
     passed, days = log.reviews.passed[places], log.history.days[places]
     usual = (np.bincount(turn, passed) / np.bincount(turn))[turn]
@@ -114,7 +114,7 @@ def _transfer_terms(log: Log, relations: Relations) -> tuple[Floats, Floats]:
     warmth, levels = Warmth(relations), np.zeros((len(cards), 2))
     starts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
     for start, stop in zip(starts, [*starts[1:], len(days)], strict=True):
-        warmth.wait(max(int(days[start] - days[max(start - 1, 0)]) - 1, 0))
+        warmth.wait(max(int(days[start] - days[max(int(start) - 1, 0)]) - 1, 0))
         levels[start:stop] = warmth.levels()[cards[start:stop]]
         warmth.end_day(cards[start:stop])
     recall = log.recall[log.seen].clip(0.02, 0.98)

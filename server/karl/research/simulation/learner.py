@@ -5,6 +5,7 @@ study of related cards shifts the log-odds of recall. An unseen card counts as u
 """
 
 from math import exp, log
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -111,7 +112,8 @@ class Learner:
         return self._warmth.levels() @ self._transfer
 
     def _curve(self, stability: Floats, elapsed: Floats) -> Floats:
-        return retrievability.py_func(self.parameters, stability.clip(min=1e-3), elapsed)
+        curve: Any = retrievability.py_func  # Uncompiled, it takes whole arrays.
+        return curve(self.parameters, stability.clip(min=1e-3), elapsed)
 
 
 @compiled

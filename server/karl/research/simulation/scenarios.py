@@ -48,7 +48,9 @@ class Setting:
 
 
 class Queue(Protocol):
-    retention: float  # What Anki's intervals aim at.
+    @property
+    def retention(self) -> float:
+        """What Anki's intervals aim at."""
 
     def order(self, learner: Learner, unseen: Ints, seconds: float) -> Ints:
         """Today's cards. Study stops where the time runs out."""
