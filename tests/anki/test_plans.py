@@ -1,5 +1,6 @@
 """Timed study, an exam date and look-alikes, in real Anki with the real server."""
 
+import os
 import re
 import time
 from contextlib import closing
@@ -16,6 +17,7 @@ from tests.live_server import wait_for
 
 DIALOG = "qt.QApplication.activeModalWidget()"
 FINISHED, TWINS, LIMITED = "Finished", "Twins", "<b>Limited</b>"
+THEMES = ["DARK", "LIGHT"] if os.environ.get("KARL_SHOTS") else ["DARK"]
 FACTS = [
     "Canberra is the capital of Australia",
     "Mitochondria make ATP",
@@ -77,7 +79,7 @@ def policy(anki):
     return anki(f"{COMPANION}.chooser.showing.pick.policy")
 
 
-@pytest.mark.parametrize("theme", ["DARK", "LIGHT"])
+@pytest.mark.parametrize("theme", THEMES)
 def test_minutes_bound_a_sitting_in_a_backlog(anki, theme):
     open_deck(anki, "Sample", theme)
     anki.screenshot(f"plans-overview-{theme.lower()}")
@@ -141,7 +143,7 @@ def test_the_dialog_says_that_early_reviews_need_fsrs(anki):
     assert not re.search(r"\d brought forward", text)
 
 
-@pytest.mark.parametrize("theme", ["DARK", "LIGHT"])
+@pytest.mark.parametrize("theme", THEMES)
 def test_an_exam_shows_its_scores_and_plans_each_sitting_until_removed(anki, theme):
     open_deck(anki, "Sample", theme)
     press(anki, "Exam Date")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from karl.arrays import Ints
+from karl.arrays import Floats, Ints
 from karl.history.history import Cards, Reviews
 from karl.history.store import Store
 from karl.policies.answer_times import AnswerTimes
@@ -79,13 +79,12 @@ class Learner:
             order = scores.best_first()
             best, recall = rows[order], scores.recall[order]
             ids = self.cards.ids[best]
-            seconds = self._times.study_seconds(best, recall, ~self.studied[best])
             return Ranking(
                 card_ids=ids.tolist(),
                 recall=recall.tolist(),
                 score=scores.score[order].tolist(),
                 textless=ids[self._textless[best]].tolist(),
-                seconds=seconds.round(1).tolist() if request.timed else [],
+                seconds=self._seconds(best, recall) if request.timed else [],
                 alike=self._alike(best, recent[-ALIKE_WITHIN:]),
             )
 
@@ -116,6 +115,9 @@ class Learner:
         recall = self.model.recall(distinct, self.not_before_last_review(request.exam_at))[places]
         played = rows, due.astype(float), interval.astype(float), recall
         return Rehearsal(request, len(table), self._times, *played).outlook()
+
+    def _seconds(self, rows: Ints, recall: Floats) -> list[float]:
+        return self._times.study_seconds(rows, recall, ~self.studied[rows]).round(1).tolist()
 
     def _alike(self, rows: Ints, recent: Ints) -> list[tuple[int, int]]:
         if not len(recent):
