@@ -58,7 +58,7 @@ def test_a_card_shown_before_its_first_test_is_not_unseen(tmp_path):
         .replace("2024-03-02T", "2.3.2024 ")
         .replace("Z", ""),
         CLEAN.replace("2024-03-25T10:02:00Z", "3/25/2024 10:02 AM"),
-        CLEAN.replace(",3,", ",3.0,"),
+        CLEAN.replace(",3,", ",3.0,").replace("7,2,", "7.0,2.0,"),
     ],
 )
 def test_a_log_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
@@ -96,6 +96,7 @@ def test_the_columns_of_the_kar3l_data_set(tmp_path):
         (CLEAN.replace("deck", "Rating"), "two columns are named rating"),
         (CLEAN.replace(",3,", ",5,"), "row 4: rating '5' is not 1, 2, 3, 4"),
         (CLEAN.replace("4000", '"4,000"'), "row 3: duration_ms '4,000' is not a plain number"),
+        (CLEAN.replace("4000", "4.000"), "row 3.*thousands point"),
         (CLEAN.replace("8,1,", ",1,"), "row 5: user_id is empty"),
         (CLEAN.replace("2024-03-02T09:00:00Z", "02/03/2024 09:00"), "row 5.*day or month first"),
         (CLEAN.replace("2024-03-02T09:00:00Z", "45353.375"), "row 5.*a number, not a date"),

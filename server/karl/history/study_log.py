@@ -82,6 +82,11 @@ def _checked(raw: pd.DataFrame) -> pd.DataFrame:
         raise ValueError("it holds no reviews")
     for name in _REQUIRED:
         _refuse(table[name], table[name] == "", "is empty")
+    for name in ("user_id", "card_id", "note_id"):  # A column with a gap is saved as 1.0, 2.0...
+        table[name] = table[name].str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    pointed = table["duration_ms"][table["duration_ms"].str.contains(".", regex=False)]
+    if pointed.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").all():
+        _refuse(pointed, pointed != "", "could hold a thousands point; write whole milliseconds")
 
     if "rating" in raw:
         rating = _numbers(table["rating"])
