@@ -32,6 +32,7 @@ class RuntimeFolder:
         self.encoders = self.path / "encoders"
         self.setup_log = home / "logs" / "setup.log"
         self.server_log = home / "logs" / "server.log"
+        self.profiles = home / "profiles"
         self._record = self.path / "installed.json"
 
     def create(self) -> None:
@@ -57,8 +58,8 @@ class RuntimeFolder:
 
     def remove_study_data(self) -> None:
         """By name, as KARL_HOME may be a folder that holds other things."""
-        for name in ("profiles", "cache", "logs"):
-            remove_folder(self.home / name)
+        for folder in (self.profiles, self.home / "cache", self.setup_log.parent):
+            remove_folder(folder)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

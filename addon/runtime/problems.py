@@ -54,7 +54,7 @@ BUSY = Problem(
 )
 IN_USE = Problem(
     "Another KAR³L server is using the files",
-    "Close any other Anki, and stop any server that you started yourself. Then remove them again.",
+    "Close any other Anki, and stop any server that you started yourself. Then try again.",
 )
 INCOMPLETE_ADDON = Problem(
     "The add-on is incomplete", "Install it again from its .ankiaddon file, and restart Anki."

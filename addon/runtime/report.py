@@ -38,7 +38,9 @@ def page(runtime: Runtime, link: LinkState, why_off: Notice | None = None) -> Pa
     if state.problem:
         remedy, text = state.problem.remedy, state.problem.advice
         if remedy == "repair" and runtime.bundle:
-            text += f" That is {size_text(download_bytes(runtime.bundle, choices.encoder))}."
+            text += (
+                f" The download is {size_text(download_bytes(runtime.bundle, choices.encoder))}."
+            )
         text += "\n\nYour collection is unharmed, and cards come in Anki's order."
         return Page(state.problem.title, text, (remedy, "settings", "remove", "copy"))
     if state.name == "removing":
@@ -47,7 +49,7 @@ def page(runtime: Runtime, link: LinkState, why_off: Notice | None = None) -> Pa
         resumed = "The last set-up was interrupted, and now goes on from where it stopped. "
         text = f"{resumed if runtime.resumed else ''}{_MEANWHILE}"
         step, percent = state.progress.step, state.progress.percent
-        return Page("Setting up KAR³L", text, ("hide", "cancel"), step, percent)
+        return Page("Setting up KAR³L", text, ("hide", "cancel", "copy"), step, percent)
     if link.name == "absent" and not (choices.own_server or (choices.agreed and runtime.bundle)):
         return _offer(runtime)
     return _server_page(runtime, link, why_off)
@@ -69,22 +71,20 @@ def _offer(runtime: Runtime) -> Page:
             f"Files that have arrived are kept, out of a download of {download}. Until set-up has"
             " finished, cards come in Anki's order."
         )
-        return Page("Set-up is paused", text, ("continue", "remove"))
+        return Page("Set-up is paused", text, ("continue", "remove", "copy"))
     text = (
         "KAR³L reads your cards and learns from your answers, to show first the cards that help"
-        f" you most.\n\nIt needs a one-time download of {download}, which takes"
-        f" {size_text(disk_bytes(bundle, encoder))} of disk space: Python, PyTorch and a language"
-        " model. After that it works offline, and your cards stay on this computer.\n\nYou can"
-        " study while it downloads."
+        f" you most.\n\nIt needs a one-time download of {download} (Python, PyTorch and a"
+        f" language model), and {size_text(disk_bytes(bundle, encoder))} of disk space. After that"
+        " it works offline, and your cards stay on this computer.\n\nYou can study while it"
+        " downloads."
     )
-    return Page("Set up KAR³L", text, ("agree", "later", "settings"))
+    return Page("Set up KAR³L", text, ("agree", "later", "settings", *_removal(runtime)))
 
 
 def _server_page(runtime: Runtime, link: LinkState, why_off: Notice | None) -> Page:
     ours = runtime.state.name != "elsewhere"
-    others: tuple[Action, ...] = ("settings", "copy")
-    if runtime.folder.path.exists():
-        others += ("remove",)
+    others: tuple[Action, ...] = ("settings", "copy", *_removal(runtime))
     if why_off:
         return Page("KAR³L is not choosing cards", why_off.detail, others)
     if link.name == "ready":
@@ -102,6 +102,11 @@ def _server_page(runtime: Runtime, link: LinkState, why_off: Notice | None) -> P
         detail = f"{link.detail} Check that your server, and any tunnel to it, is running."
     title = "The versions differ" if link.name == "mismatched" else "The server is not working"
     return Page(title, f"{detail.strip()}\n\n{_MEANWHILE}", others)
+
+
+def _removal(runtime: Runtime) -> tuple[Action, ...]:
+    folder = runtime.folder
+    return ("remove",) if folder.path.exists() or folder.profiles.exists() else ()
 
 
 def explained(notice: Notice, runtime: Runtime) -> Notice:

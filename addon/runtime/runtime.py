@@ -3,8 +3,8 @@
 import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -55,7 +55,7 @@ class Runtime:
         self.state = self._idle_state() or RuntimeState("starting")
         # Whether the set-up found at start-up had been cut short, and is being finished.
         self.resumed = self.choices.agreed and not self.folder.installed().encoders
-        self._errands: deque[Callable[[], None]] = deque()
+        self._removal: Literal["download", "everything"] | None = None  # Until it has worked.
         self._changed, self._doubted = threading.Event(), threading.Event()
         self._stopped = self._verified = False
         self._thread = threading.Thread(target=self._run, name="karl-runtime", daemon=True)
@@ -75,6 +75,7 @@ class Runtime:
             choices.save(self.folder.home)
             before, self.choices = self.choices, choices
             if _needs(before) != _needs(choices):
+                self._removal = None
                 self.retry()
 
     def retry(self) -> None:
@@ -82,13 +83,15 @@ class Runtime:
         self._changed.set()
 
     def repair(self) -> None:
-        self._errands.append(lambda: self._remove(study_data=False))
+        self._removal = "download"
         self.retry()
 
     def remove(self, *, study_data: bool) -> None:
         """What was downloaded. With `study_data`, this computer's logs and settings too."""
         self.choices = Choices(asked=True) if study_data else replace(self.choices, agreed=False)
-        self._errands.append(lambda: self._remove(study_data=study_data))
+        with suppress(OSError):  # A full disk has room once the removal is done.
+            self.choices.save(self.folder.home)
+        self._removal = "everything" if study_data else "download"
         self.retry()
 
     def doubt(self) -> None:
@@ -101,8 +104,9 @@ class Runtime:
             if self._stopped:
                 return
             try:
-                while self._errands:
-                    self._errands.popleft()()
+                if self._removal:
+                    self._remove(study_data=self._removal == "everything")
+                    self._removal = None
                 self._attend()
             except _InterruptedError:
                 continue
@@ -188,7 +192,7 @@ class Runtime:
             (self.folder.home / SERVER_FILE).unlink(missing_ok=True)
             if study_data:
                 self.folder.remove_study_data()
-        self.choices.save(self.folder.home)  # Last, when even a full disk has room.
+        self.choices.save(self.folder.home)
 
     def _pause(self, seconds: float) -> None:
         if self._changed.wait(seconds):

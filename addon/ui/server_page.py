@@ -14,6 +14,7 @@ from aqt.qt import (
     QLineEdit,
     QPushButton,
     QRadioButton,
+    Qt,
     QVBoxLayout,
     QWidget,
     qconnect,
@@ -96,6 +97,8 @@ class ServerPage(QWidget):
         self.unencrypted = QCheckBox("Allow &unencrypted http:// to another computer, as in a VPN")
         self.unencrypted.setChecked(before.unencrypted)
         self.verdict = paragraph()
+        self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.verdict.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
         certificate, test = QHBoxLayout(), QHBoxLayout()
         certificate.addWidget(self.certificate)
         certificate.addWidget(browse)
@@ -107,7 +110,9 @@ class ServerPage(QWidget):
         form.addRow(self.unencrypted)
         form.addRow(test)
         form.addRow(self.verdict)
-        form.addRow(paragraph("Choose the encoder where you start it: karl serve --encoder NAME"))
+        form.addRow(
+            paragraph("Your server's encoder is set on starting it: karl serve --encoder NAME")
+        )
         for button, run in ((browse, self._browse), (self.test, self._test)):
             button.setAutoDefault(False)
             qconnect(button.clicked, run)

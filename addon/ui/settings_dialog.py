@@ -102,6 +102,8 @@ class DecksPage(QWidget):
         self.off_decks = set(settings.off_decks)
         self.tree = QTreeWidget()
         self.tree.setHeaderHidden(True)
+        self.tree.setColumnCount(2)
+        self.tree.setColumnWidth(0, 380)
         self.tree.setAccessibleName("Decks in KAR³L's order")
         layout = QVBoxLayout(self)
         layout.addWidget(paragraph("Untick a deck to study it and its subdecks in Anki's order."))
@@ -113,9 +115,9 @@ class DecksPage(QWidget):
         layout.addWidget(paragraph(note))
         root = self.tree.invisibleRootItem()
         assert root
-        self._root = root
         self._add_children(root, col.decks.deck_tree())
-        self._show_ticks(root, parent_on=True)
+        for item in _children(root):
+            self._show_tick(item, parent_on=True)
         self.tree.setCurrentItem(root.child(0))
         qconnect(self.tree.itemChanged, self._ticked)
 
@@ -129,18 +131,19 @@ class DecksPage(QWidget):
                 self.tree.scrollToItem(child)  # Which opens its parents.
 
     def _ticked(self, item: QTreeWidgetItem) -> None:
-        toggle = self.off_decks.discard if item.checkState(0) == _ON else self.off_decks.add
-        toggle(item.data(0, _DECK_ID))
+        on = item.checkState(0) == _ON
+        (self.off_decks.discard if on else self.off_decks.add)(item.data(0, _DECK_ID))
         self.tree.blockSignals(True)
-        self._show_ticks(item, parent_on=item.checkState(0) == _ON)
+        self._show_tick(item, parent_on=True)
         self.tree.blockSignals(False)
 
-    def _show_ticks(self, parent: QTreeWidgetItem, *, parent_on: bool) -> None:
-        for item in _children(parent):
-            on = parent_on and item.data(0, _DECK_ID) not in self.off_decks
-            item.setDisabled(not parent_on)
-            item.setCheckState(0, _ON if on else _OFF)
-            self._show_ticks(item, parent_on=on)
+    def _show_tick(self, item: QTreeWidgetItem, *, parent_on: bool) -> None:
+        on = parent_on and item.data(0, _DECK_ID) not in self.off_decks
+        item.setDisabled(not parent_on)
+        item.setCheckState(0, _ON if on else _OFF)
+        item.setText(1, "" if on else "Anki's order")
+        for child in _children(item):
+            self._show_tick(child, parent_on=on)
 
 
 def _children(item: QTreeWidgetItem) -> Iterator[QTreeWidgetItem]:
@@ -179,7 +182,7 @@ class SettingsDialog(QDialog):
         layout.setSpacing(12)
         for widget in (self.enabled, self.tabs, self.fault, buttons):
             layout.addWidget(widget)
-        self.resize(560, 500)
+        self.resize(580, 520)
 
     def show_fault(self, text: str) -> None:
         self.fault.setText(f"✗ {text}")

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import transformers
@@ -73,3 +75,11 @@ def test_a_damaged_cache_is_computed_again(tmp_path, small_encoder, intact):
 def test_a_folder_with_no_encoder_is_named(tmp_path):
     with pytest.raises(KarlError, match=f"cannot load the encoder '{tmp_path}'"):
         Embeddings(str(tmp_path), tmp_path / "cache").vectors(TEXTS, "quick")
+
+
+def test_an_encoder_whose_vocabulary_never_arrived_is_refused(tmp_path, small_encoder):
+    cut_short = shutil.copytree(
+        small_encoder, tmp_path / "cut", ignore=shutil.ignore_patterns("tok*", "vocab*")
+    )
+    with pytest.raises(KarlError, match="vocabulary is missing"):
+        Embeddings(str(cut_short), tmp_path / "cache").vectors(TEXTS, "quick")

@@ -199,7 +199,16 @@ def test_a_server_started_by_hand_is_left_alone(site, hasty):
         site.runtime.remove(study_data=True)
         assert site.reach("failed").problem == problems.IN_USE
         assert commands(site) == ["first prepare"]
-        site.choose(agreed=True)
+    site.runtime.retry()
+    site.reach("removing")
+    site.reach("elsewhere")
+    assert not site.runtime.folder.path.exists()
+
+
+def test_the_addons_server_takes_over_when_another_stops(site, hasty):
+    with LiveServer(site.home):
+        site.open_anki(agreed=True)
+        site.reach("elsewhere")
     site.reach("running")
 
 

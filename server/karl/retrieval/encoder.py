@@ -94,7 +94,11 @@ def _load(name: str, *, local_files_only: bool) -> tuple[Any, Any]:
     model = transformers.AutoModel.from_pretrained(
         name, config=config, use_safetensors=True, dtype=torch.float32, **options
     )
-    return transformers.AutoTokenizer.from_pretrained(name, **options), model.eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    # With its files missing, as after a download was cut short, it loads and knows no word.
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise OSError("its vocabulary is missing")
+    return tokenizer, model.eval()
 
 
 def _batches(tokens: list[list[int]], budget: int) -> Iterator[list[int]]:

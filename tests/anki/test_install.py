@@ -1,0 +1,115 @@
+"""From the built file to a card chosen by the server, on a computer that has no server."""
+
+import json
+import shutil
+import time
+
+import psutil
+import pytest
+
+from karl.demo.profile import create_profile
+from karl.demo.sample_deck import create_sample_collection
+from tests.anki.real_anki import COMPANION, RealAnki
+from tests.live_server import wait_for
+from tests.runtime.local_sources import local_python, local_wheels
+from tests.service.test_server import is_alive
+
+SETUP = "desktop().controls.setup"
+RUNTIME = "desktop().controls.runtime"
+ANKIS_TOP = "mw.col.sched.get_queued_cards().cards[0].card.id"
+
+
+def press(anki, action):
+    assert anki(f"{SETUP}.buttons[{action!r}].isVisible()")
+    anki(f"{SETUP}.buttons[{action!r}].click()")
+
+
+def wait_for_page(anki, title, seconds=60):
+    def shown():
+        page = anki(f"[{SETUP}.page.title, {SETUP}.page.actions]")
+        assert page[0] == title or "retry" not in page[1], anki(
+            f"{RUNTIME}.folder.setup_log.read_text()"
+        )
+        return page[0] == title
+
+    wait_for(shown, title, seconds)
+
+
+@pytest.fixture
+def anki(tmp_path_factory, package, display, monkeypatch):
+    for name, value in (local_python() | local_wheels()).items():
+        monkeypatch.setenv(name, value)
+    folder = tmp_path_factory.mktemp("install")
+    create_sample_collection(folder / "sample.anki2", time.time())
+    create_profile(folder / "base", folder / "sample.anki2")
+    return RealAnki(folder / "base", package, display, folder / "Zoë Müller 日本" / "karl")
+
+
+def study_a_card_of_the_servers_choice(anki):
+    anki.open_deck(anki("mw.col.decks.id('Sample')"))
+    anki.wait_for_forecast()
+    anki.study()
+    for _ in range(10):  # Learning steps stay Anki's.
+        if anki(f"{COMPANION}.chooser.showing.pick.policy") != "anki":
+            break
+        anki.wait_for_forecast()
+        anki.answer(4)
+    assert anki(f"{COMPANION}.chooser.showing.pick.policy") != "anki"
+    assert 0 < anki(f"{COMPANION}.chooser.showing.pick.recall") < 1
+    anki.wait_for_indicator("KAR³L order")
+    anki.answer(3)
+
+
+def test_from_consent_to_a_chosen_card_through_a_crash_to_removal(anki, package, monkeypatch):
+    runtime = anki.home / "runtime"
+    shutil.rmtree(anki.base / "addons21" / "karl")
+    with anki:  # Anki's own installer, as after a double-click.
+        assert anki(f"mw.addonManager.install({str(package)!r}).name") == "KAR³L"
+
+    with anki:
+        assert anki(f"{SETUP}.isVisible()")
+        assert " MB (Python, " in anki(f"{SETUP}.text.text()")
+        assert not runtime.exists()
+        press(anki, "agree")
+        anki.wait(f"{SETUP}.page.step == 'libraries'")
+        press(anki, "cancel")
+        wait_for_page(anki, "Set-up is paused")
+        press(anki, "continue")
+
+        anki.wait_for_indicator("Anki order\nsetting up")
+        anki.open_deck(anki("mw.col.decks.id('Sample')"))
+        assert anki.study() == anki(ANKIS_TOP)
+        anki.screenshot("studying-during-setup")
+        assert anki.answer(3) == anki(ANKIS_TOP)
+        wait_for_page(anki, "KAR³L is getting ready", seconds=600)
+        compiled = set(runtime.glob("environment/lib/*/*/karl/__pycache__/**/*.nbc"))
+        wait_for_page(anki, "KAR³L is ready", seconds=120)
+        study_a_card_of_the_servers_choice(anki)
+        assert compiled
+        assert set(runtime.glob("environment/lib/*/*/karl/__pycache__/**/*.nbc")) == compiled
+        assert list(runtime.glob("environment/lib/*/*/torch-*+cpu.dist-info"))
+
+        server = psutil.Process(json.loads((anki.home / "server.json").read_text())["pid"])
+        assert server.cmdline()[0].startswith(str(runtime))
+        family = [server, *server.children()]
+        anki.crash()
+        wait_for(lambda: not any(map(is_alive, family)), "the server to follow Anki", 30)
+
+    # No network: whatever is asked of a closed port fails.
+    monkeypatch.delenv("UV_FIND_LINKS")
+    for name in ("https_proxy", "HTTPS_PROXY", "HF_ENDPOINT"):
+        monkeypatch.setenv(name, "http://127.0.0.1:1")
+    with anki:
+        assert anki(SETUP) is None
+        study_a_card_of_the_servers_choice(anki)
+
+        anki.javascript("mw.toolbar.web", "document.getElementById('karl-indicator').click(), 1")
+        anki.wait(f"bool({SETUP})")
+        press(anki, "remove")
+        anki("next(b for b in modal().buttons() if 'Remove' in b.text()).click()")
+        wait_for_page(anki, "Set up KAR³L")
+        assert not runtime.exists()
+        assert list(anki.home.glob("profiles/*/store.sqlite"))
+        anki.answer(3)
+        anki("mw.moveToState('deckBrowser')")
+        anki.wait_for_indicator("Anki order\nnot set up")
