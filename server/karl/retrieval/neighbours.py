@@ -9,6 +9,7 @@ from karl.compiled import compiled
 from karl.retrieval.search import nearest
 
 NEIGHBOURS = 24
+_AXES = 128  # A third of the default encoder's, at no cost that could be measured.
 _BLOCK = 128  # In a replay, FAISS is asked anew after this many first reviews.
 
 
@@ -23,7 +24,7 @@ class StudiedIndex:
     """Remembers each card's list, and compares it only with the cards studied since."""
 
     def __init__(self, vectors: Floats) -> None:
-        self.vectors = _centred(vectors)
+        self.vectors = _shortened(_centred(vectors))
         self._has_text = has_text(self.vectors)
         self._studied: Ints = np.empty(0, np.int64)
         self._compared = np.zeros(len(vectors), np.int64)
@@ -84,6 +85,14 @@ def _centred(vectors: Floats) -> Floats:
     centre = centred.sum(axis=0, dtype=np.float64) / (kept.sum() + 1)
     np.subtract(centred, centre.astype(np.float32), out=centred, where=kept[:, None])
     return _unit(centred)
+
+
+def _shortened(vectors: Floats) -> Floats:
+    """Along the collection's principal axes, which keeps inner products nearly whole."""
+    if vectors.shape[1] <= _AXES:
+        return vectors
+    _, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
+    return vectors @ axes[:, -_AXES:].astype(np.float32)
 
 
 def _unit(vectors: Floats) -> Floats:

@@ -20,6 +20,8 @@ def nearest(queries: Floats, keys: Floats, count: int) -> tuple[Floats, Ints]:
 def _with_faiss(queries: Floats, keys: Floats, count: int) -> tuple[Floats, Ints]:
     import faiss
 
+    # Its default keeps hundreds of queries from BLAS, which is several times faster for them.
+    faiss.cvar.distance_compute_blas_threshold = 8 * queries.shape[1]
     return faiss.knn(queries, keys, count, faiss.METRIC_INNER_PRODUCT)
 
 

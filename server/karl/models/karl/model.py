@@ -32,7 +32,7 @@ class KarlModel:
 
     @property
     def vectors(self) -> Floats:
-        """As retrieval compares them: centred, and of length 1 or 0."""
+        """As retrieval compares them: centred, shortened, and of length 1 at most."""
         return self._memory.vectors
 
     @property
