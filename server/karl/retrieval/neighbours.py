@@ -41,6 +41,7 @@ class StudiedIndex:
             return found
         self._rewind(studied[: counts[0]])
         self._studied = studied.copy()
+        self._catch_up(cards, int(counts[0]))  # One large search costs less than many small ones.
         start = 0
         while start < len(cards):
             shared = int(counts[start])
