@@ -80,8 +80,7 @@ class Installer:
 
     def verify(self, encoder: str) -> None:
         """Loads everything that the server needs, with no network."""
-        command = karl_command(self._folder, self._bundle.platform, "prepare", encoder)
-        self._run(command, problems.DAMAGED, online=False)
+        self._run_prepare(encoder, online=False)
 
     def _install_packages(self, encoder: str, *, afresh: bool) -> None:
         folder, bundle = self._folder, self._bundle
@@ -111,15 +110,20 @@ class Installer:
                 return Progress("model")
             return Progress("encoder", _percent(files, size))
 
+        self._run_prepare(encoder, online=True, progress=progress)
+
+    def _run_prepare(
+        self, encoder: str, *, online: bool, progress: Callable[[], Progress] | None = None
+    ) -> None:
         command = karl_command(self._folder, self._bundle.platform, "prepare", encoder)
         try:
-            self._run(command, problems.DAMAGED, online=True, progress=progress)
+            self._run(command, problems.DAMAGED, online=online, progress=progress)
         except ProblemError as error:
             output = log_tail(self._folder.setup_log, self._log_start)
             if error.problem == problems.DAMAGED and "cannot load the encoder" in output:
-                if not size:
+                if encoder not in KNOWN_ENCODERS:
                     raise ProblemError(problems.BAD_ENCODER) from None
-                if bytes_in(files) < size:
+                if online and bytes_in(self._folder.encoder(encoder)) < _encoder_bytes(encoder):
                     raise ProblemError(problems.NO_NETWORK) from None
             raise
 

@@ -33,6 +33,14 @@ class Page:
     percent: int | None = None
 
 
+NOT_STARTED = Page(
+    "KAR³L is not running",
+    "It needs an open profile, and a version of Anki that it supports. An update of the add-on may"
+    " help.",
+    ("copy",),
+)
+
+
 def page(runtime: Runtime, link: LinkState, why_off: Notice | None = None) -> Page:
     state, choices = runtime.state, runtime.choices
     if state.problem:

@@ -27,6 +27,7 @@ from .settings_dialog import SettingsDialog
 from .setup_dialog import SetupDialog, ask_to_remove
 
 _SECONDS_TO_STOP = 0.3  # Enough to end a download. The server goes by itself.
+_OFFER_DELAY_MS = 200
 
 
 class Controls:
@@ -60,7 +61,8 @@ class Controls:
 
     def profile_opened(self) -> None:
         self._show_switch()
-        if self._started or not self._companion():
+        self._refresh_setup()
+        if self._started:
             return
         self._started = True
         self.runtime.start()
@@ -68,7 +70,8 @@ class Controls:
         if not choices.asked and self.runtime.state.name in ("missing", "unsupported"):
             with suppress(OSError):  # Then it asks again next time.
                 self.runtime.choose(replace(choices, asked=True))
-            self.open_setup()
+            # Anki shows its window only later, and would cover this one.
+            self._mw.progress.single_shot(_OFFER_DELAY_MS, self.open_setup)
 
     def link_changed(self) -> None:
         if self._link_state().name == "failed":
@@ -195,7 +198,10 @@ class Controls:
     def _refresh_setup(self) -> None:
         if self.setup:
             companion = self._companion()
-            why_off = companion.why_off if companion and self._mw.col.db else None
+            if not (companion and self._started):
+                self.setup.present(report.NOT_STARTED)
+                return
+            why_off = companion.why_off if self._mw.col.db else None
             self.setup.present(report.page(self.runtime, self._link_state(), why_off))
 
     def _link_state(self) -> LinkState:

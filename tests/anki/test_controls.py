@@ -69,7 +69,7 @@ def running(tmp_path_factory, package, display):
         ScriptedServer(folder / "home", reverse_order) as server,
         new_anki(folder, package, display, server.home, addons) as anki,
     ):
-        assert anki(f"{CONTROLS}.setup") is None, "a running server needs no download"
+        assert not anki(f"{CONTROLS}.runtime.choices.asked"), "a running server needs no download"
         yield anki
 
 

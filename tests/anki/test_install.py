@@ -67,7 +67,8 @@ def test_from_consent_to_a_chosen_card_through_a_crash_to_removal(anki, package,
         assert anki(f"mw.addonManager.install({str(package)!r}).name") == "KAR³L"
 
     with anki:
-        assert anki(f"{SETUP}.isVisible()")
+        anki.wait(f"bool({SETUP}) and {SETUP}.isActiveWindow()")
+        anki.screenshot("first-start")
         assert " MB (Python, " in anki(f"{SETUP}.text.text()")
         assert not runtime.exists()
         press(anki, "agree")
@@ -100,8 +101,8 @@ def test_from_consent_to_a_chosen_card_through_a_crash_to_removal(anki, package,
     for name in ("https_proxy", "HTTPS_PROXY", "HF_ENDPOINT"):
         monkeypatch.setenv(name, "http://127.0.0.1:1")
     with anki:
-        assert anki(SETUP) is None
         study_a_card_of_the_servers_choice(anki)
+        assert anki(SETUP) is None
 
         anki.javascript("mw.toolbar.web", "document.getElementById('karl-indicator').click(), 1")
         anki.wait(f"bool({SETUP})")
