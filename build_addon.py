@@ -49,7 +49,8 @@ def build_addon(target: Path = ROOT / "dist" / "karl.ankiaddon") -> Path:
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.writestr("manifest.json", json.dumps(manifest, indent=2))
         archive.write(ROOT / "LICENSE", "LICENSE")
-        for source in [*sorted(ADDON.rglob("*.py")), PACKAGES_FILE.resolve()]:
+        pages = sorted(path for path in ADDON.glob("ui/screens/web/**/*") if path.is_file())
+        for source in [*sorted(ADDON.rglob("*.py")), *pages, PACKAGES_FILE.resolve()]:
             name = source.relative_to(ADDON)
             if name.parts[0] != SHARED.name:  # A link, which a checkout on Windows may lack.
                 archive.write(source, name)

@@ -46,6 +46,11 @@ class Client(Connection):
         found = self._call("outlook", request, _STORE_SECONDS).get("outlook")
         return Outlook(**found) if found else None
 
+    def inquire(self, route: str, request: object) -> tuple[Status, Any]:
+        """One of the routes in `karl_shared.insight`."""
+        reply = self._call(route, request, _RANK_SECONDS)
+        return _status(reply["status"]), reply.get("found")
+
     def _call(self, route: str, message: object, seconds: float) -> Any:
         body = None if message is None else json.dumps(message, default=_as_dict)
         return self.call(f"profiles/{self._profile_id}/{route}", body, seconds)

@@ -52,7 +52,7 @@ def exam_cards(
     for exam in coming(col, exams):
         decks = set(col.decks.deck_and_child_ids(DeckId(exam.deck_id)))
         if covered := [card.id for card in cards if card.deck_id in decks]:
-            found.append(ExamCards(_exam_time(col, exam, now), covered))
+            found.append(ExamCards(exam_time(col, exam, now), covered))
             cards = [card for card in cards if card.deck_id not in decks]
     return found
 
@@ -99,7 +99,7 @@ def outlook_request(col: Collection, exam: ExamSettings, now: float) -> OutlookR
     )
     return OutlookRequest(
         at=now,
-        exam_at=_exam_time(col, exam, now),
+        exam_at=exam_time(col, exam, now),
         seconds_a_day=60 * exam.minutes,
         new_per_day=new_card_room(tree, today=False).take(unseen_by_deck(col, exam.deck_id)),
         reviews_per_day=tree.decks[tree.root].reviews_per_day,
@@ -108,7 +108,7 @@ def outlook_request(col: Collection, exam: ExamSettings, now: float) -> OutlookR
     )
 
 
-def _exam_time(col: Collection, exam: ExamSettings, now: float) -> float:
+def exam_time(col: Collection, exam: ExamSettings, now: float) -> float:
     start = col.sched.day_cutoff + (days_until(col, exam) - 1) * DAY_SECONDS
     return max(start + _HOURS_INTO_DAY * 3600, now + 3600)
 

@@ -21,6 +21,7 @@ class Session:
     seconds: float
     unseen_in_exam: int = 0
     days_to_exam: int = 1
+    topic: frozenset[int] | None = None  # The notes that it keeps to, for as long as they take.
     # These are set at the first pick.
     _new_quota: int | None = field(default=None, init=False)
     _new_allowed: int = field(default=0, init=False)
@@ -30,6 +31,8 @@ class Session:
         return self.start + self.seconds - now
 
     def farewell(self, now: float) -> str:
+        if self.topic:
+            return "That is all of this topic for now, within today's limits."
         if self.seconds_left(now) < 60:
             return "Your time is up."
         return "No more cards are worth studying now, within today's limits."

@@ -82,12 +82,18 @@ def read_candidates(
     at: float,
     settings: NewCardSettings | None = None,
     early: bool = False,
+    notes: frozenset[int] | None = None,
 ) -> Candidates:
-    """Those of a deck and its subdecks, or of every deck, on the Anki day that holds `at`."""
+    """Those of a deck and its subdecks, or of every deck, on the Anki day that holds `at`.
+
+    With `notes`, the due and new cards are only theirs.
+    """
     settings = settings or NewCardSettings()
     today = col.sched.today
     day = today + 1 + math.floor((at - col.sched.day_cutoff) / DAY_SECONDS)
     queue = _UNBURIED_QUEUE if day > today else "queue"
+    if notes is not None:  # Other notes' cards count as suspended.
+        queue = f"iif(nid in ({','.join(map(str, notes))}), {queue}, -1)"
     roots: list[DeckId] = (
         [deck.id for deck in col.decks.all_names_and_ids() if "::" not in deck.name]  # type: ignore[misc]
         if deck_id is None

@@ -15,7 +15,7 @@ def package(tmp_path_factory):
 def display():
     """A screen of our own, under the first free number."""
     ours, theirs = os.pipe()
-    command = ["Xvfb", "-displayfd", str(theirs), "-screen", "0", "800x640x24", "-nolisten", "tcp"]
+    command = ["Xvfb", "-displayfd", str(theirs), "-screen", "0", "1000x800x24", "-nolisten", "tcp"]
     with subprocess.Popen(command, pass_fds=[theirs]) as xvfb, os.fdopen(ours) as pipe:
         os.close(theirs)
         yield f":{int(pipe.readline())}"

@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 
 from anki.cards import CardId
 from anki.collection import BrowserColumns, OpChanges
-from aqt.browser import Browser
+from anki.utils import ids2str
+from aqt.browser.browser import Browser
 from aqt.browser.table import CellRow, SearchContext
-from aqt.qt import QAction, QKeySequence, QMenu, qconnect, sip
+from aqt.qt import QAction, QKeySequence, QMenu, qconnect
 from aqt.utils import tooltip
+from PyQt6 import sip
 
+from ...karl_shared.decks import database
 from ...karl_shared.insight import SimilarRequest
 from ...reviewing import private
 from . import recall_column
@@ -44,7 +47,11 @@ class Browsing:
             return recall_column.KEY in active
 
         def toggle() -> None:
+            card = browser.table.get_current_card()
+            browser.table.clear_selection()  # Anki would drop it, and go on counting it.
             private.show_browser_column(browser, recall_column.KEY, not is_shown())
+            if card:
+                browser.table.select_single_card(card.id)
 
         self._column = RecallColumn(self._asker, browser)
         menu = QMenu("&KAR³L", browser)
@@ -72,14 +79,10 @@ class Browsing:
     def did_search(self, context: SearchContext) -> None:
         cards, self._closest_first = self._closest_first, []
         if cards and context.ids and context.search == search_for(cards):
-            col, found = context.browser.col, set(context.ids)
-            items: Sequence[int] = cards
-            if context.browser.table.is_notes_mode():
-                notes = dict(
-                    col.db.all(f"select id, nid from cards where id in ({context.search[4:]})")
-                )  # type: ignore[union-attr]
-                items = [notes.get(card, 0) for card in cards]
-            context.ids = [item for item in dict.fromkeys(items) if item in found]  # type: ignore[assignment]
+            key = "nid" if context.browser.table.is_notes_mode() else "id"
+            query = f"select id, {key} from cards where id in {ids2str(cards)}"
+            item_of = {row[0]: row[1] for row in database(context.browser.col).all(query)}
+            context.ids = list(dict.fromkeys(item_of[card] for card in cards if card in item_of))
         elif self._column:
             self._column.did_search(context)
 

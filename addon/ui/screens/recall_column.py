@@ -8,10 +8,10 @@ from itertools import islice
 
 from anki.collection import BrowserColumns, OpChanges
 from anki.utils import ids2str
-from aqt.browser import Browser
+from aqt.browser.browser import Browser
 from aqt.browser.table import CellRow, SearchContext
-from aqt.qt import sip
 from aqt.utils import tooltip
+from PyQt6 import sip
 
 from ...karl_shared.decks import database
 from ...karl_shared.insight import MOST_RECALLS, RecallRequest

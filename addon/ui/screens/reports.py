@@ -140,7 +140,7 @@ class Dashboard(_Report):
         if action == "browse":
             self._browse(self._topics[int(place)])
         elif plan := self._plans[int(place)]:
-            self._mw.progress.single_shot(0, self.close)  # Not from within its own page's call.
+            self._mw.progress.single_shot(0, self.accept)  # Not from within its own page's call.
             self._study(plan)
 
 

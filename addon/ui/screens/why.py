@@ -20,18 +20,19 @@ from .page import Page
 
 KEY, TITLE = "W", "Why this card?"
 _COMMAND = "karl-why"
+_HORIZON_DAYS = 30  # Near enough to picture, whatever the policy looks at.
 _WIDTH, _REVIEWER_WIDTH, _RETRY_MS = 330, 600, 2000
 # Over the Edit button, where it moves none of Anki's own.
 _LINK = f"""<a id="{_COMMAND}" href="#" hidden title="Shortcut key: {KEY}"
 style="position: fixed; top: 3px; inset-inline-start: 12px; font-size: small"
 onclick="return pycmd('{_COMMAND}')">{TITLE}</a>"""
 _REASONS = {
-    "gain": "Of the cards that could come now, it adds most to what you know for its time.",
-    "delta": "Of the cards that could come now, studying it adds most to your recall.",
+    "gain": "Of the cards that could come now, it is among the best uses of your time.",
+    "delta": "Of the cards that could come now, it is among those that gain most from study.",
     "efficiency": "Its recall is near the level at which your study is most efficient.",
     "threshold": "Its recall is near the level that you chose.",
-    OVERDUE: "It has waited longest, and no card is left waiting for ever.",
-    EARLY: "It is not due yet, but studying it now adds more than the cards that are.",
+    OVERDUE: "It has waited a long time, and no card is left to wait for ever.",
+    EARLY: "It is not due yet, but it is among the best uses of the time that you have.",
     ANKI: "Anki's own order chose it.",
 }
 
@@ -119,11 +120,10 @@ class WhyPanel:
         if turn != self._turn or not (card and self._answer_is_shown()):
             return
         now, reason, exam = time.time(), _REASONS[ANKI], None
-        horizon = now + 30 * DAY_SECONDS
+        horizon = now + _HORIZON_DAYS * DAY_SECONDS
         if companion:
-            reason, settings = _reason(companion, card), companion.settings
-            horizon = now + settings.policy.delta_days * DAY_SECONDS
-            if exam := exams.exam_of(self._mw.col, settings.exams, card.current_deck_id()):
+            reason, planned = _reason(companion, card), companion.settings.exams
+            if exam := exams.exam_of(self._mw.col, planned, card.current_deck_id()):
                 horizon = exams.exam_time(self._mw.col, exam, now)
         show = partial(self._show, turn, reason=reason, exam=bool(exam))
         self._asker.ask("why", WhyRequest(now, card.id, horizon), show)
