@@ -19,6 +19,8 @@ def test_a_file_gives_figures_and_a_report_and_stays_as_it_was(run, sample_file,
             assert list(saved) == list(BASELINES)
             assert all(-1.5 < fraction < 1 for fraction in saved.values())
             assert 0.5 < found["pass_rate"][scenario][learner]["karl"] < 1
+    brief = found["curves"]["backlog"]["fsrs"]["due-date"][-1]["minutes"] < 1
+    assert any("backlog" in caution for caution in found["cautions"]) == brief
     page = report.read_text("utf-8")
     assert page.count("<img") == 3
     assert "simulated" in page

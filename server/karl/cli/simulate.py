@@ -45,7 +45,7 @@ def simulate(
     from karl.research.report import write_report
     from karl.research.simulation.collection import built_in_history, start_from
     from karl.research.simulation.comparison import compare, summary
-    from karl.research.simulation.output import EXPLANATION, plots, tables
+    from karl.research.simulation.output import EXPLANATION, cautions, plots, tables
     from karl.service.indexing import file_vectors
 
     start = start_from(load_history(file) if file else built_in_history())
@@ -61,6 +61,8 @@ def simulate(
     about = (
         f"{found['cards']:,} cards of {name}, {seeds} seeds, policy {settings.name}. {EXPLANATION}"
     )
+    found["cautions"] = cautions(found)
+    about = " ".join([about, *found["cautions"]])
     if as_json:
         print(json.dumps(found, indent=2))
     else:

@@ -5,6 +5,7 @@ from typing import Any
 
 from karl.arrays import Floats
 from karl.research.report import Plot, Table
+from karl.research.simulation.baselines import DEFAULT
 from karl.research.simulation.comparison import ORDER_ALONE, PLANNED, Curves, Runs
 from karl.research.simulation.scenarios import DAYS_AFTER, SCENARIOS, Result
 
@@ -32,6 +33,14 @@ def tables(found: dict[str, Any]) -> Iterator[Table]:
                 for queue, points in curves.items()
             ]
             yield Table(f"{scenario}, {learner} learner", _HEADER, rows)
+
+
+def cautions(found: dict[str, Any]) -> list[str]:
+    return [
+        f"In {scenario}, Anki asks for under a minute a day, which is too few cards to compare."
+        for scenario, learners in found["curves"].items()
+        if any(curves[DEFAULT][-1]["minutes"] < 1 for curves in learners.values())
+    ]
 
 
 def plots(runs: Runs) -> Iterator[Plot]:
