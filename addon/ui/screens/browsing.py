@@ -17,7 +17,7 @@ from ...karl_shared.insight import SimilarRequest
 from ...reviewing import private
 from . import recall_column
 from .asking import Asker, Reply
-from .recall_column import RecallColumn
+from .recall_column import RecallColumn, once_saved
 from .reports import search_for
 
 
@@ -48,15 +48,15 @@ class Browsing:
 
         def toggle() -> None:
             card = browser.table.get_current_card()
-            browser.table.clear_selection()  # Anki would drop it, and go on counting it.
             private.show_browser_column(browser, recall_column.KEY, not is_shown())
+            browser.search()  # Anki would keep rows of the old width, and count a lost selection.
             if card:
                 browser.table.select_single_card(card.id)
 
         self._column = RecallColumn(self._asker, browser)
         menu = QMenu("&KAR³L", browser)
         browser.form.menubar.insertMenu(browser.form.menu_Help.menuAction(), menu)
-        column = add("Predicted &Recall Column", "", toggle)
+        column = add("Predicted &Recall Column", "", lambda: once_saved(browser, toggle))
         column.setCheckable(True)
         qconnect(menu.aboutToShow, lambda: column.setChecked(is_shown()))
         self._similar_action = add(
@@ -100,7 +100,7 @@ class Browsing:
                 say("No other card has text like this one's.")
             else:
                 cards = [card.id, *(CardId(int(other)) for other in reply.found["card_ids"])]
-                browser.editor.call_after_note_saved(lambda: search(cards))
+                once_saved(browser, lambda: search(cards))
 
         def search(cards: list[CardId]) -> None:
             self._closest_first = cards

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
 
@@ -20,8 +20,8 @@ from .asking import Asker, Reply
 KEY = "karlRecall"
 COLUMN = BrowserColumns.Column(
     key=KEY,
-    cards_mode_label="Predicted Recall",
-    notes_mode_label="Predicted Recall",
+    cards_mode_label="KAR³L Recall",
+    notes_mode_label="KAR³L Recall",
     cards_mode_tooltip="KAR³L's estimate of the chance that you would pass the card now",
     notes_mode_tooltip="KAR³L's estimate of the chance that you would pass its weakest card now",
     sorting_cards=BrowserColumns.SORTING_ASCENDING,
@@ -31,6 +31,12 @@ COLUMN = BrowserColumns.Column(
 _WAITING, _UNKNOWN = "…", "–"
 _NO_FIGURE = 2.0  # Sorts after every chance.
 _RETRY_MS, _FRESH_SECONDS = 3000, 600
+
+
+def once_saved(browser: Browser, then: Callable[[], None]) -> None:
+    """A search would drop what is being typed in the editor."""
+    if browser.editor:
+        browser.editor.call_after_note_saved(then, keepFocus=True)
 
 
 class RecallColumn:
@@ -119,10 +125,9 @@ class RecallColumn:
                 self._finish(None)
                 return
             found = reply.found
-            for card, *figure in zip(
-                found["card_ids"], found["recall"], found["unseen"], strict=True
-            ):
-                batch.figures[item_of[card]].append((bool(figure[1]), float(figure[0])))
+            figures = zip(map(bool, found["unseen"]), map(float, found["recall"]), strict=True)
+            for card, figure in zip(found["card_ids"], figures, strict=True):
+                batch.figures[item_of[card]].append(figure)
             if len(done) + len(asked) < len(item_of):
                 self._ask_about(item_of, done + asked, batch)
             else:
@@ -147,7 +152,7 @@ class RecallColumn:
                 self._to_sort.pop()
         self._ask_soon(_RETRY_MS if self._failing else 0)
         if sorting and not self._to_sort:
-            self._browser.editor.call_after_note_saved(self._browser.search)  # type: ignore[union-attr]
+            once_saved(self._browser, self._browser.search)
         elif redraw:
             self._browser.table.op_executed(OpChanges(browser_table=True), None, True)
 

@@ -6,13 +6,12 @@ from functools import partial
 from typing import Any
 
 import aqt
-from anki.collection import Collection
 from aqt.qt import QDialog, Qt, QVBoxLayout, qconnect
 from aqt.utils import restoreGeom, saveGeom
 
 from ...karl_shared.decks import database
 from ...karl_shared.insight import FEWEST_SCORED, DashboardRequest
-from ...reviewing.topics import TopicStudy, plan_topic
+from ...reviewing.topics import TopicStudy, main_deck_name, plan_topic
 from .asking import Asker, Reply
 from .page import Page
 
@@ -98,12 +97,13 @@ class LookAlikes(_Report):
 
 
 class Dashboard(_Report):
-    name, title, default_size = "dashboard", "KAR³L Dashboard", (940, 760)
+    name, title, default_size = "dashboard", "KAR³L Dashboard", (940, 710)
 
     def __init__(self, asker: Asker, study: Callable[[TopicStudy], None]) -> None:
         self._study = study
         self._topics: list[list[int]] = []
         self._plans: list[TopicStudy | None] = []
+        self._decks: list[str] = []
         self._latest: Any = None
         super().__init__(asker)
 
@@ -117,21 +117,26 @@ class Dashboard(_Report):
         self._asker.in_background(partial(database(self._mw.col).list, query), start)
 
     def _show(self, found: Any) -> None:
-        def draw(plans: list[TopicStudy | None]) -> None:
+        def read() -> tuple[list[TopicStudy | None], list[str]]:
+            plans = [plan_topic(col, cards) for cards in topics]
+            return plans, [main_deck_name(col, cards) for cards in topics]
+
+        def draw(plans: list[TopicStudy | None], decks: list[str]) -> None:
             if turn != self._turn or found is not self._latest:
                 return
-            self._topics, self._plans = topics, plans
-            for topic, plan in zip(found["topics"] or (), plans, strict=True):
+            self._topics, self._plans, self._decks = topics, plans, decks
+            for topic, plan, deck in zip(found["topics"] or (), plans, decks, strict=False):
                 topic["cards"] = len(topic.pop("card_ids"))
+                topic["deck"] = deck if len(set(decks)) > 1 else ""
                 topic["today"] = plan and [plan.due, plan.new, plan.held_by_limits]
             self.page.draw(**found | {"pairs": None}, fewest_scored=FEWEST_SCORED)
 
-        turn, self._latest = self._turn, found
+        col, turn, self._latest = self._mw.col, self._turn, found
         topics = [list(map(int, topic["card_ids"])) for topic in found["topics"] or ()]
         if topics == self._topics:
-            draw(self._plans if topics else [])
+            draw(self._plans, self._decks)
         else:
-            self._asker.in_background(partial(_plans, self._mw.col, topics), draw)
+            self._asker.in_background(read, lambda about: draw(*about))
 
     def _obey(self, command: str) -> None:
         action, _, place = command.partition(":")
@@ -146,7 +151,3 @@ class Dashboard(_Report):
 
 def search_for(card_ids: Iterable[int]) -> str:
     return f"cid:{','.join(map(str, card_ids))}"
-
-
-def _plans(col: Collection, topics: list[list[int]]) -> list[TopicStudy | None]:
-    return [plan_topic(col, card_ids) for card_ids in topics]

@@ -21,7 +21,7 @@ from .page import Page
 KEY, TITLE = "W", "Why this card?"
 _COMMAND = "karl-why"
 _HORIZON_DAYS = 30  # Near enough to picture, whatever the policy looks at.
-_WIDTH, _REVIEWER_WIDTH, _RETRY_MS = 330, 600, 2000
+_WIDTH, _REVIEWER_WIDTH, _RETRY_MS = 330, 650, 2000
 # Over the Edit button, where it moves none of Anki's own.
 _LINK = f"""<a id="{_COMMAND}" href="#" hidden title="Shortcut key: {KEY}"
 style="position: fixed; top: 3px; inset-inline-start: 12px; font-size: small"

@@ -61,9 +61,11 @@ function topics(found) {
   return [el("ul.rows", ...found.map(topic))];
 }
 
-function topic({ words, example, cards, studied, recall, today }, place) {
+function topic({ deck, words, example, cards, studied, recall, today }, place, all) {
   const [due, fresh, held] = today ?? [0, 0, 0];
-  const name = words.join(" · ") || example;
+  const repeated = all.slice(0, place).some((other) => `${other.words}` === `${words}`);
+  const about = [...words, ...(repeated || !words.length ? [`“${example}”`] : [])].join(" · ");
+  const name = deck ? `${deck}: ${about}` : about;
   const study = button("Study", `study:${place}`, `Study ${name}`);
   study.disabled = !(due + fresh);
   const waiting = [due && `${number(due)} due`, fresh && `${number(fresh)} new`].filter(Boolean);
@@ -71,7 +73,7 @@ function topic({ words, example, cards, studied, recall, today }, place) {
   const level = el("div.level", predicted(recall));
   level.title = `Mean predicted recall of the ${counted(studied, "card")} that you have studied`;
   const title = cardText(name, "div.text.name");
-  title.title = `For example: ${example}`;
+  title.title = `${name}\nFor example: ${example}`;
   return el(
     "li",
     level,

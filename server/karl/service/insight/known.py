@@ -21,7 +21,8 @@ def known_over_time(
     reviews, origin = history.reviews, history.day_origin
     if not len(reviews):
         return []
-    days = np.unique(np.linspace(history.days[0], (now - origin) // DAY_SECONDS, _MOST_POINTS) // 1)
+    today = (now - origin) // DAY_SECONDS
+    days = np.unique(np.linspace(history.days[0], today, _MOST_POINTS, endpoint=False) // 1)
     memory, none = Memory(history.cards, origin, vectors), np.empty(0, np.int64)
     # One order for all days, so that their samples differ as little as they can.
     shuffled = np.random.default_rng(0).permutation(len(history.cards))
@@ -33,6 +34,8 @@ def known_over_time(
         rows, known = shuffled[studied[shuffled]][:_MOST_CARDS], 0.0
         if len(rows):
             features = memory.describe(rows, memory.neighbours(rows))
+            # Having just studied lifts every card for a while, which is no gain in knowledge.
+            features.clocks[:, 1] = features.clocks[:, 1].clip(max=at - DAY_SECONDS / 2)
             recall = predict(network, inputs_at(features, np.array([[at]]), origin), habits)
             known = float(recall.mean() * studied.sum())
         points.append(Known(at, int(studied.sum()), known))

@@ -41,7 +41,7 @@ class Cluster:
 def find_clusters(
     cards: Cards, vectors: Floats, studied: Bools, model: StudentModel, at: float
 ) -> list[Cluster]:
-    """`vectors` are centred, and of length 1."""
+    """`vectors` are as retrieval compares them."""
     rows = np.flatnonzero(has_text(vectors))
     if not studied[rows].any():
         return []
