@@ -103,10 +103,12 @@ class Installer:
 
     def _prepare(self, encoder: str) -> None:
         files, size = self._folder.encoder(encoder), _encoder_bytes(encoder)
-        self._check_space(size - bytes_in(files))
+        missing = size - bytes_in(files)
+        self._check_space(missing)
+        whole = bool(size) and missing <= 0  # As in an upgrade.
 
         def progress() -> Progress:
-            if ENCODER_READY in log_tail(self._folder.setup_log, self._log_start):
+            if whole or ENCODER_READY in log_tail(self._folder.setup_log, self._log_start):
                 return Progress("model")
             return Progress("encoder", _percent(files, size))
 

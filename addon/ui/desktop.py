@@ -120,8 +120,8 @@ class Desktop:
     @_quiet
     def question_shown(self, card: Card) -> None:
         """Catches an add-on that replaces some other part of the reviewer."""
-        if self.companion:
-            self._look_for_rival(self.companion, overruled=self._offered not in (None, card.id))
+        overruled = self._offered not in (None, card.id)
+        if self.companion and self._look_for_rival(self.companion, overruled=overruled):
             self._show_notice()
 
     def day_changed(self) -> None:

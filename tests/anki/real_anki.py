@@ -5,6 +5,7 @@ ANKI_PYTHON names the Python of another Anki to run. KARL_SHOTS names a folder f
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -18,6 +19,8 @@ ANKI_PYTHON = os.environ.get("ANKI_PYTHON", sys.executable)
 COMPANION = "desktop().companion"
 # Real card templates ask for fonts and scripts from the web.
 _OFFLINE = '--host-resolver-rules="MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"'
+# Anki's media server can fail a request that is under way as it shuts down.
+_ANKIS_OWN = re.compile(r"ERROR:waitress: Exception when servicing .*\nTraceback")
 
 
 class RealAnki:
@@ -65,7 +68,7 @@ class RealAnki:
                 assert self("qt.QApplication.activeModalWidget()") is None
                 self("qt.QTimer.singleShot(0, mw.close)")
                 assert self.process.wait(60) == 0
-                assert "Traceback" not in self.log.read_text()
+                assert "Traceback" not in _ANKIS_OWN.sub("", self.log.read_text())
         finally:
             self._end()
 

@@ -122,12 +122,12 @@ def test_a_collection_closed_for_a_while_is_picked_up_again(anki):
 
 
 def test_a_fault_while_choosing_leaves_the_card_to_anki_with_no_dialog(anki):
-    anki(f"setattr({COMPANION}.chooser, '_choose', None)")
+    anki(f"setattr({COMPANION}.chooser, '_among_due', None)")
     anki("__import__('logging').disable()")  # Leaving Anki checks for tracebacks.
     assert anki.study() == anki(ANKIS_TOP)
     anki.wait_for_indicator("Anki order\nadd-on fault")
     anki.answer(3)
-    anki(f"delattr({COMPANION}.chooser, '_choose'), __import__('logging').disable(0)")
+    anki(f"delattr({COMPANION}.chooser, '_among_due'), __import__('logging').disable(0)")
 
 
 def switch_profile(anki, name):

@@ -82,7 +82,7 @@ def _admit(token: str, hosts: set[str]) -> None:
     if "Origin" in request.headers:
         raise Forbidden("Requests with an Origin header are refused")
     if _PORT.sub("", request.headers.get("Host", "")).lower().strip("[]") not in hosts:
-        raise Forbidden("The server does not go by this name. Give it to karl serve --allow-host.")
+        raise Forbidden("The Host header names another server. See karl serve --allow-host.")
     given = request.headers.get("Authorization", "")
     if not hmac.compare_digest(given.encode(), f"Bearer {token}".encode()):
         raise Unauthorized(
