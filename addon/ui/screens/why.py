@@ -142,6 +142,6 @@ def _reason(companion: Companion, card: Card) -> str:
     if card.odid:
         return "A filtered deck keeps the order that you gave it."
     if card.queue == LEARNING:
-        return "Its next learning step has come. Anki times those."
+        return "It is in a learning step, which Anki times."
     policy = shown.pick.policy if shown and shown.card.id == card.id else ANKI
     return _REASONS.get(policy, _REASONS[ANKI])

@@ -50,7 +50,7 @@ function known(points) {
       { min: first.at, max: last.at, format: (at) => day(at, month), afterBuildTicks },
       { min: 0, format: number, ticks: { precision: 0 } },
     ),
-    note("Each studied card counts by its predicted recall on that day."),
+    note("Each studied card counts by its predicted recall, in your usual form."),
   ];
 }
 
@@ -64,8 +64,7 @@ function topics(found) {
 function topic({ deck, words, example, cards, studied, recall, today }, place, all) {
   const [due, fresh, held] = today ?? [0, 0, 0];
   const repeated = all.slice(0, place).some((other) => `${other.words}` === `${words}`);
-  const about = [...words, ...(repeated || !words.length ? [`“${example}”`] : [])].join(" · ");
-  const name = deck ? `${deck}: ${about}` : about;
+  const name = [...words, ...(repeated || !words.length ? [`“${example}”`] : [])].join(" · ");
   const study = button("Study", `study:${place}`, `Study ${name}`);
   study.disabled = !(due + fresh);
   const waiting = [due && `${number(due)} due`, fresh && `${number(fresh)} new`].filter(Boolean);
@@ -73,7 +72,8 @@ function topic({ deck, words, example, cards, studied, recall, today }, place, a
   const level = el("div.level", predicted(recall));
   level.title = `Mean predicted recall of the ${counted(studied, "card")} that you have studied`;
   const title = cardText(name, "div.text.name");
-  title.title = `${name}\nFor example: ${example}`;
+  title.append(el("span.note", deck && ` in ${deck}`));
+  title.title = `${title.textContent}\nFor example: ${example}`;
   return el(
     "li",
     level,

@@ -11,6 +11,7 @@ from karl.models.karl.network import Inputs, inputs_at
 from karl.models.karl.replay import Answers, describe_answered, replay
 from karl.models.karl.state import empty_state, layout_of
 from karl.retrieval.neighbours import Neighbours, StudiedIndex, has_text
+from karl_shared.records import DAY_SECONDS
 
 _NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0))
 
@@ -46,6 +47,15 @@ class Memory:
     def describe(self, rows: Ints, near: Neighbours) -> Features:
         features = empty_features(len(rows))
         replay(self._state, self._layout, _NO_ANSWERS, rows, np.zeros_like(rows), near, features)
+        return features
+
+    def describe_on_usual_day(self, rows: Ints, at: float) -> Features:
+        """Without the learner's recent form, or the lift from having just studied."""
+        restore = self.checkpoint(rows[:0])
+        self._state.pools["surprise"] = self._state.learner["sitting_surprise"] = 0
+        features = self.describe(rows, self.neighbours(rows))
+        restore()
+        features.clocks[:, 1] = features.clocks[:, 1].clip(max=at - DAY_SECONDS / 2)
         return features
 
     def describe_answered(self, rows: Ints, near: Neighbours, at: float, rating: int) -> Features:

@@ -33,9 +33,7 @@ def known_over_time(
         studied[news.card], taken = True, taken + len(news)
         rows, known = shuffled[studied[shuffled]][:_MOST_CARDS], 0.0
         if len(rows):
-            features = memory.describe(rows, memory.neighbours(rows))
-            # Having just studied lifts every card for a while, which is no gain in knowledge.
-            features.clocks[:, 1] = features.clocks[:, 1].clip(max=at - DAY_SECONDS / 2)
+            features = memory.describe_on_usual_day(rows, at)  # One bad sitting loses no cards.
             recall = predict(network, inputs_at(features, np.array([[at]]), origin), habits)
             known = float(recall.mean() * studied.sum())
         points.append(Known(at, int(studied.sum()), known))
