@@ -84,7 +84,7 @@ class OrderPage(QWidget):
     def _explain(self) -> None:
         name = self.policy.currentData()
         self._explanation.setText(_POLICIES[name][1])
-        self._form.setRowVisible(self.days, name != "threshold")
+        self._form.setRowVisible(self.days, name in ("delta", "efficiency"))
         self._form.setRowVisible(self.threshold, name == "threshold")
 
 
