@@ -161,6 +161,12 @@ class Companion:
         if changes.study_queues:
             self.refresh()
 
+    def collection_replaced(self) -> None:
+        """After a sync or a reopening, anything may differ."""
+        self.link.forecast = None
+        self.link.rescan()
+        self.refresh()
+
     def set_new_cards_fixed(self, deck_id: int, fixed: bool) -> None:
         new_cards = self.settings.new_cards
         decks = set(new_cards.fixed_decks) - {deck_id} | ({deck_id} if fixed else set())

@@ -124,16 +124,15 @@ class Desktop:
         if self.companion and self._look_for_rival(self.companion, overruled=overruled):
             self._show_notice()
 
+    @_quiet
     def day_changed(self) -> None:
         if self.companion:
             self.companion.refresh()
 
+    @_quiet
     def collection_replaced(self, col: Collection | None = None) -> None:
-        """After a sync or a reopening, anything may differ."""
         if self.companion:
-            self.companion.link.forecast = None
-            self.companion.link.rescan()
-            self.companion.refresh()
+            self.companion.collection_replaced()
 
     @_quiet
     def extend_deck_menu(self, menu: QMenu, deck_id: int) -> None:
