@@ -1,0 +1,190 @@
+"""The routes behind the screens, on a real server."""
+
+import multiprocessing
+import stat
+
+import msgspec
+import pytest
+
+from karl.service.folders import ProfileFolder
+from karl.service.insight.dashboard import Renewal
+from karl.service.insight.figures import Figures
+from karl.service.options import ModelOptions
+from karl_shared.insight import (
+    MOST_RECALLS,
+    Answer,
+    Dashboard,
+    DashboardRequest,
+    RecallRequest,
+    Recalls,
+    Similar,
+    SimilarRequest,
+    Why,
+    WhyRequest,
+)
+from karl_shared.messages import RankRequest
+from karl_shared.records import AGAIN, DAY_SECONDS, GOOD
+from karl_shared.settings import PolicySettings
+from tests.live_server import wait_for
+from tests.study_records import CARD_IDS, CARDS, CREATED, NOW, card, changes, past_reviews, review
+
+MONTH = NOW + 30 * DAY_SECONDS
+ROUTES = {
+    WhyRequest: ("why", Why),
+    RecallRequest: ("recall", Recalls),
+    SimilarRequest: ("similar", Similar),
+    DashboardRequest: ("dashboard", Dashboard),
+}
+
+
+def ask(profile, request):
+    route, found = ROUTES[type(request)]
+    return profile._call("POST", route, Answer[found], data=msgspec.json.encode(request)).found
+
+
+def dashboard(profile, **options):
+    def finished():
+        found = ask(profile, DashboardRequest(NOW, **options))
+        assert not found.failure
+        return not found.working and found
+
+    return wait_for(finished, "the figures")
+
+
+def ready(profile, cards, reviews):
+    profile.send(changes(cards, reviews))
+    profile.wait_until_ready()
+    return profile
+
+
+def exports_are_hard():
+    """Five days with each of the first 30 cards, and a learning step after each failure."""
+    rows = []
+    for day in range(5):
+        for each in CARDS[:30]:
+            at = CREATED + (50 + 10 * day) * DAY_SECONDS + each.id
+            failed = "export" in each.front and day != 2
+            rows += [review(each.id, at, AGAIN)] if failed else []
+            rows.append(review(each.id, at + 600 * failed, GOOD))
+    return rows
+
+
+@pytest.fixture
+def studied(new_profile):
+    return ready(new_profile(), CARDS, exports_are_hard())
+
+
+def test_why_and_the_column_agree_with_the_ranking(studied):
+    ranking = studied.rank(RankRequest(NOW, [20], PolicySettings("delta", 30))).now
+    why = ask(studied, WhyRequest(NOW, 20, MONTH))
+    assert [why.recall] == pytest.approx(ranking.recall, abs=1e-5)
+    assert [why.gain] == pytest.approx(ranking.score, abs=1e-5)
+    assert why.with_review[-1] - why.without_review[-1] == pytest.approx(why.gain, abs=1e-5)
+    assert (why.days[0], why.days[-1], why.without_review[0]) == (0, 30, why.recall)
+    assert "export" in why.similar[0].front
+    assert why.similar[0].passes == [False, False, True, False, False]
+
+    recalls = ask(studied, RecallRequest(NOW, [20, 999, 40]))
+    assert (recalls.card_ids, recalls.unseen) == ([20, 40], [False, True])
+    assert recalls.recall[0] == pytest.approx(why.recall, abs=1e-5)
+
+
+def test_an_unseen_card_gains_all_that_it_would_be_known_by(studied):
+    why = ask(studied, WhyRequest(NOW, 40, MONTH))
+    assert why.unseen
+    assert not any(why.without_review)
+    assert why.gain == pytest.approx(why.with_review[-1])
+    assert {similar.id for similar in why.similar} <= set(CARD_IDS[:30])
+
+
+def test_similar_cards_need_not_have_been_studied(studied):
+    found = ask(studied, SimilarRequest(40)).card_ids
+    assert set(found[:7]) == set(range(5, 40, 5))  # The other exports, of which 35 is unseen.
+    assert 40 not in found
+
+
+def test_the_dashboard_finds_the_hard_topic_and_its_look_alikes(studied):
+    found, hard = dashboard(studied), set(range(5, 31, 5))
+    assert len(hard & set(found.topics[0].card_ids)) >= 4
+    assert "export" in found.topics[0].words
+    assert found.pairs
+    assert {each.id for pair in found.pairs for each in pair} <= hard
+    recalls = ask(studied, RecallRequest(NOW, CARD_IDS[:30])).recall
+    assert found.known[-1].known == pytest.approx(sum(recalls), rel=0.05)
+    assert [point.studied for point in (found.known[0], found.known[-1])] == [0, 30]
+
+    without = dashboard(studied, suspended=sorted(hard))
+    assert not hard & {each for topic in without.topics for each in topic.card_ids}
+
+
+def test_figures_are_kept_without_text_until_the_reviews_change(studied):
+    studied.wait_until_idle()
+    first, file = dashboard(studied), studied.folder / "dashboard.json"
+    assert ask(studied, DashboardRequest(NOW)) == first
+    assert b"export" not in file.read_bytes()
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+
+    studied.send(changes(reviews=[review(40, NOW - 5)]))
+    assert ask(studied, DashboardRequest(NOW, refresh=False)) == first
+    assert dashboard(studied).known[-1].studied == 31
+
+    file.write_text("{damaged")
+    assert dashboard(studied).known[-1].studied == 31
+
+    gone = first.pairs[0][0].id
+    studied.send(changes(deleted_cards=[gone]))
+    pairs = ask(studied, DashboardRequest(NOW, refresh=False)).pairs
+    assert gone not in {each.id for pair in pairs for each in pair}
+
+
+def test_a_large_profile_gets_the_same_figures_from_a_process(studied):
+    studied.wait_until_idle()
+    expected = dashboard(studied)
+    (studied.folder / "dashboard.json").unlink()
+    renewal = Renewal(ProfileFolder(studied.server.home, studied.id), ModelOptions())
+
+    def state():
+        return renewal.figures("basis", 1_000_000, NOW, refresh=False)
+
+    assert state() == (Figures(), True)
+    assert multiprocessing.active_children()
+    wait_for(lambda: not state()[1], "the process")
+    figures, _ = state()
+    assert figures.known[-1].known == pytest.approx(expected.known[-1].known, abs=1e-3)
+    assert figures.pairs == [(first.id, second.id) for first, second in expected.pairs]
+
+
+@pytest.mark.parametrize("reviews", [0, 10])
+@pytest.mark.parametrize("cards", [CARDS, [card(n, "") for n in CARD_IDS], []])
+def test_little_to_go_on_gives_empty_parts(new_profile, cards, reviews):
+    profile = ready(new_profile(), cards, past_reviews(reviews))
+    found = dashboard(profile)
+    assert (found.pairs, found.comparison.karl) == ([], None)
+    assert bool(found.known) == bool(cards and reviews)
+    why, similar = ask(profile, WhyRequest(NOW, 1, MONTH)), ask(profile, SimilarRequest(1))
+    if not cards:
+        assert why is similar is None
+    elif not cards[0].front:
+        assert (why.has_text, why.similar, similar.card_ids, found.topics) == (False, [], [], [])
+
+
+def test_nothing_is_found_before_the_first_index(live_server):
+    asked = WhyRequest(NOW, 1, MONTH), RecallRequest(NOW, [1]), SimilarRequest(1)
+    assert not any(ask(live_server.profile(), each) for each in (*asked, DashboardRequest(NOW)))
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "field"),
+    [
+        ("why", {"at": NOW, "card_id": 1, "horizon_at": NOW - 1}, "$.horizon_at"),
+        ("why", {"at": NOW, "card_id": 2**63, "horizon_at": NOW}, "$.card_id"),
+        ("recall", {"at": -1, "card_ids": []}, "$.at"),
+        ("recall", {"at": NOW, "card_ids": [1] * (MOST_RECALLS + 1)}, "$.card_ids"),
+        ("similar", {"card_id": "1"}, "$.card_id"),
+        ("dashboard", {"at": NOW, "suspended": [1, 2**70]}, "$.suspended[1]"),
+    ],
+)
+def test_a_malformed_request_is_refused_by_field(live_server, route, body, field):
+    response = live_server.request("POST", f"/v1/profiles/{'0' * 32}/{route}", json=body)
+    assert response.status_code == 400
+    assert field in response.json()["error"]
