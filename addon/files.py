@@ -3,43 +3,92 @@
 There they follow a rename, stay out of the collection and its syncs, and outlive an update.
 """
 
+import json
+import os
 import re
 import secrets
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from .karl_shared.errors import KarlError
-from .karl_shared.settings import Settings
+from .karl_shared.settings import NewerSettingsError, Settings
 
 _FOLDER = "karl"
+_ID = re.compile("[0-9a-f]{32}")
+PLACES = "places"  # In KARL_HOME, a file for each id, which names the profile's folder.
+
+
+def owner_only(path: str, flags: int) -> int:
+    """An `opener` for `open`."""
+    return os.open(path, flags, 0o600)
 
 
 def replace_file(path: Path, text: str) -> None:
-    """A crash leaves either the old text or the new."""
+    """A crash or a full disk leaves either the old text or the new."""
+    path.parent.mkdir(mode=0o700, exist_ok=True)
     draft = path.with_suffix(".tmp")
-    draft.write_text(text, encoding="utf-8")
+    with open(draft, "w", encoding="utf-8", opener=owner_only) as file:
+        file.write(text)
     draft.replace(path)
+
+
+def read_or_empty(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""
 
 
 class ProfileFiles:
     def __init__(self, anki_profile: Path) -> None:
-        self._folder = anki_profile / _FOLDER
-        self._folder.mkdir(mode=0o700, exist_ok=True)
+        self._folder = anki_profile.resolve() / _FOLDER
+        with suppress(OSError):
+            self._folder.mkdir(exist_ok=True)
+            self._folder.chmod(0o700)  # A copy or a restored backup may have lost this.
         self.outbox = self._folder / "outbox.jsonl"
         self.progress = self._folder / "progress.json"
         self.settings = self._folder / "settings.json"
+        self._id = self._folder / "id"
+        self._unsaved: dict[Path, str] = {}
 
     @staticmethod
     def remove_from(anki_profile: Path) -> None:
         shutil.rmtree(anki_profile / _FOLDER, ignore_errors=True)
 
+    def keep(self, path: Path, text: str) -> None:
+        """Saves it now or, on a full disk, at a later `keep` or `flush`."""
+        self._unsaved[path] = text
+        self.flush()
+
+    def flush(self) -> None:
+        for path, text in list(self._unsaved.items()):
+            with suppress(OSError):
+                replace_file(path, text)
+                self._unsaved.pop(path, None)
+
     def profile_id(self) -> str:
         """What the server knows this profile by, made up on first use."""
-        path = self._folder / "id"
-        if path.exists() and (found := re.search(b"[0-9a-f]{32}", path.read_bytes())):
-            return found[0].decode()
-        replace_file(path, made_up := secrets.token_hex(16))
-        return made_up
+        if not (known := self._unsaved.get(self._id) or _id_in(self._folder)):
+            self.keep(self._id, known := secrets.token_hex(16))
+        return known
+
+    def claim_id(self, home: Path) -> str:
+        """Like `profile_id`, but a copy of a profile gets its own, and a damaged id is mended."""
+        places, here = home / PLACES, json.dumps(str(self._folder))
+        if known := _id_in(self._folder):
+            with suppress(OSError, ValueError, TypeError):  # Then no other folder has a claim.
+                other = Path(json.loads((places / known).read_bytes()))
+                if _id_in(other) == known and not other.samefile(self._folder):
+                    self.keep(self._id, secrets.token_hex(16))
+        elif self._id.exists():
+            ours = [path for path in places.glob("?" * 32) if read_or_empty(path) == here.encode()]
+            if ours:
+                self.keep(self._id, max(ours, key=os.path.getmtime).name)
+        with suppress(OSError):
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.keep(places / self.profile_id(), here)
+        return self.profile_id()
 
     def read_settings(self) -> Settings:
         """Raises `KarlError` if they cannot be used."""
@@ -51,4 +100,16 @@ class ProfileFiles:
             raise KarlError(f"The settings cannot be read: {error.strerror}") from error
 
     def save_settings(self, settings: Settings) -> None:
+        """Damaged ones are kept beside them. A newer release's raise `NewerSettingsError`."""
+        try:
+            self.read_settings()
+        except NewerSettingsError:
+            raise
+        except KarlError:
+            self.settings.replace(self.settings.with_suffix(".damaged"))
         replace_file(self.settings, settings.to_json())
+
+
+def _id_in(folder: Path) -> str | None:
+    found = _ID.search(read_or_empty(folder / "id").decode(errors="replace"))
+    return found[0] if found else None

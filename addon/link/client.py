@@ -29,7 +29,8 @@ class Client(Connection):
         """The first call on a connection, so it checks that the versions match."""
         self.check()
         reply = self._call("inventory", None, _STORE_SECONDS)
-        return Inventory(reply["created"], reply["cards"], reply["review_days"])
+        days = [(int(day), rows, total) for day, rows, total in reply["review_days"]]
+        return Inventory(reply["created"], reply["cards"], days)
 
     def status(self) -> Status:
         return _status(self._call("status", None, _RANK_SECONDS))
@@ -44,7 +45,11 @@ class Client(Connection):
 
     def outlook(self, request: OutlookRequest) -> Outlook | None:
         found = self._call("outlook", request, _STORE_SECONDS).get("outlook")
-        return Outlook(**found) if found else None
+        if not found:
+            return None
+        if not all(0 <= number < math.inf for number in found.values()):
+            raise ValueError("a score out of range")
+        return Outlook(**found)
 
     def inquire(self, route: str, request: object) -> tuple[Status, Any]:
         """One of the routes in `karl_shared.insight`."""
@@ -79,5 +84,7 @@ def _ranking(reply: Any) -> Ranking | None:
     seconds = list(map(float, reply.get("seconds", ())))
     if len(seconds) not in (0, len(card_ids)):
         raise ValueError("lists of unequal length")
+    if not all(0 <= taken < math.inf for taken in seconds):
+        raise ValueError("a duration out of range")
     alike = [(int(card), int(ago)) for card, ago in reply.get("alike", ())]
     return Ranking(card_ids, recall, score, reply["textless"], seconds, alike)

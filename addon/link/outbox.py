@@ -1,28 +1,37 @@
 """Outcomes that the server has not yet acknowledged, one JSON line each."""
 
 import json
+import math
 import threading
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, fields
 from pathlib import Path
 
-from ..files import replace_file
+from ..files import owner_only, read_or_empty, replace_file
 from ..karl_shared.messages import Outcome
+from ..karl_shared.ordering import ANKI, EARLY, OVERDUE
+from ..karl_shared.records import AGAIN, EASY
+from ..karl_shared.settings import POLICY_NAMES
 
 
 class Outbox:
-    """Safe to share between threads. If the disk fails, outcomes still wait in memory."""
+    """Safe to share between threads. On a full disk, outcomes wait in memory until it has room."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
-        lines = path.read_bytes().splitlines() if path.exists() else []
-        self._waiting = list(filter(None, map(_parse, lines)))
+        self._waiting = list(filter(None, map(_parse, read_or_empty(path).splitlines())))
+        self._saved = True  # Whether the file holds just what waits.
 
     def add(self, outcome: Outcome) -> None:
         with self._lock:
             self._waiting.append(outcome)
-            with self._path.open("a", encoding="utf-8") as file:
-                file.write(_line(outcome))
+            try:
+                with open(self._path, "a", encoding="utf-8", opener=owner_only) as file:
+                    file.write(_line(outcome))
+            except OSError:
+                self._saved = False
+        self.flush()
 
     def waiting(self) -> list[Outcome]:
         with self._lock:
@@ -32,7 +41,14 @@ class Outbox:
         """Drop the oldest `count`."""
         with self._lock:
             del self._waiting[:count]
-            replace_file(self._path, "".join(map(_line, self._waiting)))
+            self._saved = False
+        self.flush()
+
+    def flush(self) -> None:
+        with self._lock, suppress(OSError):
+            if not self._saved:
+                replace_file(self._path, "".join(map(_line, self._waiting)))
+                self._saved = True
 
 
 def _line(outcome: Outcome) -> str:
@@ -41,7 +57,20 @@ def _line(outcome: Outcome) -> str:
 
 
 def _parse(line: bytes) -> Outcome | None:
+    """None for a damaged line, which the server would refuse along with all the others."""
     try:
-        return Outcome(**json.loads(line))
-    except (ValueError, TypeError):
+        stored = json.loads(line)
+        outcome = Outcome(*(stored[field.name] for field in fields(Outcome)))
+        numbers = outcome.review_id, outcome.card_id, outcome.ease
+        chance, score = (0.0 if n is None else n for n in (outcome.recall, outcome.score))
+        sound = (
+            all(type(number) is int and 0 <= number < 2**53 for number in numbers)
+            and AGAIN <= outcome.ease <= EASY
+            and outcome.policy in (*POLICY_NAMES, ANKI, EARLY, OVERDUE)
+            and type(chance) is type(score) is float
+            and 0 <= chance <= 1
+            and math.isfinite(score)
+        )
+    except (ValueError, TypeError, KeyError):
         return None
+    return outcome if sound else None

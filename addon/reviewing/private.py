@@ -1,7 +1,9 @@
 """Every use of Anki's private APIs: showing and answering a card that is not next in its queue."""
 
+import inspect
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
@@ -13,23 +15,27 @@ from ..karl_shared.candidates import NEW, REVIEW, fsrs_is_on
 
 NativeAnswer = Callable[[CardAnswer], OpChanges]
 
-_NEEDED = (
-    "_backend.get_card",
-    "_backend.get_scheduling_states",
-    "_backend.update_cards",
-    "add_custom_undo_entry",
-    "merge_undo_entries",
-    "sched.answer_card",
-    "sched.get_queued_cards",
-)
+# Each with how it is called here: the number of positional arguments, and the named ones.
+_NEEDED: dict[str, tuple[int, list[str]]] = {
+    "_backend.get_card": (1, []),
+    "_backend.get_scheduling_states": (1, []),
+    "_backend.update_cards": (0, ["cards", "skip_undo_entry"]),
+    "add_custom_undo_entry": (1, []),
+    "merge_undo_entries": (1, []),
+    "tr.actions_answer_card": (0, []),
+    "sched.answer_card": (1, []),
+    "sched.get_queued_cards": (0, ["fetch_limit"]),
+}
 _KINDS = {NEW: QueuedCards.NEW, REVIEW: QueuedCards.REVIEW}
 _FSRS5_DECAY, _FSRS6_DEFAULT_DECAY = 0.5, 0.1542
 
 
 def is_supported(col: Collection) -> bool:
+    """A call that has changed would fail only once a card is on screen, and lose its answer."""
     try:
-        attrgetter(*_NEEDED)(col)
-    except AttributeError:
+        for name, (count, named) in _NEEDED.items():
+            inspect.signature(attrgetter(name)(col)).bind(*range(count), **dict.fromkeys(named))
+    except (AttributeError, TypeError):
         return False
     return True
 
@@ -98,8 +104,10 @@ def card_selection(reviewer: object | None) -> list[Any]:
 
 def show_browser_column(browser: Any, key: str, shown: bool) -> None:
     """As the menu of the table's header does, which no key opens."""
-    if toggle := getattr(browser.table, "_on_column_toggled", None):
-        toggle(shown, key)
+    with suppress(AttributeError):
+        rows = browser.table._model._rows
+        browser.table._on_column_toggled(shown, key)
+        rows.clear()  # During a background operation, Anki would draw them at their old width.
 
 
 def take_over_reviewer(

@@ -22,12 +22,18 @@ class Session:
     unseen_in_exam: int = 0
     days_to_exam: int = 1
     topic: frozenset[int] | None = None  # The notes that it keeps to, for as long as they take.
+    _latest: float = field(default=0, init=False)
     # These are set at the first pick.
     _new_quota: int | None = field(default=None, init=False)
     _new_allowed: int = field(default=0, init=False)
     _new_left_at_start: int = field(default=0, init=False)
 
+    def __post_init__(self) -> None:
+        self._latest = self.start
+
     def seconds_left(self, now: float) -> float:
+        self.start -= max(0, self._latest - now)  # A clock that is set back adds no time.
+        self._latest = now
         return self.start + self.seconds - now
 
     def farewell(self, now: float) -> str:

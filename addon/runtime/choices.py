@@ -4,6 +4,7 @@ import json
 import tempfile
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 from ..karl_shared.connection import Address
 from ..karl_shared.encoders import DEFAULT_ENCODER
@@ -25,17 +26,14 @@ class Choices:
     @classmethod
     def read(cls, home: Path) -> "Choices":
         """What is damaged takes its default, which downloads nothing and sends nothing away."""
-        try:
-            stored = {**json.loads((home / CHOICES_FILE).read_bytes())}
-        except (OSError, ValueError, TypeError):
-            return cls()
+        stored = _stored(home)
         sound = (f.name for f in fields(cls) if type(stored.get(f.name)) is type(f.default))
         return cls(**{name: stored[name] for name in sound})
 
     def save(self, home: Path) -> None:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=home, delete=False) as draft:  # Owner-only.
-            json.dump(asdict(self), draft, indent=2)
+            json.dump(_stored(home) | asdict(self), draft, indent=2)  # With a newer release's.
         Path(draft.name).replace(home / CHOICES_FILE)
 
     def address(self, home: Path) -> Address:
@@ -43,3 +41,10 @@ class Choices:
         if not self.own_server:
             return Address.announced(home)
         return Address.typed(self.url, self.token, self.certificate, unencrypted=self.unencrypted)
+
+
+def _stored(home: Path) -> dict[str, Any]:
+    try:
+        return {**json.loads((home / CHOICES_FILE).read_bytes())}
+    except (OSError, ValueError, TypeError):
+        return {}

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ..files import replace_file
+from ..files import PLACES, replace_file
 from .problems import BUSY, ProblemError
 
 
@@ -58,7 +58,8 @@ class RuntimeFolder:
 
     def remove_study_data(self) -> None:
         """By name, as KARL_HOME may be a folder that holds other things."""
-        for folder in (self.profiles, self.home / "cache", self.setup_log.parent):
+        home = self.home
+        for folder in (self.profiles, home / "cache", home / PLACES, self.setup_log.parent):
             remove_folder(folder)
 
     @contextmanager

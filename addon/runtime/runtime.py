@@ -1,6 +1,5 @@
 """One background thread that installs the server and keeps it running while Anki is open."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import Literal
 
 from ..karl_shared.connection import Address, LinkError, VersionError, check_server
 from ..karl_shared.home import SERVER_FILE, TOKEN_FILE
+from ..logs import log_fault
 from . import problems
 from .bundle import Bundle
 from .choices import Choices
@@ -22,8 +22,6 @@ from .processes import karl_command, running
 _STARTING_POLL_SECONDS, _RUNNING_POLL_SECONDS, _OTHER_SERVER_POLL_SECONDS = 0.1, 1.0, 3.0
 _FIRST_RESTART_SECONDS, _LAST_RESTART_SECONDS, _STEADY_SECONDS = 1.0, 300.0, 120.0
 _STOPS_BEFORE_CHECKING = 3
-
-log = logging.getLogger(f"addon.{__name__}")
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,7 @@ class Runtime:
                 continue
             except Exception as error:
                 if (problem := problems.problem_of(error)) == problems.UNKNOWN:
-                    log.warning("Set-up failed", exc_info=not isinstance(error, ProblemError))
+                    log_fault("Set-up failed", error)
                 self._report(RuntimeState("failed", problem=problem))
             self._changed.wait()
 

@@ -102,7 +102,7 @@ class Controls:
         parent = QApplication.activeWindow() or mw
         dialog = SettingsDialog(parent, mw.col, companion.settings, server, save)
         if companion.settings_fault:
-            dialog.show_fault("Your saved settings cannot be used. Saving replaces them.")
+            dialog.show_fault(companion.settings_fault.detail)
         if at_server:
             dialog.tabs.setCurrentWidget(server)
         dialog.open()

@@ -1,7 +1,6 @@
 """Connects the open profile's companion to Anki's window, hooks and collection worker."""
 
 import html
-import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -22,6 +21,7 @@ from ..companion import Companion
 from ..files import ProfileFiles
 from ..karl_shared.home import karl_home
 from ..link.link import CollectionBusyError
+from ..logs import log_fault
 from ..reviewing import private
 from ..reviewing.rivals import Rivals
 from ..runtime.report import explained
@@ -37,8 +37,6 @@ T = TypeVar("T")
 
 _NO_CARD = 0
 
-log = logging.getLogger(f"addon.{__name__}")
-
 
 def _quiet(
     method: Callable[Concatenate["Desktop", P], T],
@@ -49,8 +47,8 @@ def _quiet(
     def guarded(desktop: "Desktop", /, *args: P.args, **kwargs: P.kwargs) -> T | None:
         try:
             return method(desktop, *args, **kwargs)
-        except Exception:
-            log.exception("%s failed", method.__name__)
+        except Exception as error:
+            log_fault(f"{method.__name__} failed", error)
             desktop.indicator.show(notices.BROKEN)
             return None
 
@@ -100,6 +98,7 @@ class Desktop:
     def close_profile(self) -> None:
         if self.companion:
             self.companion.link.stop()
+            self.companion.flush()
         self.companion = None
 
     @_quiet

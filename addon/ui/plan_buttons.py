@@ -64,7 +64,11 @@ class PlanButtons:
 
     def _ask_exam(self, companion: Companion) -> None:
         def save() -> None:
-            companion.set_exam(deck_id, None if dialog.removed else dialog.exam)
+            try:
+                companion.set_exam(deck_id, None if dialog.removed else dialog.exam)
+            except OSError as error:
+                showWarning(f"This could not be saved: {error.strerror}.", textFormat="plain")
+                return
             if dialog.studies_now:
                 self.study_once_ranked(companion)
             else:

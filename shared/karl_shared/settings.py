@@ -13,6 +13,10 @@ PolicyName = Literal["gain", "delta", "efficiency", "threshold"]
 POLICY_NAMES: tuple[str, ...] = get_args(PolicyName)
 
 
+class NewerSettingsError(KarlError):
+    """Saving over them would lose what the newer release knows."""
+
+
 def _check_deck_ids(name: str, decks: tuple[int, ...]) -> None:
     if not all(type(deck) is int and 0 < deck < 2**63 for deck in decks):
         raise ValueError(f"{name} must be a list of deck ids")
@@ -83,8 +87,11 @@ class Settings:
         """What is left out takes its default; what is wrong raises `KarlError`."""
         try:
             stored = {**json.loads(data)}
-            if stored.pop("format", SETTINGS_FORMAT) != SETTINGS_FORMAT:
-                raise ValueError("they were saved by another version of KAR³L")
+            if stored.pop("format", SETTINGS_FORMAT) > SETTINGS_FORMAT:
+                raise NewerSettingsError(
+                    "The settings were saved by a newer version of KAR³L. Update the add-on, or"
+                    " delete karl/settings.json in the profile's folder."
+                )
             new_cards = {**stored.pop("new_cards", {})}
             new_cards["fixed_decks"] = tuple(new_cards.get("fixed_decks", ()))
             policy = PolicySettings(**stored.pop("policy", {}))

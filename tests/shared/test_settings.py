@@ -20,7 +20,7 @@ def test_what_is_left_out_takes_its_default():
     [
         (b"{", "line 1"),
         (b"[]", "mapping"),
-        (b'{"format": 2}', "another version"),
+        (b'{"format": 2}', "newer version"),
         (b'{"polcy": {}}', "polcy"),
         (b'{"policy": {"name": "best"}}', "gain, delta, efficiency, threshold"),
         (b'{"policy": {"delta_days": NaN}}', "delta_days"),

@@ -1,6 +1,5 @@
 """Questions to the server, asked off Anki's UI thread and answered on it."""
 
-import logging
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
@@ -11,8 +10,7 @@ from aqt.main import AnkiQt
 from ... import notices
 from ...companion import Companion
 from ...link.link import LinkState, explain
-
-log = logging.getLogger(f"addon.{__name__}")
+from ...logs import log_fault
 
 UNAVAILABLE = "KAR³L is not running in this profile. The corner of the toolbar says why."
 
@@ -53,7 +51,7 @@ class Asker:
             if self.mw.col is col and col.db:
                 try:
                     then(future.result())
-                except Exception:
-                    log.exception("A screen could not be filled")
+                except Exception as error:
+                    log_fault("A screen could not be filled", error)
 
         self.mw.taskman.run_in_background(job, deliver, uses_collection=uses_collection)
