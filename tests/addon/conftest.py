@@ -2,6 +2,7 @@ import pytest
 
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.scripted_server import ScriptedServer, reverse_order
+from tests.addon.syncing import sync_server
 
 
 @pytest.fixture
@@ -19,3 +20,9 @@ def server(karl_home):
 @pytest.fixture
 def reviewer(col, server):
     return PlainReviewer(col, server.home)
+
+
+@pytest.fixture(scope="session")
+def log_in(tmp_path_factory):
+    with sync_server(tmp_path_factory.mktemp("sync")) as log_in:
+        yield log_in

@@ -1,9 +1,11 @@
 """Looks into the real server's store."""
 
+import sqlite3
 from contextlib import closing
+from dataclasses import astuple
 
 from karl.history.store import Store
-from karl_shared.collection import card_stamps
+from karl_shared.collection import card_stamps, read_cards, read_reviews
 from karl_shared.messages import REVIEW_DAYS_SQL
 
 
@@ -22,3 +24,16 @@ def assert_mirrors(profile, col):
     assert sorted(held) == col.db.all(
         "select id, cid, ease, type, factor, time from revlog order by id"
     )
+
+
+def stored_copy(profile):
+    with closing(sqlite3.connect(profile.folder / "store.sqlite")) as store:
+        queries = "created, reviews from profile", "* from cards", "* from revlog"
+        return [store.execute(f"select {query}").fetchall() for query in queries]
+
+
+def copy_from_scratch(col):
+    """What `stored_copy` gives for a server that is sent the whole collection at once."""
+    reviews = read_reviews(col)
+    cards = read_cards(col, col.db.list("select id from cards"))
+    return [[(col.crt, len(reviews))], list(map(astuple, cards)), reviews]

@@ -23,17 +23,21 @@ def customize(col, card, states):
         states.easy.normal.review.scheduled_days += len(name) // 2 + seed % 5
 
 
+def answer(col, card_id, ease, adjust=lambda col, card, states: None):
+    """Anki takes an answer to any card as long as it has built no queue."""
+    card, states = col.get_card(card_id), col._backend.get_scheduling_states(card_id)
+    adjust(col, card, states)
+    card.start_timer()
+    col.sched.answer_card(col.sched.build_answer(card=card, states=states, rating=ease - 1))
+
+
 def replay(col, actions, *, through_queue):
     for action, card_id, ease in actions:
         if action == "answer":
-            card = col.get_card(card_id)
             if through_queue:
                 top = col.sched.get_queued_cards().cards[0]
                 assert top.card.id == card_id, f"Anki would show {top.card.id}, not {card_id}"
-            states = col._backend.get_scheduling_states(card_id)
-            customize(col, card, states)
-            card.start_timer()
-            col.sched.answer_card(col.sched.build_answer(card=card, states=states, rating=ease - 1))
+            answer(col, card_id, ease, customize)
         elif action == "bury":
             col.sched.bury_cards([card_id])
         else:
