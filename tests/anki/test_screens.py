@@ -54,9 +54,22 @@ def anki(running):
     anki = running[0]
     anki.open_deck(anki("mw.col.decks.id('Sample')"))
     anki.wait_for_forecast()
+    wait_for_pages(anki, "Custom Study")
     yield anki
     anki("sys.modules['aqt'].dialogs.closeAll(lambda: None)")
     anki.wait("sys.modules['aqt'].dialogs.allClosed()")
+
+
+def wait_for_pages(anki, button):
+    """Anki's own, which lose what is sent to them if a test moves on while they load."""
+    drawn = f"document.readyState == 'complete' && document.body.innerText.includes({button!r})"
+    wait_for(lambda: anki.javascript("mw.bottomWeb", drawn), button, seconds=60)
+    wait_for(lambda: anki.javascript("mw.web", "document.readyState == 'complete'"), "the page")
+
+
+def study(anki):
+    anki.study()
+    wait_for_pages(anki, "Show Answer")
 
 
 def press(anki, window, *keys):
@@ -143,7 +156,7 @@ def filled_cells(anki):
 
 def test_why_waits_for_the_answer_and_agrees_with_the_pick(anki):
     link_is_hidden = "document.getElementById('karl-why').hidden"
-    anki.study()
+    study(anki)
     assert anki.javascript("mw.bottomWeb", link_is_hidden)
     press(anki, "mw", "w")
     anki.wait(f"bool({WHY}) and {WHY}.isVisible()")
@@ -170,7 +183,7 @@ def test_why_shows_markup_as_text(anki):
     notes = "frozenset(mw.col.find_notes('integral'))"
     anki(f"{COMPANION}.start_topic({notes})")
     anki.wait_for_forecast()
-    anki.study()
+    study(anki)
     anki("mw.reviewer._showAnswer()")
     anki.javascript("mw.bottomWeb", "document.getElementById('karl-why').click()")
     anki.wait(f"bool({WHY}) and {WHY}.isVisible()")
@@ -229,6 +242,7 @@ def test_studying_a_topic_shows_its_cards_and_writes_to_no_other(anki):
     press(anki, DASHBOARD, "Return")
     anki.wait(f"mw.state == 'review' and not {DASHBOARD} and mw.reviewer._states_mutated")
     anki.wait_for_indicator("one topic")
+    wait_for_pages(anki, "Show Answer")
 
     answered = set()
     while anki("mw.state") == "review":
@@ -297,7 +311,7 @@ def test_look_alikes_are_listed_as_text_and_lead_to_the_browser(anki):
 
 def test_each_screen_says_that_the_server_is_off_and_recovers(anki, running):
     server = running[1]
-    anki.study()
+    study(anki)
     server.kill()
     anki("mw.reviewer._showAnswer(), desktop().screens.why.toggle()")
     wait_for_text(anki, WHY, "not running")

@@ -48,8 +48,8 @@ class Browsing:
 
         def toggle() -> None:
             card = browser.table.get_current_card()
+            browser.table.clear_selection()  # Anki would drop it, and go on counting it.
             private.show_browser_column(browser, recall_column.KEY, not is_shown())
-            browser.search()  # Anki would keep rows of the old width, and count a lost selection.
             if card:
                 browser.table.select_single_card(card.id)
 

@@ -42,10 +42,11 @@ class Screens:
     def _study(self, topic: TopicStudy) -> None:
         def start(_: object) -> None:
             self._mw.moveToState("overview")
-            companion = self._companion()
-            if companion and (off := companion.settings_fault or companion.why_off):
-                tooltip(html.escape(off.detail), period=5000)
-            elif companion:
+            if not (companion := self._companion()):
+                return
+            if companion.notice.reason:  # Anki's order would not keep to the topic.
+                tooltip(html.escape(companion.notice.detail), period=5000)
+            else:
                 companion.start_topic(topic.notes)
                 self._study_once_ranked(companion)
 

@@ -28,6 +28,7 @@ function known(points) {
   const [first, last] = [points[0], points.at(-1)];
   const days = (last.at - first.at) / 86400;
   const month = { month: "short", ...(days > 300 ? { year: "numeric" } : { day: "numeric" }) };
+  const format = (at) => (at === last.at ? "now" : day(at, month));
   const steps = Math.max(1, Math.min(3, Math.floor(days)));
   const afterBuildTicks = (axis) => {
     const value = (step) => first.at + ((last.at - first.at) * step) / steps;
@@ -47,7 +48,7 @@ function known(points) {
         line("Known", of("known"), "ours", area),
         line("Studied", of("studied"), "muted", { borderDash: [5, 4] }),
       ],
-      { min: first.at, max: last.at, format: (at) => day(at, month), afterBuildTicks },
+      { min: first.at, max: last.at, format, afterBuildTicks },
       { min: 0, format: number, ticks: { precision: 0 } },
     ),
     note("Each studied card counts by its predicted recall, in your usual form."),
@@ -87,7 +88,7 @@ function tooFew({ reviews }, data) {
   const need =
     reviews < data.fewest_scored
       ? `This needs ${data.fewest_scored} reviews of cards seen on an earlier day. ` +
-        `So far ${number(reviews)} can be scored.`
+        `So far you have ${number(reviews)} that count.`
       : "This needs more of both passes and failures among your latest reviews.";
   return [note(need)];
 }
