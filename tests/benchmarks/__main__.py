@@ -1,0 +1,55 @@
+"""Measures what users wait for, each beside a peer: `KARL_DATA=... python -m tests.benchmarks`."""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.benchmarks import in_anki, without_anki
+from tests.benchmarks.subject import GENERATED, REAL, Subject
+
+_WITHOUT_ANKI = ("first", "rerank", "delta", "transformer", "tuning", "commands")
+ROWS = list(dict.fromkeys([*in_anki.ROWS, *_WITHOUT_ANKI]))
+SIZES = [*REAL, *GENERATED]
+_VERDICTS = {True: "Yes", False: "**No**", None: ""}
+
+
+def _lines(subject, rows):
+    if set(rows) & set(in_anki.ROWS):
+        yield from in_anki.measure(subject, rows)
+    for row in _WITHOUT_ANKI:
+        if row in rows:
+            yield from getattr(without_anki, row)(subject)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    chosen = parser.parse_args()
+    if not os.environ.get("KARL_DATA"):
+        parser.error("KARL_DATA must name the folder of real study data")
+    data, start, table = Path(os.environ["KARL_DATA"]).resolve(), time.monotonic(), {}
+    with tempfile.TemporaryDirectory(prefix="karl-") as scratch:
+        for size in dict.fromkeys(chosen.sizes):
+            subject = Subject(size, data, Path(scratch))
+            cards, reviews = len(subject.history.cards), len(subject.history.reviews)
+            _say(start, f"{size}: {cards:,} cards and {reviews:,} reviews")
+            for line in _lines(subject, chosen.rows):
+                cells = size, line.target, line.figure, line.peer, _VERDICTS[line.met]
+                table.setdefault(line.what, []).append(" | ".join(cells))
+                _say(start, f"{line.what} | {table[line.what][-1]}")
+    print("| Wait | Size | Target | Figure | Peer | Met |\n|---|---|---|---|---|---|")
+    for what, rows in table.items():
+        for place, row in enumerate(rows):
+            print(f"| {'' if place else what} | {row} |")
+
+
+def _say(start, news):
+    print(f"{time.monotonic() - start:4.0f} s  {news}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,239 @@
+"""The waits in real Anki, with a real server, and that server's memory."""
+
+import io
+import os
+import shutil
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, redirect_stdout, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from build_addon import build_addon
+from tests.anki.real_anki import COMPANION, RealAnki
+from tests.benchmarks import peers
+from tests.benchmarks.subject import Line, timed
+from tests.live_server import LiveServer, wait_for
+
+ROWS = ("first", "answer", "opening", "memory", "screens")
+ANSWERS, SECONDS_A_CARD = 30, 1.0
+_PROBE, _DIALOGS = "sys.modules['probe']", "sys.modules['aqt'].dialogs"
+
+
+@contextmanager
+def _display():
+    ours, theirs = os.pipe()
+    command = ["Xvfb", "-displayfd", str(theirs), "-screen", "0", "1000x800x24", "-nolisten", "tcp"]
+    with subprocess.Popen(command, pass_fds=[theirs]) as xvfb, os.fdopen(ours) as pipe:
+        os.close(theirs)
+        try:
+            yield f":{int(pipe.readline())}"
+        finally:
+            xvfb.terminate()
+
+
+class _Footprint(threading.Thread):
+    """The peak of the resident memory of a server and its background processes together."""
+
+    def __init__(self, server):
+        super().__init__(daemon=True)
+        self.process, self.peak = psutil.Process(server.process.pid), 0
+        self.start()
+
+    def run(self):
+        while self.process.is_running():
+            with suppress(psutil.Error):
+                family = [self.process, *self.process.children(recursive=True)]
+                self.peak = max(self.peak, sum(one.memory_info().rss for one in family))
+            time.sleep(0.1)
+
+    def at_rest(self, seconds=2):
+        """Its memory and CPU time while nothing is asked, and any background work is paused."""
+        workers = self.process.children(recursive=True)
+        for worker in workers:
+            worker.suspend()
+        time.sleep(0.5)
+        before = sum(self.process.cpu_times()[:2])
+        time.sleep(seconds)
+        used = sum(self.process.cpu_times()[:2]) - before
+        for worker in workers:
+            worker.resume()
+        return self.process.memory_info().rss, used / seconds
+
+
+def measure(subject, rows):
+    package = subject.scratch.parent / "karl.ankiaddon"
+    if not package.exists():
+        build_addon(package)
+    home, lines = subject.scratch / "anki-home", []
+
+    with _display() as display, redirect_stdout(io.StringIO()):  # RealAnki prints Anki's log.
+
+        def anki_in(base, *, addon=True):
+            anki = RealAnki(base, package, display, home)
+            shutil.copytree(Path(__file__).with_name("probe"), base / "addons21" / "a_probe")
+            for folder in () if addon else (base / "addons21").glob("*karl*"):
+                shutil.rmtree(folder)
+            return anki
+
+        base, _, deck = subject.new_profile("native")
+        start = time.perf_counter()
+        with anki_in(base, addon=False) as anki:
+            native_start = time.perf_counter() - start
+            native = _sitting(anki, deck, 0.25, "False")[0] if "answer" in rows else None
+
+        base, _, deck = subject.new_profile("ours")
+        anki, server = anki_in(base), LiveServer(home)
+        with _opened(anki, server) as (seconds, first_run):
+            lines += [first_queue(subject, "in Anki", seconds)] if "first" in rows else []
+            if "answer" in rows:
+                lines += _answers(subject, anki, deck, native)
+            if "memory" in rows:
+                _edit_a_note(anki, server)
+                resting, busy = first_run.at_rest()
+        if not {"opening", "memory", "screens"} & set(rows):
+            return lines
+
+        with _opened(anki, server) as (seconds, second_run):
+            if "opening" in rows:
+                added = sum(anki(f"{_PROBE}.startup"))
+                peer = f"Anki alone starts in {native_start:.1f} s"
+                what = "Opening Anki: added by the add-on"
+                lines.append(Line(what, "50 ms", f"{1000 * added:.0f} ms", peer, added < 0.05))
+                what = "Opening Anki: ranked queue, server's start included"
+                lines.append(Line(what, "5 s", f"{seconds:.1f} s", "", seconds < 5))
+            if "screens" in rows:
+                lines += _screens(anki, deck)
+        if "memory" in rows:
+            peak = max(first_run.peak, second_run.peak)
+            figure = f"{resting / 1e9:.2f} GB; {peak / 1e9:.2f} GB; {busy:.1%}"
+            met = resting < 1e9 and peak < 2e9 and busy < 0.01
+            what = "Server memory at rest; at peak; CPU when idle"
+            lines.append(Line(what, "1 GB; 2 GB; none", figure, "", met))
+    return lines
+
+
+def first_queue(subject, where, seconds):
+    cards = subject.history.cards
+    plain = len(cards) / peers.plain_cards_a_second(peers.sample(cards))
+    met = plain / seconds >= 5 and seconds <= 120 if len(cards) >= 5000 else None
+    figure, peer = f"{seconds:.1f} s ({plain / seconds:.1f}×)", f"{plain:.0f} s, from a sample"
+    return Line(f"First ranked queue, {where}", "5× from 5,000 cards; 120 s", figure, peer, met)
+
+
+@contextmanager
+def _opened(anki, server):
+    """The server starts with the profile, as the add-on's own does. Gives the wait for a queue."""
+    with anki:
+        start = time.perf_counter()
+        with server:
+            footprint = _Footprint(server)
+            anki(f"[w.close() for w in mw.findChildren(qt.QDialog)], {COMPANION}.refresh()")
+            wait_for(lambda: anki(f"bool({COMPANION}.link.forecast)"), "a ranked queue", 600)
+            yield time.perf_counter() - start, footprint
+            anki("mw.moveToState('deckBrowser')")
+
+
+def _sitting(anki, deck, seconds_a_card, is_fresh):
+    anki.open_deck(deck)
+    time.sleep(1)
+    anki(f"(run := {_PROBE}.Sitting({ANSWERS}, {seconds_a_card}, lambda: {is_fresh})) and None")
+    time.sleep(ANSWERS * seconds_a_card)
+    anki.wait(f"len(run.waits) == {ANSWERS}")
+    return 1000 * np.array(anki("run.waits")), anki("run.fresh")
+
+
+def _answers(subject, anki, deck, native):
+    """A pick is `ranked` only if its ranking took in the revlog's last answer, grade included."""
+    waits, fresh = _sitting(anki, deck, SECONDS_A_CARD, f"{COMPANION}.chooser.showing.ranked")
+    ours, theirs = (np.percentile(times, [50, 95]) for times in (waits, native))
+    limit = 100 if subject.is_largest else theirs[1] + 15
+    target = "100 ms" if subject.is_largest else "Anki's + 15 ms"
+    figure, peer = (f"{median:.0f}; {high:.0f} ms" for median, high in (ours, theirs))
+    what = f"Picks that reflect the last answer, at {SECONDS_A_CARD:g} s a card"
+    return [
+        Line("Answer to question: median; 95th percentile", target, figure, peer, ours[1] < limit),
+        Line(what, "All", f"{sum(fresh)} of {len(fresh)}", "", all(fresh)),
+    ]
+
+
+def _edit_a_note(anki, server):
+    """The server then holds two models for a while, which is its peak."""
+    profile = server.profile(anki(f"{COMPANION}.link._profile_id"))
+    anki("mw.moveToState('deckBrowser')")
+    before = profile.inventory().cards
+    anki("(note := mw.col.get_note(mw.col.db.scalar('select min(id) from notes'))) and None")
+    anki("note.fields.__setitem__(0, 'An edit')")
+    anki(f"{COMPANION}.collection_changed(mw.col.update_note(note))")
+    wait_for(lambda: time.sleep(0.5) or profile.inventory().cards != before, "the edit")
+    wait_for(lambda: profile.status().detail != "Updating the model", "the new model")
+    time.sleep(1.5)  # For the ranking that follows.
+
+
+def _screens(anki, deck):
+    def page_says(page, text):
+        code = "document.querySelector('main')?.innerText ?? ''"
+        return lambda: anki(f"bool({page})") and text in anki.javascript(page, code)
+
+    def dialog(name):
+        return f"{_DIALOGS}._dialogs['{name}'][1]"
+
+    def in_dialog():
+        return anki("any(w.isVisible() for w in mw.findChildren(qt.QDialog))")
+
+    def column_is_filled():
+        model = f"{dialog('Browser')}.table._model"
+        cell = f"{model}.get_cell({model}.index(0, {model}.active_column_index('karlRecall')))"
+        return "%" in anki(f"{cell}.text")
+
+    def show(name, action, is_shown):
+        def run():
+            anki(f"(stalls := {_PROBE}.Stalls(), {action}) and None")
+            wait_for(is_shown, name, 120)
+
+        seconds = timed(run)
+        found[name] = seconds, 1000 * anki("stalls.stop()")
+
+    def close():
+        anki(f"{_DIALOGS}.closeAll(lambda: None), [w.close() for w in mw.findChildren(qt.QDialog)]")
+        anki.wait(f"{_DIALOGS}.allClosed()")
+
+    found = {}
+    anki.open_deck(deck)
+    anki.wait_for_forecast()
+    for name, action in {
+        "Settings": "desktop().controls.open_settings()",
+        "Status": "desktop().controls.open_setup()",
+        "Minutes": "desktop().plan_buttons._open('karl-minutes')",
+        "Exam": "desktop().plan_buttons._open('karl-exam')",
+    }.items():
+        show(name, action, in_dialog)
+        close()
+    anki(f"{_DIALOGS}.open('Browser', mw, search=('deck:*',)) and None")
+    browser = dialog("Browser")
+    wait_for(lambda: anki.javascript(f"{browser}.editor.web", "'saveNow' in window"), "the editor")
+    toggle = f"{browser}.table._on_column_toggled"
+    show("Anki's own column", f"{toggle}(True, 'cardLapses')", lambda: True)
+    show("Browser column", f"{toggle}(True, 'karlRecall')", column_is_filled)
+    close()
+    show("Anki's Stats", "mw.onStats()", lambda: anki(f"bool({dialog('NewDeckStats')})"))
+    time.sleep(1)  # Its page raises an alert if it is closed while loading.
+    close()
+    page = f"({dialog('karl-dashboard')}).page"
+    show("Dashboard", f"{_DIALOGS}.open('karl-dashboard')", page_says(page, "Cards known"))
+    close()
+
+    def line(what, names, peer=None):
+        seconds, stall = np.max([found[name] for name in names], axis=0)
+        other = f"{peer}: block of {found[peer][1]:.0f} ms" if peer else ""
+        figure, met = f"{seconds:.2f} s; {stall:.0f} ms", seconds < 1 and stall < 50
+        return Line(f"{what}: shown; longest block", "1 s; 50 ms", figure, other, met)
+
+    return [
+        line("Slowest of four dialogs", ["Settings", "Status", "Minutes", "Exam"]),
+        line("Browser column", ["Browser column"], "Anki's own column"),
+        line("Dashboard", ["Dashboard"], "Anki's Stats"),
+    ]

@@ -1,0 +1,148 @@
+"""The server over HTTP, the model and the commands. Each function is one row, or several."""
+
+import statistics
+import time
+from contextlib import closing
+from functools import cache
+
+import numpy as np
+import torch
+from anki.collection import Collection
+
+from addon.link.client import Client
+from karl.history.history import SIDE_BREAK
+from karl.models.karl import load_weights
+from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+from karl.service import indexing
+from karl.service.options import ModelOptions
+from karl_shared.connection import Address
+from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
+from karl_shared.records import ReviewRecord
+from karl_shared.settings import PolicySettings
+from tests.addon.plain_reviewer import PlainReviewer
+from tests.benchmarks import peers
+from tests.benchmarks.in_anki import first_queue
+from tests.benchmarks.subject import Line, timed
+from tests.live_server import LiveServer, karl, wait_for
+
+_CANDIDATES, _SCORED = 2000, 10_000
+
+
+def _command(subject, *arguments):
+    def run():
+        done = karl(*arguments, home=subject.scratch / "command-home")
+        assert done.returncode == 0, done.stderr
+
+    return timed(run)
+
+
+@cache
+def _vectors(subject):
+    home = subject.scratch / "command-home"
+    return indexing.file_vectors(home, subject.history, ModelOptions(None, "cpu"), None)
+
+
+def first(subject):
+    return [first_queue(subject, "`karl queue`", _command(subject, "queue", subject.file))]
+
+
+def rerank(subject):
+    """With the add-on's own client, on the server that the rows in Anki have filled, if any."""
+    known = next((subject.scratch / "ours").glob("*/collection.anki2"), None)
+    path = known or subject.new_profile("ours")[1]
+    theirs = peers.ankis_rebuild_seconds(path)
+    with closing(Collection(str(path))) as col, LiveServer(subject.scratch / "anki-home") as server:
+        reviewer = PlainReviewer(col, server.home)
+        wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a ranking", 600)
+        client = Client(Address.announced(server.home), reviewer.files.profile_id())
+        ids = subject.history.cards.ids
+        cards = np.random.default_rng(0).permutation(ids)[:_CANDIDATES].tolist()
+        day, seconds = [], []
+
+        def answer_and_rank():
+            client.send(Changes(col.crt, review_days=[ReviewDay(day[0].id // REVIEW_DAY_MS, day)]))
+            assert len(client.rank(RankRequest(day[-1].id / 1000, cards)).now.card_ids) == len(
+                cards
+            )
+
+        start = (int(time.time() * 1000) // REVIEW_DAY_MS + 1) * REVIEW_DAY_MS
+        for turn, card in enumerate(cards[:50]):
+            day.append(ReviewRecord(start + 8000 * turn, card, 3, 1, 2500, 6000))
+            seconds.append(timed(answer_and_rank))
+    ours = statistics.median(seconds)
+    what = "One answer and 2,000 candidates, over HTTP"
+    met = ours <= theirs / 2 if subject.is_largest else None
+    peer = f"Anki's rebuild: {1000 * theirs:.0f} ms"
+    return [Line(what, "Half the peer's, at 100,000", f"{1000 * ours:.0f} ms", peer, met)]
+
+
+def delta(subject):
+    if subject.size != "10k":
+        return []
+    history, now = subject.history, time.time()
+    request = RankRequest(now, history.cards.ids[:_SCORED].tolist(), PolicySettings("delta"))
+    learner = indexing.learner_at(history, _vectors(subject), load_weights(device="cpu"), now)
+    learner.rank(request)
+    scoring = min(timed(lambda: learner.rank(request)) for _ in range(5))
+    learner.model._memory._index._rewind(np.empty(0, np.int64))  # It forgets every neighbour.
+    whole = timed(lambda: learner.rank(request))
+    their_search, their_scoring = peers.paper_delta_seconds(_SCORED, int(learner.studied.sum()))
+    return [
+        Line(
+            f"Δ-scoring 10,000 cards, {how} retrieval",
+            "100×",
+            f"{1000 * ours:.0f} ms ({theirs / ours:.0f}×)",
+            f"The paper's model: {theirs:.1f} s",
+            theirs / ours >= 100,
+        )
+        for how, ours, theirs in [
+            ("with", whole, their_search + their_scoring),
+            ("without", scoring, their_scoring),
+        ]
+    ]
+
+
+def transformer(subject):
+    """On one thread, as the background process runs. The peer has one too."""
+    if subject.size != "large":
+        return []
+    cards, usual = subject.history.cards, torch.get_num_threads()
+    texts = [cards.fronts[row] + SIDE_BREAK + cards.backs[row] for row in peers.sampled(cards)]
+    torch.set_num_threads(1)
+    with closing(Embeddings(DEFAULT_ENCODER, subject.scratch / "full.sqlite", "cpu")) as embeddings:
+        embeddings.vectors(["This loads the encoder."], "full")
+        ours = len(texts) / timed(lambda: embeddings.vectors(texts, "full"))
+    torch.set_num_threads(usual)
+    theirs = peers.plain_cards_a_second(peers.sample(cards), threads=1)
+    figure, peer = f"{ours:.0f} ({ours / theirs:.1f}×)", f"{theirs:.0f}"
+    return [Line("Transformer tier, cards a second", "2×", figure, peer, ours >= 2 * theirs)]
+
+
+def tuning(subject):
+    if subject.size != "10k":
+        return []
+    arguments = subject.history, _vectors(subject), load_weights(device="cpu"), time.time()
+    ours = min(timed(lambda: indexing.fine_tune(*arguments)) for _ in range(2))
+    theirs = min(peers.fsrs_fit_seconds(subject.history) for _ in range(2))
+    figure, peer = f"{ours:.2f} s", f"fsrs-rs-python: {theirs:.2f} s"
+    return [
+        Line("Fine-tuning on 100,000 reviews", "Twice the peer's", figure, peer, ours <= 2 * theirs)
+    ]
+
+
+def commands(subject):
+    lines = []
+    if subject.size == "small":
+        seconds = statistics.median(_command(subject, "--help") for _ in range(5))
+        lines.append(Line("`karl --help`", "0.3 s", f"{seconds:.2f} s", "", seconds < 0.3))
+    if subject.size == "large":
+        _vectors(subject)
+        weights = subject.scratch / "weights.safetensors"
+        for name, *arguments in [
+            ("queue", subject.file),
+            ("train", subject.file, "--out", weights),
+            ("evaluate", subject.file, "--tier", "quick"),
+        ]:
+            seconds = _command(subject, name, *arguments)
+            lines.append(Line(f"`karl {name}`, vectors cached", "", f"{seconds:.1f} s"))
+    return lines
