@@ -31,6 +31,11 @@ class Mirror:
     def __init__(self, inventory: Inventory) -> None:
         self._stamps = dict(inventory.cards)
         self._days: Checksums = {day: (rows, total) for day, rows, total in inventory.review_days}
+        self._placement: object = None  # As the last scan of the cards began.
+
+    def cards_have_moved(self, col: Collection) -> bool:
+        """Whether any has come, gone or changed its deck since the last scan. Text is not read."""
+        return _placement(col) != self._placement
 
     def recent_days(self, col: Collection, now: float) -> list[ReviewDay]:
         """Those that an answer or an undo may have changed, if they did."""
@@ -39,6 +44,7 @@ class Mirror:
 
     def scan_cards(self, read: Reader) -> Iterator[Changes | None]:
         """Yields after each short step: a part to send, or None if there is nothing yet."""
+        self._placement = read(_placement)
         found: dict[int, int] = {}
         last_id = -(2**63)
         while card_ids := read(partial(_card_ids_after, last_id)):
@@ -71,7 +77,9 @@ class Mirror:
     def _changed_days(self, col: Collection, first: int, last: int) -> dict[int, int]:
         """Each with its number of rows."""
         found = _checksums(col, first, last)
-        days = found.keys() | {day for day in self._days if first <= day <= last}
+        span = range(first, last + 1)
+        fewer = span if len(span) < len(self._days) else self._days
+        days = found.keys() | {day for day in fewer if day in span and day in self._days}
         changed = sorted(day for day in days if found.get(day) != self._days.get(day))
         return {day: found.get(day, (0, 0))[0] for day in changed}
 
@@ -94,6 +102,13 @@ def _span(first_day: int, last_day: int) -> tuple[int, int]:
 def _checksums(col: Collection, first: int, last: int) -> Checksums:
     rows = database(col).all(REVIEW_DAYS_SQL, *_span(first, last))
     return {day: (count, total) for day, count, total in rows}
+
+
+def _placement(col: Collection) -> object:
+    query = (
+        "select count(), sum(fnvhash(id, nid, ord, iif(odid, odid, did)) % 4294967291) from cards"
+    )
+    return database(col).all(query)
 
 
 def _card_ids_after(card_id: int, col: Collection) -> list[int]:

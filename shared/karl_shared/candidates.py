@@ -1,8 +1,9 @@
 """The cards that a queue may choose among: due ones, a window of new ones, and early ones."""
 
+import json
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -83,10 +84,12 @@ def read_candidates(
     settings: NewCardSettings | None = None,
     early: bool = False,
     notes: frozenset[int] | None = None,
+    shortlist: frozenset[int] | None = None,
 ) -> Candidates:
     """Those of a deck and its subdecks, or of every deck, on the Anki day that holds `at`.
 
-    With `notes`, the due and new cards are only theirs.
+    With `notes`, the due and new cards are only theirs. With `shortlist`, the due reviews are
+    only those on it, and the cost does not depend on how many more there are.
     """
     settings = settings or NewCardSettings()
     today = col.sched.today
@@ -102,18 +105,19 @@ def read_candidates(
     found = Candidates()
     for root in roots:
         tree = read_tree(col, root, day)
-        due = _due_cards(col, tree, queue, at)
-        for card in due:
-            ankis = card.queue == LEARNING or tree.decks[card.deck_id].filtered
+        due = _Due(col, tree, queue, int(at))
+        filtered = {deck.id for deck in tree.decks.values() if deck.filtered}
+        for card in due.cards(shortlist):
+            ankis = card.queue == LEARNING or card.deck_id in filtered
             (found.left_to_anki if ankis else found.due).append(card)
-        held_notes = {card.note_id for card in due if tree.decks[card.deck_id].buries_new}
-        found.new.extend(_new_window(col, tree, queue, held_notes, settings.window_days))
+        found.new.extend(_new_window(col, tree, queue, due, settings.window_days))
         if early and fsrs_is_on(col):
-            found.early.extend(_early_cards(col, tree, {card.note_id for card in due}))
+            found.early.extend(_early_cards(col, tree, due))
     for deck in map(col.decks.get_legacy, settings.fixed_decks):  # type: ignore[arg-type]
         if deck:
             found.fixed_decks.update(col.decks.deck_and_child_ids(deck["id"]))
-    found.due.sort(key=lambda card: card.due)
+    if len(roots) > 1:
+        found.due.sort(key=lambda card: card.due)
     return found
 
 
@@ -123,7 +127,41 @@ def fsrs_is_on(col: "Collection") -> bool:
     return bool(database(col).scalar(query))
 
 
-def _early_cards(col: "Collection", tree: DeckTree, due_notes: set[int]) -> list[Candidate]:
+class _Due:
+    """The cards of a tree that are due. `queue` is the SQL for a card's queue."""
+
+    def __init__(self, col: "Collection", tree: DeckTree, queue: str, at: int) -> None:
+        self._db, self._decks = database(col), tree.sql_ids
+        self._select = f"select id, nid, did, {queue}, due from"
+        self._reviews = f"{queue} = {REVIEW} and due <= {tree.day}"
+        self._steps = f"""{queue} in ({LEARNING}, {DAY_LEARNING})
+            and due <= iif({queue} = {LEARNING}, {at}, {tree.day})"""
+        self._any = f"({self._reviews} or {self._steps})"
+
+    def cards(self, shortlist: Iterable[int] | None) -> list[Candidate]:
+        """Longest overdue first."""
+        in_decks = f"did in {self._decks}"
+        if shortlist is None:
+            which = f"cards where {in_decks} and {self._any}"
+        else:
+            which = f"""({_among("id", shortlist, f"+{in_decks} and {self._reviews}")}
+                union all select * from cards where {in_decks} and {self._steps})"""
+        return self._read(f"{which} order by due, fnvhash(id, mod)")
+
+    def of_notes(self, notes: set[int]) -> list[Candidate]:
+        return self._read(f"({_among('nid', notes, f'+did in {self._decks} and {self._any}')})")
+
+    def _read(self, source: str) -> list[Candidate]:
+        return list(map(Candidate._make, self._db.all(f"{self._select} {source}")))
+
+
+def _among(column: str, ids: Iterable[int], condition: str) -> str:
+    # The cross join fixes the plan, whatever statistics the collection has.
+    return f"""select cards.* from (select value from json_each('{json.dumps([*map(int, ids)])}'))
+        cross join cards on {column} = value where {condition}"""
+
+
+def _early_cards(col: "Collection", tree: DeckTree, due: _Due) -> list[Candidate]:
     """The furthest through their intervals. None has a sibling that it would bury or repeat."""
     rows = database(col).all(
         f"""select id, nid, did, queue, due from cards where did in {tree.sql_ids}
@@ -135,28 +173,21 @@ def _early_cards(col: "Collection", tree: DeckTree, due_notes: set[int]) -> list
         1 - EARLY_SHARE,
         (col.sched.day_cutoff - DAY_SECONDS) * 1000,
     )
-    return [card for card in map(Candidate._make, rows) if card.note_id not in due_notes]
-
-
-def _due_cards(col: "Collection", tree: DeckTree, queue: str, at: float) -> list[Candidate]:
-    rows = database(col).all(
-        f"""select id, nid, did, {queue}, due from cards where did in {tree.sql_ids}
-        and ({queue} in ({REVIEW}, {DAY_LEARNING}) and due <= ?
-            or {queue} = {LEARNING} and due <= ?) order by due, fnvhash(id, mod)""",
-        tree.day,
-        int(at),
-    )
-    return list(map(Candidate._make, rows))
+    cards = list(map(Candidate._make, rows))
+    due_notes = {card.note_id for card in due.of_notes({card.note_id for card in cards})}
+    return [card for card in cards if card.note_id not in due_notes]
 
 
 def _new_window(
-    col: "Collection", tree: DeckTree, queue: str, held_notes: set[int], days: int | None
+    col: "Collection", tree: DeckTree, queue: str, due: _Due, days: int | None
 ) -> list[Candidate]:
     """What Anki would introduce over the coming days, replayed one day at a time."""
     decks = tree.decks.values()
     today = Room(tree, {deck.id: deck.new_left for deck in decks})
     rooms = [today] if today.of(tree.root) else []
     waiting = _gather(col, tree, queue, today, days)
+    siblings = due.of_notes({row.card.note_id for row in waiting})
+    held_notes = {card.note_id for card in siblings if tree.decks[card.deck_id].buries_new}
     window: list[Candidate] = []
     sort_key = _SORT.get(tree.preset.get("newSortOrder", 1), _SORT[1])
     for day in range(days or 1):

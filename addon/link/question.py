@@ -1,0 +1,90 @@
+"""One request for rankings: what is read from the collection for it, and what its reply means."""
+
+from dataclasses import dataclass
+
+from anki.collection import Collection
+
+from ..karl_shared.candidates import read_candidates
+from ..karl_shared.decks import DeckTree, read_tree
+from ..karl_shared.messages import ExamCards, RankReply, RankRequest
+from ..karl_shared.ordering import Ranked
+from ..karl_shared.settings import PolicySettings, Settings
+from ..reviewing.exams import exam_cards
+from ..reviewing.forecast import Forecast, Snapshot, last_two_answers
+from .shortlist import Shortlist, is_backlog
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What the next forecast should be about."""
+
+    settings: Settings
+    showing: int | None = None
+    timed: bool = False  # For a study of limited time.
+    topic: frozenset[int] | None = None  # The notes to keep to.
+
+    def is_met_by(self, other: "Wish") -> bool:
+        """Whether a forecast for the other can serve until a newer one comes."""
+        return (self.settings, self.topic) == (other.settings, other.topic)
+
+
+@dataclass(frozen=True)
+class Question:
+    wish: Wish
+    snapshot: Snapshot
+    exams: list[ExamCards]
+    shortlist: Shortlist | None  # The one that it keeps to.
+    backlog: DeckTree | None  # Where it is about so many cards that a shortlist should follow.
+
+    @classmethod
+    def read(
+        cls, col: Collection, wish: Wish, shortlist: Shortlist | None, now: float
+    ) -> "Question":
+        """The shortlist serves only while a card is on screen: a preview counts every card."""
+        deck_id, day = col.decks.get_current_id(), col.sched.today
+        if not (wish.showing and shortlist and shortlist.about == _about(wish, deck_id, day)):
+            shortlist = None
+        candidates = read_candidates(
+            col,
+            deck_id,
+            at=now,
+            settings=wish.settings.new_cards,
+            early=wish.timed and not wish.topic,
+            notes=wish.topic,
+            shortlist=shortlist.card_ids if shortlist else None,
+        )
+        backlog = read_tree(col, deck_id, day) if not shortlist and is_backlog(candidates) else None
+        last_answer, _ = last_two_answers(col, now)
+        showing = None if backlog else wish.showing  # It would have all of them scored thrice.
+        snapshot = Snapshot(deck_id, day, last_answer, showing, candidates, wish.timed)
+        exams = exam_cards(col, wish.settings.exams, candidates, now)
+        return cls(wish, snapshot, exams, shortlist, backlog)
+
+    def request(self, now: float) -> RankRequest:
+        asked = self.snapshot
+        card_ids = asked.candidates.card_ids
+        return RankRequest(now, card_ids, self._policy, asked.showing, self.exams, asked.timed)
+
+    def forecast(self, reply: RankReply) -> Forecast | None:
+        now, passed, failed = (
+            Ranked(ranking, self._policy.name) if ranking else None
+            for ranking in (reply.now, reply.after_pass, reply.after_failure)
+        )
+        candidates = self.snapshot.candidates
+        due, early = ({c.id: c for c in kind} for kind in (candidates.due, candidates.early))
+        return Forecast(self.snapshot, due, early, now, passed, failed) if now else None
+
+    def new_shortlist(self, forecast: Forecast, now: float) -> Shortlist | None:
+        about = _about(self.wish, self.snapshot.deck_id, self.snapshot.day)
+        return Shortlist.of(forecast, self.backlog, about, now) if self.backlog else None
+
+    @property
+    def _policy(self) -> PolicySettings:
+        policy = self.wish.settings.policy
+        if (self.wish.timed or self.exams) and policy.name != "gain":
+            return PolicySettings("gain")  # The others cannot say what a card is worth.
+        return policy
+
+
+def _about(wish: Wish, deck_id: int, day: int) -> object:
+    return wish.settings, wish.topic, wish.timed, deck_id, day

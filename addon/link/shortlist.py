@@ -1,0 +1,58 @@
+"""In a backlog, the due cards that could be picked soon. Only they are ranked after each answer."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from ..karl_shared.candidates import REVIEW, Candidate, Candidates
+from ..karl_shared.decks import DeckTree, Room
+from ..reviewing.forecast import Forecast
+
+_MOST_WITHOUT = 1000  # Up to this many due cards, all are ranked every time.
+_BEST, _SPARE = 600, 100
+_USES, _SECONDS = 25, 600  # Then it is drawn up again.
+
+
+def is_backlog(candidates: Candidates) -> bool:
+    return len(candidates.due) + len(candidates.left_to_anki) > _MOST_WITHOUT
+
+
+@dataclass
+class Shortlist:
+    card_ids: frozenset[int]
+    about: object  # What a forecast must be about for the list to serve.
+    drawn_at: float
+    uses: int = 0
+
+    @classmethod
+    def of(cls, whole: Forecast, tree: DeckTree, about: object, now: float) -> "Shortlist":
+        """The best, and enough of the oldest and the easiest for the rules that pick those."""
+        ranking, due = whole.now.ranking, whole.due
+        best = list(filter(None, map(due.get, ranking.card_ids)))
+        by_recall = sorted(range(len(ranking.recall)), key=ranking.recall.__getitem__, reverse=True)
+        easiest = filter(None, (due.get(ranking.card_ids[place]) for place in by_recall))
+        cards = chain(
+            best[:_BEST],
+            whole.snapshot.candidates.left_to_anki[:_SPARE],
+            *(islice(_within_limits(some, tree), _SPARE) for some in (best, due.values(), easiest)),
+        )
+        return cls(frozenset(card.id for card in cards), about, now)
+
+    def spend(self, now: float) -> bool:
+        """Counts one use, and says whether it is time for a new list."""
+        self.uses += 1
+        return self.uses >= _USES or abs(now - self.drawn_at) > _SECONDS
+
+
+def _within_limits(cards: Iterable[Candidate], tree: DeckTree) -> Iterator[Candidate]:
+    """Passes over a subdeck once its limit is used, so that its cards cannot crowd out the rest."""
+    left = {deck.id: deck.reviews_left for deck in tree.decks.values()}
+    # The limits that bind every card favour none.
+    room, full = Room(tree, left | dict.fromkeys(tree.decks[tree.root].path, _SPARE)), set()
+    for card in cards:
+        if card.queue == REVIEW and card.deck_id not in full:
+            if room.take(Counter([card.deck_id])):
+                yield card
+            else:
+                full.add(card.deck_id)
