@@ -9,10 +9,11 @@ _NAME = f"addon.{__name__}"  # Anki gives such a name a file.
 def log_fault(what: str, error: BaseException) -> None:
     """With its kind and place but not its message, which might quote a card or a token."""
     frames = "".join(traceback.format_tb(error.__traceback__))
+    kind = f"{type(error).__name__} {getattr(error, 'strerror', None) or ''}"
     # On a full disk, logging would complain to stderr, and Anki shows that in an error dialog.
     complains, logging.raiseExceptions = logging.raiseExceptions, False
     try:
-        logging.getLogger(_NAME).error("%s\nTraceback:\n%s%s", what, frames, type(error).__name__)
+        logging.getLogger(_NAME).error("%s\nTraceback:\n%s%s", what, frames, kind)
     except OSError:  # The file could not be made.
         pass
     finally:

@@ -12,6 +12,7 @@ from anki.errors import InvalidInput
 from anki.scheduler.v3 import CardAnswer, QueuedCards, Scheduler, SchedulingContext
 
 from ..karl_shared.candidates import NEW, REVIEW, fsrs_is_on
+from ..karl_shared.decks import database
 
 NativeAnswer = Callable[[CardAnswer], OpChanges]
 
@@ -79,19 +80,28 @@ def _decay(preset: dict[str, Any]) -> float:
 def answer_out_of_turn(col: Collection, answer: CardAnswer, native: NativeAnswer) -> OpChanges:
     """Anki's own answer, as one undo step, without its check that the card is next."""
 
-    def attempt() -> OpChanges:
+    def attempt() -> tuple[int, OpChanges]:
         # Undoing a custom step rebuilds the queue, where undoing a plain answer leaves it stale.
         step = col.add_custom_undo_entry(col.tr.actions_answer_card())
         # Saving the unchanged card drops the queue, and the check with it.
         card = col._backend.get_card(answer.card_id)
         col._backend.update_cards(cards=[card], skip_undo_entry=False)
-        native(answer)
-        return col.merge_undo_entries(step)
+        try:
+            return step, native(answer)
+        except InvalidInput:
+            # Left marked as changed, the card would win a sync against a phone's review of it.
+            unmark = "update cards set mod = ?, usn = ? where id = ?"
+            database(col).execute(unmark, card.mtime_secs, card.usn, card.id)
+            raise
 
     try:
-        return attempt()
+        step, changes = attempt()
     except InvalidInput:  # Something rebuilt the queue in between. Nothing was written.
-        return attempt()
+        step, changes = attempt()
+    try:
+        return col.merge_undo_entries(step)
+    except InvalidInput:  # Another add-on has wiped the undo history. The answer stands.
+        return changes
 
 
 def card_selection(reviewer: object | None) -> list[Any]:
