@@ -1,6 +1,5 @@
 """KAR³L for one open profile, with no Qt: a reviewer needs only `next_card` and `answer`."""
 
-import logging
 import math
 import time
 from collections.abc import Callable
@@ -12,15 +11,17 @@ from anki.collection import Collection, OpChanges
 from anki.scheduler.v3 import CardAnswer, QueuedCards
 
 from . import notices
-from .files import ProfileFiles, replace_file
+from .files import ProfileFiles, read_or_empty
 from .karl_shared.decks import database, read_tree
 from .karl_shared.errors import KarlError
 from .karl_shared.messages import Outcome, Outlook
 from .karl_shared.ordering import ANKI, EARLY, Pick
-from .karl_shared.settings import ExamSettings, Settings
-from .link.link import Link, Wish
+from .karl_shared.settings import ExamSettings, NewerSettingsError, Settings
+from .link.link import Link
 from .link.mirror import Reader
 from .link.outbox import Outbox
+from .link.question import Wish
+from .logs import log_fault
 from .notices import Notice
 from .reviewing import exams
 from .reviewing.chooser import Chooser
@@ -30,8 +31,6 @@ from .reviewing.progress import Progress
 from .reviewing.session import Preview, Session
 
 _SHORTEST_SESSION_SECONDS = 60
-
-log = logging.getLogger(f"addon.{__name__}")  # Anki keeps a log file for such names.
 
 
 class Companion:
@@ -46,11 +45,10 @@ class Companion:
         on_state: Callable[[], None] = lambda: None,
     ) -> None:
         self._col, self._files, self._clock = col, files, clock
-        saved = files.progress.read_bytes() if files.progress.exists() else b""
-        self.chooser = Chooser(col, Progress.from_json(saved).pruned(col))
+        self.chooser = Chooser(col, Progress.from_json(read_or_empty(files.progress)).pruned(col))
         self._outbox = Outbox(files.outbox)
         self.link = Link(
-            home, files.profile_id(), self._outbox, read=read, clock=clock, on_state=on_state
+            home, files.claim_id(home), self._outbox, read=read, clock=clock, on_state=on_state
         )
         self.settings = Settings()
         self.session: Session | None = None
@@ -102,13 +100,21 @@ class Companion:
         self.chooser.restart()
         self.session, self._preparing_session = None, False
         self._card_notice = None
+        self.flush()
         try:
             self.settings, self.settings_fault = self._files.read_settings(), None
+        except NewerSettingsError as error:
+            self.settings_fault = Notice("check settings", str(error))
         except KarlError as error:
             self.settings_fault = Notice(
-                "check settings", f"{error}. Save them anew under Tools > KAR³L."
+                "check settings", f"{error}. Saving under Tools > KAR³L replaces them."
             )
         self.refresh()
+
+    def flush(self) -> None:
+        """Save whatever a full disk has held up."""
+        self._files.flush()
+        self._outbox.flush()
 
     def refresh(self) -> None:
         shown = self.chooser.showing
@@ -156,8 +162,12 @@ class Companion:
 
     def collection_changed(self, changes: OpChanges) -> None:
         """For any operation but an answer."""
-        if changes.card or changes.note_text or changes.notetype:
+        if changes.note_text or changes.notetype:
             self.link.rescan()
+        elif changes.card:
+            self.link.check_cards()
+        if changes.deck or changes.deck_config:
+            self.link.renew_shortlist()
         if changes.study_queues:
             self.refresh()
 
@@ -204,9 +214,10 @@ class Companion:
                 self._log_outcome(answer, Pick(answer.card_id, "due", ANKI))
                 self.refresh()
             if self.chooser.progress is not progress:
-                replace_file(self._files.progress, self.chooser.progress.to_json())
-        except Exception:  # The answer stands, and must not look as if it had failed.
-            log.exception("Could not record an answer")
+                self._files.keep(self._files.progress, self.chooser.progress.to_json())
+            self._files.flush()
+        except Exception as error:  # The answer stands, and must not look as if it had failed.
+            log_fault("Could not record an answer", error)
         return changes
 
     def _session_of(self, seconds: float) -> Session:

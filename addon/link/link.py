@@ -1,6 +1,5 @@
 """One background thread that keeps the server current and fetches the next forecast."""
 
-import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -12,23 +11,21 @@ from typing import Literal
 
 from anki.collection import Collection
 
-from ..karl_shared.candidates import read_candidates
 from ..karl_shared.connection import LinkError, ServerAbsentError, ServerSlowError, VersionError
-from ..karl_shared.messages import Changes, ExamCards, Outlook, OutlookRequest, RankRequest
-from ..karl_shared.ordering import Ranked
-from ..karl_shared.settings import PolicySettings, Settings
-from ..reviewing.exams import exam_cards
-from ..reviewing.forecast import Forecast, Snapshot, last_two_answers
+from ..karl_shared.messages import Changes, Outlook, OutlookRequest
+from ..karl_shared.settings import Settings
+from ..logs import log_fault
+from ..reviewing.forecast import Forecast
 from ..runtime.choices import Choices
 from .client import Client
 from .mirror import Mirror, Reader
 from .outbox import Outbox
+from .question import Question, Wish
+from .shortlist import Shortlist
 
 _INDEXING_POLL_SECONDS = 0.5
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 8.0
 _OUTCOMES_PER_REQUEST = 5000
-
-log = logging.getLogger(f"addon.{__name__}")
 
 
 class CollectionBusyError(Exception):
@@ -41,22 +38,8 @@ class LinkState:
     detail: str = ""
 
 
-@dataclass(frozen=True)
-class Wish:
-    """What the next forecast should be about."""
-
-    settings: Settings
-    showing: int | None = None
-    timed: bool = False  # For a study of limited time.
-    topic: frozenset[int] | None = None  # The notes to keep to.
-
-    def is_met_by(self, other: "Wish") -> bool:
-        """Whether a forecast for the other can serve until a newer one comes."""
-        return (self.settings, self.topic) == (other.settings, other.topic)
-
-
 class Link:
-    """Other threads call `want`, `rescan` and `stop`, and read `forecast` and `state`."""
+    """Other threads call the methods above `catch_up`, and read `forecast` and `state`."""
 
     def __init__(
         self,
@@ -76,6 +59,8 @@ class Link:
         self._questions: deque[tuple[OutlookRequest, Future[Outlook | None]]] = deque(maxlen=1)
         self._wake, self._stopped = threading.Event(), threading.Event()
         self._forecast_wanted, self._scan_wanted = threading.Event(), threading.Event()
+        self._check_wanted, self._renewal_wanted = threading.Event(), threading.Event()
+        self._shortlist: Shortlist | None = None
         self._connection: tuple[Client, Mirror] | None = None
         self._scan: Iterator[None] | None = None
         self._copied = False  # Whether one whole scan has ended on this connection.
@@ -109,6 +94,16 @@ class Link:
     def rescan(self) -> None:
         """Compare everything: cards, or reviews of any date, may have changed."""
         self._scan_wanted.set()
+        self.renew_shortlist()
+
+    def check_cards(self) -> None:
+        """After a change to cards but to no text. Burying or an undo then costs no scan."""
+        self._check_wanted.set()
+        self.renew_shortlist()
+
+    def renew_shortlist(self) -> None:
+        """Other cards may have become due, or have room."""
+        self._renewal_wanted.set()
         self._wake.set()
 
     def catch_up(self) -> bool:
@@ -152,6 +147,14 @@ class Link:
         if self._copied and self._forecast_wanted.is_set():
             self._forecast_wanted.clear()
             self._fetch_forecast(client, mirror)
+        if self._renewal_wanted.is_set() and not self._forecast_wanted.is_set():
+            self._renewal_wanted.clear()
+            if self._shortlist:
+                self._fetch_forecast(client, mirror, renewing=True)
+        if self._check_wanted.is_set():
+            self._check_wanted.clear()
+            if self._scan or self._read(mirror.cards_have_moved):
+                self._scan_wanted.set()
         if self._copied and self.state.name == "ready" and self._questions:
             self._answer_question(client)
         if not self._scan and self._scan_wanted.is_set():
@@ -175,6 +178,7 @@ class Link:
         if self._connection:
             self._connection[0].close()
         self._connection, self._scan, self._copied = None, None, False
+        self._shortlist = None
 
     def _send_differences(self, client: Client, mirror: Mirror) -> Iterator[None]:
         sent = False
@@ -188,27 +192,18 @@ class Link:
             self._copied = True
             self._forecast_wanted.set()
 
-    def _fetch_forecast(self, client: Client, mirror: Mirror) -> None:
-        def read_together(col: Collection) -> tuple[Wish, Changes, Snapshot, list[ExamCards]]:
-            """In one job, so that no answer comes between what is sent and what is asked."""
-            wish, now = self._wish, self._clock()
-            deck_id = col.decks.get_current_id()
-            candidates = read_candidates(
-                col,
-                deck_id,
-                at=now,
-                settings=wish.settings.new_cards,
-                early=wish.timed and not wish.topic,
-                notes=wish.topic,
-            )
-            last_answer, _ = last_two_answers(col, now)
-            snapshot = Snapshot(
-                deck_id, col.sched.today, last_answer, wish.showing, candidates, wish.timed
-            )
-            changes = Changes(col.crt, review_days=mirror.recent_days(col, now))
-            return wish, changes, snapshot, exam_cards(col, wish.settings.exams, candidates, now)
+    def _fetch_forecast(self, client: Client, mirror: Mirror, *, renewing: bool = False) -> None:
+        """When `renewing`, all is ranked for the shortlist's sake, and the forecast stays."""
 
-        wish, changes, snapshot, exams = self._read(read_together)
+        def read_together(col: Collection) -> tuple[Changes, Question]:
+            """In one job, so that no answer comes between what is sent and what is asked."""
+            now = self._clock()
+            question = Question.read(col, self._wish, None if renewing else self._shortlist, now)
+            if not question.shortlist:
+                self._renewal_wanted.clear()
+            return Changes(col.crt, review_days=mirror.recent_days(col, now)), question
+
+        changes, question = self._read(read_together)
         outcomes = self._outbox.waiting()[:_OUTCOMES_PER_REQUEST]
         if changes.review_days or outcomes:
             client.send(replace(changes, outcomes=outcomes))
@@ -217,19 +212,17 @@ class Link:
         if len(outcomes) == _OUTCOMES_PER_REQUEST:
             self._forecast_wanted.set()
 
-        policy, candidates = wish.settings.policy, snapshot.candidates
-        if (wish.timed or exams) and policy.name != "gain":
-            policy = PolicySettings("gain")  # The others cannot say what a card is worth.
-        asked = candidates.card_ids, policy, wish.showing, exams, wish.timed
-        reply = client.rank(RankRequest(self._clock(), *asked))
-        now, passed, failed = (
-            Ranked(ranking, policy.name) if ranking else None
-            for ranking in (reply.now, reply.after_pass, reply.after_failure)
-        )
-        if self._wish.is_met_by(wish):
-            due, early = ({c.id: c for c in kind} for kind in (candidates.due, candidates.early))
-            self.forecast = Forecast(snapshot, due, early, now, passed, failed) if now else None
+        reply = client.rank(question.request(self._clock()))
+        forecast = question.forecast(reply)
+        if not renewing and self._wish.is_met_by(question.wish):
+            self.forecast = forecast
         self._report(LinkState(reply.status.state, reply.status.detail))
+        if not question.shortlist:
+            self._shortlist = question.new_shortlist(forecast, self._clock()) if forecast else None
+            if self._shortlist and question.wish.showing and not renewing:
+                self._forecast_wanted.set()  # This one did not look past the card on screen.
+        elif question.shortlist.spend(self._clock()):
+            self._renewal_wanted.set()
 
     def _answer_question(self, client: Client) -> None:
         request, reply = self._questions.pop()
@@ -254,5 +247,5 @@ def explain(error: Exception) -> LinkState:
         return LinkState("mismatched", str(error))
     if isinstance(error, LinkError):
         return LinkState("failed", str(error))
-    log.warning("The link to the server failed", exc_info=error)
+    log_fault("The link to the server failed", error)
     return LinkState("failed", f"Talking to the server failed with {type(error).__name__}")

@@ -1,0 +1,66 @@
+"""With many cards due, only a shortlist is ranked after each answer."""
+
+import pytest
+
+from addon.link import mirror, shortlist
+from tests.addon.plain_reviewer import PlainReviewer
+from tests.collection_builder import add_deck, add_notes, make_due
+
+
+@pytest.fixture
+def deck(col):
+    """The server likes the tightly limited deck best, as its cards are the least overdue."""
+    top = add_deck(col, "Top", new=3, reviews=40, bury=True)
+    make_due(col, add_notes(col, add_deck(col, "Top::Wide", bury=True), 60, reverse=True)[::2])
+    tight = make_due(col, add_notes(col, add_deck(col, "Top::Tight", reviews=2), 60))
+    col.sched.set_due_date(tight, "0")
+    return top
+
+
+@pytest.fixture
+def small_lists(monkeypatch):
+    for name, size in {"_MOST_WITHOUT": 50, "_BEST": 5, "_SPARE": 8, "_USES": 5}.items():
+        monkeypatch.setattr(shortlist, name, size)
+
+
+def test_a_shortlist_gives_the_picks_of_the_whole_ranking(col, deck, server, request):
+    def sitting():
+        reviewer = PlainReviewer(col, server.home)
+        reviewer.study(deck)
+        picks, asked = [], []
+        for _ in range(22):
+            picks.append((reviewer.card_id, reviewer.pick.policy))
+            asked.append(len(reviewer.link.forecast.after_pass.ranking.card_ids))
+            reviewer.answer()
+        for _ in picks:
+            col.undo()
+        reviewer.files.progress.unlink()
+        return picks, asked
+
+    whole, all_asked = sitting()
+    request.getfixturevalue("small_lists")
+    short, few_asked = sitting()
+    assert short == whole
+    assert {policy for _, policy in short} == {"gain", "overdue"}
+    assert max(few_asked) < 40 < 90 < min(all_asked)
+
+
+@pytest.mark.usefixtures("small_lists")
+def test_a_card_that_becomes_due_joins_the_shortlist(col, deck, server, reviewer):
+    [late] = make_due(col, add_notes(col, col.decks.id("Top::Wide"), 1))
+    col.sched.suspend_cards([late])
+    server.order = lambda cards: sorted(cards, key=lambda card: card != late)
+    reviewer.study(deck)
+    reviewer.after(col.sched.unsuspend_cards([late]))
+    assert late in [reviewer.answer() for _ in range(3)]
+
+
+def test_burying_and_its_undo_read_no_card_text(col, deck, reviewer, monkeypatch):
+    buried = reviewer.study(deck)
+    read = []
+    monkeypatch.setattr(mirror, "card_stamps", lambda col, card_ids: read.append(card_ids) or {})
+    assert reviewer.after(col.sched.bury_cards([buried])) != buried
+    assert reviewer.after(col.undo()) == buried
+    assert not read
+    reviewer.after(col.set_deck([buried], 1))
+    assert read
