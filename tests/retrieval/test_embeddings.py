@@ -1,11 +1,18 @@
+import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
+import torch
 import transformers
+from safetensors.torch import load_file
 
 from karl.history.history import SIDE_BREAK
 from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+from karl.retrieval.encoder import Encoder
+from karl.retrieval.quick import QuickEncoder
 from karl_shared.errors import KarlError
 
 TEXTS = [
@@ -40,6 +47,12 @@ def test_related_texts_are_nearer_in_any_batch(tmp_path, tier):
     assert alone[0] == pytest.approx(vectors[0], abs=1e-3)
 
 
+def test_the_quick_tier_is_the_same_without_transformers(small_encoder):
+    for name in (DEFAULT_ENCODER, small_encoder):
+        expected = Encoder(name, "cpu").quick(TEXTS)
+        assert QuickEncoder.if_at_hand(name).quick(TEXTS) == pytest.approx(expected, abs=1e-6)
+
+
 def test_the_cache_goes_by_text_model_and_tier(tmp_path, small_encoder, monkeypatch):
     cache = tmp_path / "cache"
     first = Embeddings(small_encoder, cache).vectors(TEXTS, "full")
@@ -70,6 +83,46 @@ def test_a_damaged_cache_is_computed_again(tmp_path, small_encoder, intact):
     expected = Embeddings(small_encoder, cache).vectors(TEXTS, "quick")
     cache.write_bytes(cache.read_bytes()[:intact].ljust(cache.stat().st_size, b"x"))
     assert np.array_equal(Embeddings(small_encoder, cache).vectors(TEXTS, "quick"), expected)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "update vectors set vector = x'00' where rowid = 1",
+        "update vectors set vector = null where rowid = 1",
+        f"update vectors set vector = x'{'ff' * 48}' where rowid = 1",
+        "alter table vectors rename column digest to digust",
+    ],
+    ids=["short", "null", "nan", "schema"],
+)
+def test_damage_that_sqlite_does_not_notice_is_mended_too(tmp_path, small_encoder, damage):
+    embeddings = Embeddings(small_encoder, tmp_path / "cache")
+    expected = embeddings.vectors(TEXTS, "quick")
+    with closing(sqlite3.connect(tmp_path / "cache")) as db, db:
+        db.execute(damage)
+    assert np.array_equal(embeddings.vectors(TEXTS, "quick"), expected)
+
+
+@pytest.mark.parametrize("named_by", ["convention", "an index", "the config"])
+def test_an_encoder_that_is_a_pickle_is_never_loaded(
+    tmp_path, small_encoder, monkeypatch, named_by
+):
+    folder = shutil.copytree(small_encoder, tmp_path / "pickled")
+    weights = load_file(folder / "model.safetensors")
+    name = "adapter_model.bin" if named_by == "the config" else "pytorch_model.bin"
+    torch.save(weights, folder / name)
+    (folder / "model.safetensors").unlink()
+    if named_by == "an index":
+        index = {"metadata": {}, "weight_map": dict.fromkeys(weights, name)}
+        (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    elif named_by == "the config":
+        config = json.loads((folder / "config.json").read_text())
+        (folder / "config.json").write_text(json.dumps(config | {"transformers_weights": name}))
+    loaded = []
+    monkeypatch.setattr(torch, "load", lambda path, **_: loaded.append(path) or weights)
+    with pytest.raises(KarlError, match=r"model\.safetensors"):
+        Embeddings(str(folder), tmp_path / "cache").vectors(TEXTS, "quick")
+    assert not loaded
 
 
 def test_a_folder_with_no_encoder_is_named(tmp_path):

@@ -86,7 +86,8 @@ def test_an_answer_is_not_a_replay_even_beside_a_review_from_the_future(followin
 
 def test_anticipating_an_answer_leaves_no_trace(following):
     before = following.rank(RankRequest(NOW, CARD_IDS, showing=35))
-    assert following.rank(RankRequest(NOW, CARD_IDS)).now == before.now
+    after = following.rank(RankRequest(NOW, CARD_IDS)).now
+    np.testing.assert_allclose(by_card(after), by_card(before.now), rtol=0, atol=1e-6)
     assert by_card(before.after_failure)[34, 1] < by_card(before.after_pass)[34, 1]
     following.toggle(review(35, NOW, AGAIN, duration_ms=0))
     assert_same(following.rank(RankRequest(NOW, CARD_IDS)).now, before.after_failure)
@@ -99,3 +100,20 @@ def test_scores_are_finite_and_sorted_at_any_time(following, policy, at):
     assert sorted(ranking.card_ids) == CARD_IDS
     assert np.isfinite(by_card(ranking)).all()
     assert ranking.score == sorted(ranking.score, reverse=True)
+
+
+def test_an_undo_replays_only_the_latest_reviews_even_after_a_rebuild(following):
+    answers = [review(CARD_IDS[turn % 7], NOW + turn) for turn in range(70)]
+    request = RankRequest(NOW + 100, CARD_IDS)
+    for answer in answers:
+        following.toggle(answer)
+        following.rank(request)
+    for rebuilt in (False, True):
+        following.live = following.fresh(request.at) if rebuilt else following.live
+        for _ in range(30):
+            following.toggle(answers.pop())
+            observe = KarlModel.observe
+            with patch.object(KarlModel, "observe", autospec=True, side_effect=observe) as spy:
+                undone = following.rank(request)
+            assert sum(len(call.args[1]) for call in spy.call_args_list) < 32
+        assert_same(undone.now, following.fresh(request.at).rank(request).now)

@@ -92,8 +92,12 @@ class Reviews:
         return Reviews(*(getattr(self, column.name)[which] for column in fields(self)))
 
     def __add__(self, later: "Reviews") -> "Reviews":
-        names = [column.name for column in fields(self)]
-        return Reviews(*(np.concatenate([getattr(self, n), getattr(later, n)]) for n in names))
+        return Reviews.joined([self, later])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Reviews"]) -> "Reviews":
+        names = [column.name for column in fields(cls)]
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
     @property
     def passed(self) -> Bools:

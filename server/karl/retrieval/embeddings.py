@@ -1,25 +1,35 @@
 """Card vectors, cached by text and encoder."""
 
+import functools
 import hashlib
+import json
 import sqlite3
 from collections.abc import Callable, Sequence
-from functools import wraps
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Concatenate, Literal, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
 
 import numpy as np
 
 from karl.arrays import Floats
 from karl_shared.encoders import DEFAULT_ENCODER as DEFAULT_ENCODER
+from karl_shared.errors import KarlError
 
 if TYPE_CHECKING:
     from karl.retrieval.encoder import Encoder
+    from karl.retrieval.quick import QuickEncoder
 
 Tier = Literal["quick", "full"]
 Progress = Callable[[int, int], None]
 
 _RECIPE = 2  # Raise it when the encoder would give another vector for the same text.
 _TEXTS_A_COMMIT = {"quick": 4096, "full": 512}
+_NO_DAMAGE = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+)
 
 
 _P = ParamSpec("_P")
@@ -31,18 +41,21 @@ def _starting_afresh_if_damaged(
 ) -> Callable[Concatenate["Embeddings", _P], _R]:
     """All of the cache can be computed again, so a damaged one is emptied."""
 
-    @wraps(method)
+    @functools.wraps(method)
     def guarded(self: "Embeddings", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
         try:
-            return method(self, *args, **kwargs)
-        except sqlite3.OperationalError:  # A full disk or a lock is no damage.
-            raise
-        except sqlite3.DatabaseError:
-            self._db.close()
-            self._cache.write_bytes(b"")
-            self._db = _connect(self._cache)
-            _create_table(self._db)
-            return method(self, *args, **kwargs)
+            try:
+                return method(self, *args, **kwargs)
+            except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NO_DAMAGE:
+                    raise
+                self._db.close()
+                self._cache.write_bytes(b"")
+                self._db = _connect(self._cache)
+                _create_table(self._db)
+                return method(self, *args, **kwargs)
+        except sqlite3.DatabaseError as error:
+            raise KarlError(f"Cannot use {self._cache}: {error}") from None
 
     return guarded
 
@@ -54,6 +67,8 @@ class Embeddings:
         self._name, self._device = encoder, device
         self._identity = _identity(encoder)
         self._encoder: Encoder | None = None
+        self._quick_encoder: QuickEncoder | None = None
+        self._digest = functools.cache(_digest)
         cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         cache.touch(mode=0o600)
         self._cache = cache
@@ -71,12 +86,15 @@ class Embeddings:
         if progress and missing:
             progress(len(missing), len(missing))
 
-        query = "select vector from vectors where model = ? and digest = ?"
-        model = self._model(tier)
-        found = [self._db.execute(query, (model, _digest(t))).fetchone()[0] for t in texts if t]
+        rowids = self._rowids(tier)
+        wanted = [rowids.get(self._digest(text)) for text in texts if text]
+        query = "select rowid, vector from vectors where rowid in (select value from json_each(?))"
+        held = {row[0]: row[1:] for row in self._db.execute(query, (json.dumps(wanted),))}
+        found = list(map(held.get, wanted))
         if not found:
             return np.zeros((len(texts), 1), np.float32)
-        stored = np.frombuffer(b"".join(found), np.float16).reshape(len(found), -1)
+        stored = _matrix(found)
+        del found, held
         vectors = np.zeros((len(texts), stored.shape[1]), np.float32)
         vectors[[bool(text) for text in texts]] = stored
         return vectors
@@ -84,42 +102,65 @@ class Embeddings:
     @_starting_afresh_if_damaged
     def missing(self, texts: Sequence[str], tier: Tier) -> list[str]:
         """The distinct texts that `vectors` would have to compute."""
-        rows = self._db.execute("select digest from vectors where model = ?", (self._model(tier),))
-        cached = {digest for (digest,) in rows}
-        return [text for text in dict.fromkeys(texts) if text and _digest(text) not in cached]
+        cached = self._rowids(tier)
+        return [text for text in dict.fromkeys(texts) if text and self._digest(text) not in cached]
 
     @_starting_afresh_if_damaged
     def keep_only(self, texts: Sequence[str]) -> None:
         """Erase the vectors of all other texts, since a vector can be turned back into text."""
-        kept = {_digest(text) for text in texts}
+        kept = set(map(self._digest, texts))
         rows = self._db.execute("select rowid, digest from vectors").fetchall()
         with self._db:
             stale = [(rowid,) for rowid, digest in rows if digest not in kept]
             self._db.executemany("delete from vectors where rowid = ?", stale)
 
     def close(self) -> None:
-        self._encoder = None
+        self._encoder = self._quick_encoder = None
         self._db.close()
 
     @_starting_afresh_if_damaged
     def _prepare(self) -> None:
         _create_table(self._db)
 
+    def _rowids(self, tier: Tier) -> dict[bytes, int]:
+        query = "select digest, rowid from vectors where model = ?"
+        return dict(self._db.execute(query, (self._model(tier),)))
+
     def _model(self, tier: Tier) -> str:
         return f"{self._identity} {tier} {_RECIPE}"
 
-    def _compute(self, texts: list[str], tier: Tier) -> None:
+    def _encode(self, texts: list[str], tier: Tier) -> Floats:
+        if tier == "quick" and not self._encoder:
+            from karl.retrieval.quick import QuickEncoder
+
+            self._quick_encoder = self._quick_encoder or QuickEncoder.if_at_hand(self._name)
+            if self._quick_encoder:
+                return self._quick_encoder.quick(texts)
         if self._encoder is None:
             from karl.retrieval.encoder import Encoder  # Seconds to import.
 
             self._encoder = Encoder(self._name, self._device)
-        vectors = self._encoder.quick(texts) if tier == "quick" else self._encoder.full(texts)
+        return self._encoder.quick(texts) if tier == "quick" else self._encoder.full(texts)
+
+    def _compute(self, texts: list[str], tier: Tier) -> None:
+        vectors = self._encode(texts, tier)
         rows = [
-            (self._model(tier), _digest(text), vector.tobytes())
+            (self._model(tier), self._digest(text), vector.tobytes())
             for text, vector in zip(texts, vectors.astype(np.float16), strict=True)
         ]
         with self._db:
             self._db.executemany("insert or ignore into vectors values (?, ?, ?)", rows)
+
+
+def _matrix(rows: list[Any]) -> Floats:
+    """SQLite does not notice damage inside a row."""
+    with suppress(TypeError, ValueError):
+        if len({len(vector) for (vector,) in rows}) == 1:
+            stored = np.frombuffer(b"".join(vector for (vector,) in rows), np.float16)
+            # Two unit vectors make each, so no number reaches 2, whose bit NaN has too.
+            if not np.bitwise_or.reduce(stored.view(np.uint16)) & 0x4000:
+                return stored.reshape(len(rows), -1)
+    raise sqlite3.DatabaseError("it holds damaged vectors")
 
 
 def _connect(cache: Path) -> sqlite3.Connection:

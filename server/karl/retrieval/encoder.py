@@ -1,22 +1,18 @@
 """A BERT-family encoder, at two prices."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 import transformers
-from torch.nn import functional
+from transformers.utils import cached_file
 
 from karl.arrays import Floats
 from karl.device import resolve_device
-from karl.history.history import SIDE_BREAK
+from karl.retrieval.quick import MAX_TOKENS, by_sides, token_means
 from karl_shared.errors import KarlError
 
-MAX_TOKENS = 128  # For each side.
 LAYERS = 2  # Deeper layers found neighbours that predict worse; see docs/model.md.
-_BACK_WEIGHT = 0.7
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768, "mps": 8192}
 
 
@@ -36,18 +32,15 @@ class Encoder:
 
     def quick(self, texts: Sequence[str]) -> Floats:
         """From the mean of each side's token embeddings, with no transformer layer run."""
-        return _by_sides(texts, self._token_means)
+        return by_sides(texts, self._token_means)
 
     def full(self, texts: Sequence[str]) -> Floats:
         """From the mean of the transformer's outputs for each side."""
-        return _by_sides(texts, self._output_means)
+        return by_sides(texts, self._output_means)
 
     def _token_means(self, sides: list[str]) -> torch.Tensor:
         tokens = self._tokens(sides, special=False)
-        table = self._model.get_input_embeddings().weight
-        flat = torch.from_numpy(np.fromiter(chain.from_iterable(tokens), np.int64))
-        starts = torch.tensor([0, *map(len, tokens[:-1])]).cumsum(0)
-        return functional.embedding_bag(flat.to(table.device), table, starts.to(table.device)).cpu()
+        return token_means(tokens, self._model.get_input_embeddings().weight)
 
     def _output_means(self, sides: list[str]) -> torch.Tensor:
         tokens = self._tokens(sides, special=True)
@@ -73,23 +66,12 @@ class Encoder:
         )["input_ids"]
 
 
-@torch.inference_mode()
-def _by_sides(texts: Sequence[str], encode: Callable[[list[str]], torch.Tensor]) -> Floats:
-    """Fronts are compared with fronts and backs with backs, in a vector of one side's size.
-
-    Shifting the back's axes by one leaves it nearly orthogonal to every front.
-    """
-    pairs = [text.partition(SIDE_BREAK)[::2] for text in texts]
-    rows = {side: row for row, side in enumerate(dict.fromkeys(chain([""], *pairs)))}
-    vectors = functional.normalize(encode(list(rows)))
-    vectors[rows[""]] = 0
-    fronts, backs = (vectors[[rows[side] for side in sides]] for sides in zip(*pairs, strict=True))
-    return (fronts + _BACK_WEIGHT * backs.roll(1, dims=1)).numpy()
-
-
 def _load(name: str, *, local_files_only: bool) -> tuple[Any, Any]:
     options: dict[str, Any] = {"local_files_only": local_files_only, "trust_remote_code": False}
     config = transformers.AutoConfig.from_pretrained(name, **options)
+    # Despite use_safetensors, this setting or an index of shards can name a pickle.
+    vars(config).pop("transformers_weights", None)
+    cached_file(name, "model.safetensors", local_files_only=local_files_only)
     config.num_hidden_layers = min(LAYERS, config.num_hidden_layers)
     model = transformers.AutoModel.from_pretrained(
         name, config=config, use_safetensors=True, dtype=torch.float32, **options

@@ -23,7 +23,8 @@ class Neighbours(NamedTuple):
 class StudiedIndex:
     """Remembers each card's list, and compares it only with the cards studied since."""
 
-    def __init__(self, vectors: Floats) -> None:
+    def __init__(self, vectors: Floats, device: str = "cpu") -> None:
+        self._device = device
         self.vectors = _shortened(_centred(vectors))
         self._has_text = has_text(self.vectors)
         self._studied: Ints = np.empty(0, np.int64)
@@ -59,6 +60,8 @@ class StudiedIndex:
         shared = min(len(studied), len(self._studied))
         differing = np.flatnonzero(studied[:shared] != self._studied[:shared])
         shared = int(differing[0]) if len(differing) else shared
+        if shared == len(self._studied):
+            return
         ahead = np.flatnonzero(self._compared > shared)
         spoilt = ahead[np.isin(self._cards[ahead], self._studied[shared:]).any(axis=1)]
         self._compared[ahead] = shared
@@ -69,7 +72,8 @@ class StudiedIndex:
         compared = self._compared[behind]
         for start in np.unique(compared):
             group, keys = behind[compared == start], self._studied[start:count]
-            similarity, rows = nearest(self.vectors[group], self.vectors[keys], NEIGHBOURS + 1)
+            pair = self.vectors[group], self.vectors[keys]
+            similarity, rows = nearest(*pair, NEIGHBOURS + 1, self._device)
             _merge(self._cards, self._similarity, group, keys[rows], similarity)
         self._compared[behind] = count
 

@@ -2,16 +2,16 @@
 
 import sys
 
-import numpy as np
-
 from karl.arrays import Floats, Ints
 
 _TORCH_QUERIES = 1024
 
 
-def nearest(queries: Floats, keys: Floats, count: int) -> tuple[Floats, Ints]:
+def nearest(queries: Floats, keys: Floats, count: int, device: str = "cpu") -> tuple[Floats, Ints]:
     """For each query, the greatest inner products with `keys` and their rows, best first."""
     count = min(count, len(keys))
+    if device != "cpu" and len(queries) >= _TORCH_QUERIES:  # Fewer do not repay the transfer.
+        return _with_torch(queries, keys, count, device)
     # On macOS, torch and FAISS each bundle libomp, and a process that loads both crashes.
     search = _with_torch if sys.platform == "darwin" else _with_faiss
     return search(queries, keys, count)
@@ -25,12 +25,12 @@ def _with_faiss(queries: Floats, keys: Floats, count: int) -> tuple[Floats, Ints
     return faiss.knn(queries, keys, count, faiss.METRIC_INNER_PRODUCT)
 
 
-def _with_torch(queries: Floats, keys: Floats, count: int) -> tuple[Floats, Ints]:
+def _with_torch(
+    queries: Floats, keys: Floats, count: int, device: str = "cpu"
+) -> tuple[Floats, Ints]:
     import torch
 
-    columns = torch.from_numpy(keys).T
-    best = [
-        (part @ columns).topk(count) for part in torch.from_numpy(queries).split(_TORCH_QUERIES)
-    ]
-    products, rows = zip(*best, strict=True)
-    return np.concatenate(products), np.concatenate(rows)
+    columns = torch.from_numpy(keys).to(device).T
+    parts = torch.from_numpy(queries).to(device).split(_TORCH_QUERIES)
+    products, rows = zip(*((part @ columns).topk(count) for part in parts), strict=True)
+    return torch.cat(products).cpu().numpy(), torch.cat(rows).cpu().numpy()

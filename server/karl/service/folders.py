@@ -1,10 +1,14 @@
 """The files under KARL_HOME."""
 
 import re
+import stat
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from karl_shared.errors import KarlError
+
+PROFILE_ID = "[0-9a-f]{32}"
 
 
 @dataclass(frozen=True)
@@ -13,7 +17,7 @@ class ProfileFolder:
     id: str
 
     def __post_init__(self) -> None:
-        if not re.fullmatch("[0-9a-f]{32}", self.id):
+        if not re.fullmatch(PROFILE_ID, self.id):
             raise KarlError("A profile id is 32 lowercase hex digits")
 
     @property
@@ -27,6 +31,10 @@ class ProfileFolder:
     @property
     def embeddings(self) -> Path:
         return self.path / "embeddings.sqlite"
+
+    @property
+    def neighbours(self) -> Path:
+        return self.path / "neighbours.npz"
 
     @property
     def weights(self) -> Path:
@@ -54,3 +62,7 @@ def file_cache(home: Path) -> Path:
 def make_private(*folders: Path) -> None:
     for folder in folders:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # One that is shared on purpose, as /tmp is, stays so. What goes inside is private anyway.
+        if (mode := folder.stat().st_mode) & 0o077 and not mode & stat.S_ISVTX:
+            with suppress(OSError):
+                folder.chmod(0o700)

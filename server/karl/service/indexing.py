@@ -10,6 +10,8 @@ from karl.history.history import History
 from karl.history.store import Store
 from karl.models.karl import KarlModel, Network, Trial, load_weights, personalise, save_weights
 from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings, Progress
+from karl.retrieval.lasting import LastingIndex
+from karl.retrieval.neighbours import StudiedIndex
 from karl.service.folders import ProfileFolder, file_cache
 from karl.service.learner import Learner
 from karl.service.options import ModelOptions
@@ -52,9 +54,15 @@ def file_vectors(home: Path, history: History, options: ModelOptions, progress: 
         return best_vectors(embeddings, history.cards.texts, progress).values
 
 
-def learner_at(history: History, vectors: Floats, network: Network, at: float) -> Learner:
+def learner_at(
+    history: History,
+    vectors: Floats,
+    network: Network,
+    at: float,
+    index: StudiedIndex | None = None,
+) -> Learner:
     """A learner who has done the reviews before a time."""
-    model = KarlModel(history.cards, history.day_origin, vectors, network)
+    model = KarlModel(history.cards, history.day_origin, vectors, network, index)
     return Learner(history.cards, model, before(history, at).reviews)
 
 
@@ -67,7 +75,9 @@ def index_profile(
     with open_embeddings(folder.embeddings, options) as embeddings:
         embeddings.keep_only(history.cards.texts)
         vectors = best_vectors(embeddings, history.cards.texts, progress, gaps=True)
-    learner = learner_at(history, vectors.values, profile_network(folder, options), now)
+    network = profile_network(folder, options)
+    index = LastingIndex(vectors.values, str(network.mean.device), folder.neighbours)
+    learner = learner_at(history, vectors.values, network, now, index)
     # A first ranking compiles and loads what it needs, which no request should wait for.
     for card_id in history.cards.ids[:1].tolist():
         learner.rank(RankRequest(now, [card_id], showing=card_id))
@@ -115,4 +125,5 @@ def profile_network(folder: ProfileFolder, options: ModelOptions) -> Network:
 
 
 def before(history: History, at: float) -> History:
-    return History(history.cards, history.reviews[history.reviews.time < at], history.day_origin)
+    count = int(history.reviews.time.searchsorted(at))
+    return History(history.cards, history.reviews[:count], history.day_origin)

@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from karl.arrays import Floats, Ints
+from karl.arrays import Bools, Floats, Ints
 from karl.history.history import Cards, Reviews
 from karl.history.store import Store
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.look_alikes import answers_since_alike
 from karl.policies.scoring import Aim, scorer
 from karl.service.outlook import Rehearsal, played_cards
+from karl.service.taken_in import UNDO_REACH, TakenIn
 from karl_shared.messages import ALIKE_WITHIN, Outlook, OutlookRequest, Ranking, RankRequest
 
 if TYPE_CHECKING:
@@ -35,12 +36,22 @@ class Learner:
         self.cards = cards
         self.model = model
         self._textless = np.array([not text for text in cards.texts], bool)
-        model.observe(reviews)
-        self._start(reviews)
-        self._true_until = self._last_id  # The revlog is taken in, and unchanged, up to this id.
+        self._taken = TakenIn(len(cards), reviews[:0])
+        # Apart, so that undoing one of the latest does not replay the rest.
+        self._take_in(reviews[:-UNDO_REACH])
+        self._take_in(reviews[-UNDO_REACH:])
+        self._true_until = self._taken.last_id  # The revlog is taken in, unchanged, up to this id.
+
+    @property
+    def studied(self) -> Bools:
+        return self._taken.summary.studied
+
+    @property
+    def _times(self) -> AnswerTimes:
+        return self._taken.summary.times
 
     def not_before_last_review(self, at: float) -> float:
-        return max(at, self._last_id / 1000)
+        return max(at, self._taken.last_id / 1000)
 
     def revlog_changed(self, first_id: int) -> None:
         self._true_until = min(self._true_until, first_id - 1)
@@ -49,20 +60,21 @@ class Learner:
         """Take in what the store has gained, replaying only if the past has changed."""
         until = int((at + CLOCK_SLACK_SECONDS) * 1000)
         self._true_until = min(self._true_until, until)
-        if self._last_id > self._true_until:
-            first, *rest = self._batches
-            known = first + sum(rest, first[:0])
-            known = known[known.ids <= self._true_until]
-            self.model.observe(known[self.model.rewind(len(known)) :])
-            self._start(known)
+        if self._taken.last_id > self._true_until:
+            self._taken.drop_after(self._true_until)
+            count = len(self._taken)
+            self.model.observe(self._taken.latest(count - self.model.rewind(count)))
         # A card's earlier rows say whether it had been reset.
         rows = store.revlog_of_cards_reviewed(self._true_until, until)
         if len(rows):
             reviews = Reviews.from_records(rows, self.cards)
-            reviews = reviews[reviews.ids > self._true_until]
-            self.model.observe(reviews)
-            self._record(reviews)
+            self._take_in(reviews[reviews.ids > self._true_until])
             self._true_until = int(rows[:, 0].max())
+
+    def find_neighbours(self, card_ids: list[int]) -> None:
+        """Ahead of need, as it is the slow part of a card's first ranking."""
+        rows = self.cards.rows(card_ids)
+        self.model.neighbours(rows[rows >= 0])
 
     def rank(self, request: RankRequest) -> Rankings:
         at = self.not_before_last_review(request.at)
@@ -88,7 +100,8 @@ class Learner:
                 alike=self._alike(best, recent[-ALIKE_WITHIN:]),
             )
 
-        recent = self._recent.card[self._recent.time > at - _FRESH_SECONDS]
+        latest = self._taken.latest(ALIKE_WITHIN)
+        recent = latest.card[latest.time > at - _FRESH_SECONDS]
         now = ranking(recent)
         if request.showing is None:
             return Rankings(now)
@@ -126,18 +139,6 @@ class Learner:
         ids = self.cards.ids[rows[ago > 0]]
         return list(zip(ids.tolist(), ago[ago > 0].tolist(), strict=True))
 
-    def _start(self, reviews: Reviews) -> None:
-        self._batches = [] if len(reviews) else [reviews]
-        self.studied = np.zeros(len(self.cards), bool)
-        self._times = AnswerTimes()
-        self._recent = reviews[:0]
-        self._last_id = -1
-        self._record(reviews)
-
-    def _record(self, reviews: Reviews) -> None:
-        if len(reviews):
-            self._batches.append(reviews)
-            self.studied[reviews.card] = True
-            self._times = self._times.after(reviews)
-            self._recent = (self._recent + reviews[-ALIKE_WITHIN:])[-ALIKE_WITHIN:]
-            self._last_id = int(reviews.ids[-1])
+    def _take_in(self, reviews: Reviews) -> None:
+        self.model.observe(reviews)
+        self._taken.add(reviews)

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from karl.history.store import LAST_ID, DamagedStoreError, Store
 from karl.service.folders import ProfileFolder
+from karl.service.heap import give_back
 from karl.service.insight.dashboard import Renewal
 from karl.service.learner import Learner
 from karl.service.options import ModelOptions
@@ -45,7 +46,7 @@ class Profile:
         self._lock = threading.RLock()
         self._store = Store.recovering(folder.store)
         self._learner: Learner | None = None
-        self._last_request: RankRequest | None = None
+        self._ranked: set[int] = set()  # Cards, which the next model should be ready for.
         self._closed = False
         self.renewal = Renewal(folder, options)
         self.built = 0.0  # When the learner was.
@@ -95,14 +96,15 @@ class Profile:
 
     def rank(self, request: RankRequest) -> RankReply:
         with self._lock:
-            self._last_request = request
             status = self.status()
             if not self._learner:
                 return RankReply(status)
             if self._outdated or self._indexing:  # The learner may know deleted cards.
                 request = replace(request, card_ids=self._store.held(request.card_ids))
             self._learner.catch_up(self._store, request.at)
-            return RankReply(status, *self._learner.rank(request))
+            rankings = self._learner.rank(request)
+            self._ranked.update(rankings.now.card_ids)
+            return RankReply(status, *rankings)
 
     def outlook(self, request: OutlookRequest) -> OutlookReply:
         with self._lock:
@@ -164,14 +166,16 @@ class Profile:
             learner, complete = index_profile(
                 self._folder, self._options, time.time(), self._show_progress
             )
-            if self._last_request:  # Finds the likely candidates' neighbours ahead of need.
-                learner.rank(self._last_request)
+            with self._lock:
+                likely = list(self._ranked)
+            learner.find_neighbours(likely)
             with self._lock:
                 self._raise_if_closed()
                 learner.revlog_changed(self._first_change_while_indexing)
                 self._learner, self._full_tier_wanted = learner, not complete
                 self._indexing, self._index_failure, self.built = False, "", time.time()
                 self._start_due_work()
+            give_back()
         except _ClosedError:
             pass
         except (KarlError, OSError) as error:

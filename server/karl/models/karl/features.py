@@ -132,6 +132,17 @@ def describe_related(
 
 
 @compiled
+def copy_related(source: Features, out: Features, i: int) -> None:
+    """What `describe_related` fills in."""
+    for place in range(CONTEXT - _RELATED_CONTEXT * RELATIONS, CONTEXT):
+        out.context[i, place] = source.context[i, place]
+    for place in range(EVIDENCE - _RELATED_EVIDENCE * RELATIONS, EVIDENCE):
+        out.evidence[i, place] = source.evidence[i, place]
+    for place in range(CLOCKS - RELATIONS, CLOCKS):
+        out.clocks[i, place] = source.clocks[i, place]
+
+
+@compiled
 def _sum_up(state: State, others: Ints, weights: Floats, out: Features, i: int, way: int) -> None:
     """How the learner did on some related cards: at first, later, within a day, and lately."""
     turn = state.learner[0].reviews

@@ -8,7 +8,7 @@ from karl.arrays import Floats, Ints
 from karl.history.history import Cards, History
 from karl.models.karl.features import Features, empty_features
 from karl.models.karl.network import Inputs, inputs_at
-from karl.models.karl.replay import Answers, describe_answered, replay
+from karl.models.karl.replay import Answers, describe_outcomes, replay
 from karl.models.karl.state import empty_state, layout_of
 from karl.retrieval.neighbours import Neighbours, StudiedIndex, has_text
 from karl_shared.records import DAY_SECONDS
@@ -19,9 +19,11 @@ _NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64),
 class Memory:
     """Cards whose vector is zero count as having no text."""
 
-    def __init__(self, cards: Cards, day_origin: float, vectors: Floats) -> None:
+    def __init__(
+        self, cards: Cards, day_origin: float, vectors: Floats, index: StudiedIndex | None = None
+    ) -> None:
         self.day_origin = day_origin
-        self._index = StudiedIndex(vectors)
+        self._index = index or StudiedIndex(vectors)
         self.vectors = self._index.vectors
         self._layout = layout_of(cards, has_text(vectors))
         self.clear()
@@ -58,9 +60,11 @@ class Memory:
         features.clocks[:, 1] = features.clocks[:, 1].clip(max=at - DAY_SECONDS / 2)
         return features
 
-    def describe_answered(self, rows: Ints, near: Neighbours, at: float, rating: int) -> Features:
-        features = empty_features(len(rows))
-        describe_answered(self._state, self._layout, rows, float(at), rating, near, features)
+    def describe_outcomes(self, rows: Ints, at: float) -> tuple[Features, Features, Features]:
+        """As each card is, and as if it alone had just been passed, or failed."""
+        features = empty_features(len(rows)), empty_features(len(rows)), empty_features(len(rows))
+        near = self.neighbours(rows)
+        describe_outcomes(self._state, self._layout, rows, float(at), near, *features)
         return features
 
     def checkpoint(self, rows: Ints) -> Callable[[], None]:

@@ -15,7 +15,7 @@ from karl.models.karl.habits import Habits, predict
 from karl.models.karl.memory import Memory
 from karl.models.karl.network import Network, inputs_at
 from karl.models.karl.replay import Answers
-from karl.retrieval.neighbours import Neighbours
+from karl.retrieval.neighbours import Neighbours, StudiedIndex
 from karl_shared.records import AGAIN, GOOD
 
 _UNDO_DEPTH = 30  # As in Anki.
@@ -24,9 +24,18 @@ _UNDO_DEPTH = 30  # As in Anki.
 class KarlModel:
     """A `StudentModel`. Cards whose vector is zero count as having no text."""
 
-    def __init__(self, cards: Cards, day_origin: float, vectors: Floats, network: Network) -> None:
+    def __init__(
+        self,
+        cards: Cards,
+        day_origin: float,
+        vectors: Floats,
+        network: Network,
+        index: StudiedIndex | None = None,
+    ) -> None:
+        """`index`, if given, must be of the same vectors."""
         self._network = network
-        self._memory = Memory(cards, day_origin, vectors)
+        index = index or StudiedIndex(vectors, str(network.mean.device))
+        self._memory = Memory(cards, day_origin, vectors, index)
         self._habits = Habits()
         self._checkpoints: deque[tuple[Habits, Callable[[], None]]] = deque(maxlen=_UNDO_DEPTH)
 
@@ -67,12 +76,11 @@ class KarlModel:
         return self._curves(features, np.array([at]), self._habits.in_use)[:, 0]
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
-        rows, memory, habits = np.array(cards, np.int64), self._memory, self._habits
-        near = self.neighbours(rows)
+        left, passed, failed = self._memory.describe_outcomes(np.array(cards, np.int64), now)
         return Forecast(
-            self._curves(memory.describe(rows, near), times, habits.in_use),
-            self._curves(memory.describe_answered(rows, near, now, GOOD), times, habits.latest),
-            self._curves(memory.describe_answered(rows, near, now, AGAIN), times, habits.latest),
+            self._curves(left, times, self._habits.in_use),
+            self._curves(passed, times, self._habits.latest),
+            self._curves(failed, times, self._habits.latest),
         )
 
     @contextmanager

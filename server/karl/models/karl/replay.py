@@ -7,10 +7,11 @@ import numpy as np
 from karl.arrays import Floats, Ints
 from karl.compiled import compiled
 from karl.history.history import Reviews
-from karl.models.karl.features import Features, describe_own, describe_related
+from karl.models.karl.features import Features, copy_related, describe_own, describe_related
 from karl.models.karl.observing import observe, pools_of
 from karl.models.karl.state import Layout, State
 from karl.retrieval.neighbours import Neighbours
+from karl_shared.records import AGAIN, GOOD
 
 
 class Answers(NamedTuple):
@@ -54,24 +55,35 @@ def replay(
 
 
 @compiled
-def describe_answered(
+def describe_outcomes(
     state: State,
     layout: Layout,
     rows: Ints,
     at: float,
-    rating: int,
     near: Neighbours,
-    out: Features,
+    left: Features,
+    passed: Features,
+    failed: Features,
 ) -> None:
-    """Describe each card as if it alone had just been given a rating. The state ends unchanged."""
+    """Describe each card as it is, and as if it alone had just been passed or failed.
+
+    All three are done while its neighbours are in the processor's cache. The state ends unchanged.
+    """
     card, learner, pools = state.cards[:1].copy(), state.learner.copy(), state.pools[:4].copy()
     for i, row in enumerate(rows):
+        describe_own(state, layout, row, left, i)
+        describe_related(state, layout, row, near, left, i)
         card[0], touched = state.cards[row], pools_of(state, layout, row)
         for place, pool in enumerate(touched):
             pools[place] = state.pools[pool]
-        observe(state, layout, row, at, rating, np.nan)
-        describe_own(state, layout, row, out, i)
-        describe_related(state, layout, row, near, out, i)
-        state.cards[row], state.learner[0] = card[0], learner[0]
-        for place, pool in enumerate(touched):
-            state.pools[pool] = pools[place]
+        for rating in (GOOD, AGAIN):
+            observe(state, layout, row, at, rating, np.nan)
+            if rating == GOOD:
+                describe_own(state, layout, row, passed, i)
+                describe_related(state, layout, row, near, passed, i)
+            else:
+                describe_own(state, layout, row, failed, i)
+                copy_related(passed, failed, i)  # No other card depends on this one's grade.
+            state.cards[row], state.learner[0] = card[0], learner[0]
+            for place, pool in enumerate(touched):
+                state.pools[pool] = pools[place]

@@ -1,0 +1,73 @@
+"""The quick tier straight from an encoder's files, as transformers takes seconds to load."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import torch
+from huggingface_hub import try_to_load_from_cache
+from safetensors import safe_open
+from tokenizers import Tokenizer
+from torch.nn import functional
+
+from karl.arrays import Floats
+from karl.history.history import SIDE_BREAK
+
+MAX_TOKENS = 128  # For each side.
+_BACK_WEIGHT = 0.7
+
+
+class QuickEncoder:
+    def __init__(self, tokenizer: Tokenizer, table: torch.Tensor) -> None:
+        self._tokenizer, self._table = tokenizer, table
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)
+
+    @classmethod
+    def if_at_hand(cls, name: str) -> "QuickEncoder | None":
+        """None leaves it to `Encoder` to fetch the files, convert them, or say what is wrong."""
+        try:
+            with safe_open(_file(name, "model.safetensors"), "pt") as weights:
+                [key] = (k for k in weights.keys() if k.endswith("word_embeddings.weight"))  # noqa: SIM118
+                table = weights.get_tensor(key).float()
+            tokenizer = Tokenizer.from_file(_file(name, "tokenizer.json"))
+        except Exception:  # The tokenizer raises nothing narrower.
+            return None
+        has_words = len(tokenizer.get_added_tokens_decoder()) < tokenizer.get_vocab_size(False)
+        return cls(tokenizer, table) if has_words else None
+
+    def quick(self, texts: Sequence[str]) -> Floats:
+        def encode(sides: list[str]) -> torch.Tensor:
+            encoded = self._tokenizer.encode_batch_fast(sides, add_special_tokens=False)
+            return token_means([side.ids for side in encoded], self._table)
+
+        return by_sides(texts, encode)
+
+
+def token_means(tokens: list[list[int]], table: torch.Tensor) -> torch.Tensor:
+    flat = torch.from_numpy(np.fromiter(chain.from_iterable(tokens), np.int64))
+    starts = torch.tensor([0, *map(len, tokens[:-1])]).cumsum(0)
+    return functional.embedding_bag(flat.to(table.device), table, starts.to(table.device)).cpu()
+
+
+@torch.inference_mode()
+def by_sides(texts: Sequence[str], encode: Callable[[list[str]], torch.Tensor]) -> Floats:
+    """Fronts are compared with fronts and backs with backs, in a vector of one side's size.
+
+    Shifting the back's axes by one leaves it nearly orthogonal to every front.
+    """
+    pairs = [text.partition(SIDE_BREAK)[::2] for text in texts]
+    rows = {side: row for row, side in enumerate(dict.fromkeys(chain([""], *pairs)))}
+    vectors = functional.normalize(encode(list(rows)))
+    vectors[rows[""]] = 0
+    fronts, backs = (vectors[[rows[side] for side in sides]] for sides in zip(*pairs, strict=True))
+    return (fronts + _BACK_WEIGHT * backs.roll(1, dims=1)).numpy()
+
+
+def _file(encoder: str, name: str) -> str:
+    if Path(encoder).is_dir():
+        return str(Path(encoder, name))
+    if isinstance(cached := try_to_load_from_cache(encoder, name), str):
+        return cached
+    raise FileNotFoundError(name)
