@@ -84,7 +84,7 @@ def test_the_live_server_predicts_what_evaluate_does(live_server, tmp_path):
 
 
 def test_names_stay_text(run, tmp_path):
-    log = write_log(tmp_path / "=sum.csv", ["<script>[red]", "b"])
+    log = write_log(tmp_path / "=sum.csv", ["<script>[red]", "b;=1+1"])
     outputs = "--report", tmp_path / "out.html", "--predictions", tmp_path / "out.csv"
     result = run("evaluate", log, "--model", "fsrs", "--model", "karl-no-text", *outputs)
     assert "=sum.csv:<script>[red]" in result.out
@@ -93,6 +93,7 @@ def test_names_stay_text(run, tmp_path):
     assert "<script>" not in page
     assert "Calibration" in page
     assert {row["learner"][0] for row in read_csv(tmp_path / "out.csv")} == {"'"}
+    assert "b;'=1+1" in (tmp_path / "out.csv").read_text()
 
 
 def test_one_review_is_enough_to_run(run, tmp_path):

@@ -58,6 +58,10 @@ def test_a_card_shown_before_its_first_test_is_not_unseen(tmp_path):
         .replace("2024-03-02T", "2.3.2024 ")
         .replace("Z", ""),
         CLEAN.replace("2024-03-25T10:02:00Z", "3/25/2024 10:02 AM"),
+        CLEAN.replace("2024-03-25T10:02:00Z", "Mon Mar 25 2024 12:02:00 GMT+0200"),
+        CLEAN.replace("2024-03-25T10:02:00Z", "25 march 2024 10:02"),
+        CLEAN.replace("2024-03-", "2024/03/").replace("T", " ").replace("Z", ""),
+        "sep=;\n" + CLEAN.replace(",", ";").replace("\n", "\r"),
         CLEAN.replace(",3,", ",3.0,").replace("7,2,", "7.0,2.0,"),
     ],
 )
@@ -69,6 +73,13 @@ def test_parquet_reads_like_csv(tmp_path):
     options = {"keep_default_na": False, "na_values": [""], "parse_dates": ["reviewed_at"]}
     pd.read_csv(io.StringIO(CLEAN), **options).to_parquet(tmp_path / "log.parquet")
     assert read(tmp_path / "log.parquet") == read(saved(tmp_path, CLEAN))
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.parquet"])
+def test_an_overlong_card_is_cut(tmp_path, name):
+    long = saved(tmp_path, CLEAN.replace("two", "long " * 100_000))
+    pd.read_csv(long, keep_default_na=False).to_parquet(tmp_path / "log.parquet")
+    assert read(tmp_path / name)["7"][-1] == [" ".join(["long"] * 400), "café"]
 
 
 def test_the_columns_of_the_kar3l_data_set(tmp_path):

@@ -68,6 +68,11 @@ def test_bad_weights_are_refused_with_their_cause(tmp_path):
     torch.save(broken.state_dict(), tmp_path / "pickle")
     save_file({"other": torch.ones(1)}, tmp_path / "foreign")
     save_file({"other": torch.ones(1)}, tmp_path / "newer", {"karl": '{"format": 2}'})
+    save_weights(load_weights(), tmp_path / "flipped")
+    sound = (tmp_path / "flipped").read_bytes()
+    (tmp_path / "flipped").write_bytes(sound[:-2] + bytes([sound[-2] ^ 1]) + sound[-1:])
+    with pytest.raises(KarlError, match="damaged"):
+        load_weights(tmp_path / "flipped")
     causes = {"nan": "damaged", "cut": "damaged", "pickle": "no KAR³L", "foreign": "no KAR³L"}
     for name, cause in (causes | {"newer": "another version", "absent": "not exist"}).items():
         with pytest.raises(KarlError, match=cause):

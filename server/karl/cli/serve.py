@@ -1,6 +1,5 @@
 """`karl serve`."""
 
-import logging
 import os
 import signal
 from contextlib import suppress
@@ -36,6 +35,7 @@ def serve(
 ) -> None:
     """Run the server that the add-on talks to."""
     from karl.service import server
+    from karl.service.logs import start_logging
     from karl.service.options import ModelOptions
     from karl_shared.connection import is_loopback
 
@@ -48,8 +48,7 @@ def serve(
         from karl.device import resolve_device
 
         resolve_device(device)
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("karl").setLevel(logging.INFO)
+    start_logging()
     os.umask(0o077)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     reach = server.Reach(port, host, tuple(allow_host or ()), lasting=not managed)

@@ -1,8 +1,10 @@
 """Reading an Anki file through a temporary copy, since Anki upgrades what it opens in place."""
 
 import errno
-import shutil
+import math
+import os
 import sqlite3
+import struct
 import sys
 import tempfile
 import zipfile
@@ -19,6 +21,7 @@ from anki.import_export_pb2 import PackageMetadata
 from google.protobuf.message import DecodeError
 
 from karl.history.history import History
+from karl.history.limits import TooLargeError, check_counts, check_size
 from karl_shared.collection import read_cards, read_reviews
 from karl_shared.errors import KarlError
 from karl_shared.field_text import printable_line
@@ -33,6 +36,7 @@ _NEWER_SCHEDULER = "select 1 from config where key = 'schedVer' and cast(val as 
 # Newest first. Beside a newer one, collection.anki2 holds only a note that says to update Anki.
 _PACKAGED_NAMES = ("collection.anki21b", "collection.anki21", "collection.anki2")
 _SQLITE_MAGIC, _ZIP_MAGIC = b"SQLite format 3\0", b"PK\3\4"
+_HEADER = struct.Struct(">16sH6xII60xI")
 _SQLITE_LOCK_START = 2**30 + 2
 _FOREIGN = "it is not an Anki collection or package"
 _TOO_NEW = "it was saved by a newer Anki; update KAR³L"
@@ -42,6 +46,7 @@ _DAMAGE = (
     EOFError,
     RuntimeError,  # zipfile's, for an encrypted member or an unknown compression.
     ValueError,
+    struct.error,
     sqlite3.DatabaseError,
     zipfile.BadZipFile,
     zlib.error,
@@ -64,7 +69,7 @@ def open_copy(path: Path | str) -> Iterator[Collection]:
             _check_database(copy)
             col = stack.enter_context(closing(Collection(str(copy))))
             _upgrade_scheduler(col)
-        except (_UnreadableError, OSError, *_DAMAGE) as error:
+        except (_UnreadableError, TooLargeError, OSError, *_DAMAGE) as error:
             raise _refusal(path, error) from error
         try:
             yield col
@@ -90,7 +95,7 @@ def _refusal(path: Path | str, error: Exception) -> KarlError:
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, _UnreadableError):
+    if isinstance(error, _UnreadableError | TooLargeError):
         return str(error)
     if isinstance(error, OSError) and error.errno != errno.EINVAL:  # A zip's offset, gone negative.
         return (error.strerror or str(error)).lower()
@@ -115,11 +120,16 @@ def _copy_collection(path: Path, copy: Path) -> None:
 def _copy_database(file: IO[bytes], path: Path, copy: Path) -> None:
     _lock_for_reading(file)
     file.seek(0)
-    _write_capped(file, copy)
+    _copy_file(file, copy)
     # After a crash, SQLite needs these to reach the last committed state.
     for suffix in ("-wal", "-journal"):
-        with suppress(FileNotFoundError):
-            shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
+        with suppress(FileNotFoundError), Path(f"{path}{suffix}").open("rb") as log:
+            _copy_file(log, Path(f"{copy}{suffix}"))
+
+
+def _copy_file(file: IO[bytes], copy: Path) -> None:
+    check_size(os.fstat(file.fileno()).st_size, MAX_COLLECTION_BYTES)
+    _write_capped(file, copy)
 
 
 def _lock_for_reading(file: IO[bytes]) -> None:
@@ -145,32 +155,49 @@ def _unpack(file: IO[bytes], copy: Path) -> None:
         name = next((name for name in _PACKAGED_NAMES if name in names), None)
         if name is None:
             raise _UnreadableError(_FOREIGN)
+        check_size(package.getinfo(name).file_size, MAX_COLLECTION_BYTES)
         with package.open(name) as packed:
             if name.endswith("b"):
-                _write_capped(zstandard.ZstdDecompressor().stream_reader(packed), copy)
+                _unpack_database(zstandard.ZstdDecompressor().stream_reader(packed), copy)
             else:
-                _write_capped(packed, copy)
+                _unpack_database(packed, copy)
 
 
-def _write_capped(source: IO[bytes], copy: Path) -> None:
+def _unpack_database(source: IO[bytes], copy: Path) -> None:
+    """Goes by the size in SQLite's header, so that nothing too large is unpacked at all."""
+    header = source.read(_HEADER.size)
+    magic, page_bytes, changes, pages, valid_for = _HEADER.unpack(header)
+    if magic != _SQLITE_MAGIC:
+        raise sqlite3.DatabaseError("file is not a database")
+    size = pages * (2**16 if page_bytes == 1 else page_bytes) if changes == valid_for else 0
+    check_size(size, MAX_COLLECTION_BYTES)
+    _write_capped(source, copy, header, enough=size or math.inf)
+
+
+def _write_capped(
+    source: IO[bytes], copy: Path, start: bytes = b"", enough: float = math.inf
+) -> None:
     with copy.open("wb") as target:
-        while block := source.read(2**20):
+        target.write(start)
+        while target.tell() <= enough and (block := source.read(2**20)):
             target.write(block)
-            if target.tell() > MAX_COLLECTION_BYTES:
-                raise _UnreadableError(f"it holds over {MAX_COLLECTION_BYTES / 2**30:g} GB")
+            check_size(target.tell(), MAX_COLLECTION_BYTES)
 
 
 def _check_database(copy: Path) -> None:
     with closing(sqlite3.connect(copy)) as db:
         # Anki's collation has to exist, though a quick check compares nothing with it.
         db.create_collation("unicase", lambda a, b: (a > b) - (a < b))
-        tables = {name for (name,) in db.execute("select name from sqlite_master")}
+        tables = {name for (name,) in db.execute("select name from sqlite_master where rootpage")}
         if not tables >= {"col", "notes", "cards", "revlog"}:
             raise _UnreadableError(_FOREIGN)
         if db.execute("select 1 from col where ver > ?", [_NEWEST_SCHEMA]).fetchone() or (
             "config" in tables and db.execute(_NEWER_SCHEDULER).fetchone()
         ):
             raise _UnreadableError(_TOO_NEW)
+        counts = "select (select count() from cards), (select count() from revlog)"
+        cards, reviews = db.execute(counts).fetchone()
+        check_counts(cards=cards, reviews=reviews)
         if db.execute("pragma quick_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("it fails SQLite's integrity check")
 

@@ -1,8 +1,8 @@
 """One profile's cards, revlog and outcomes in SQLite."""
 
 import logging
+import os
 import sqlite3
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, fields
@@ -13,7 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from karl.arrays import Ints
+from karl.history.damaged_stores import PAGE_BYTES, erase_text, move_aside
 from karl.history.history import History
+from karl.history.limits import check_counts
+from karl.history.outcome_journal import append_outcomes, read_outcomes
 from karl_shared.errors import KarlError
 from karl_shared.messages import (
     REVIEW_DAY_MS,
@@ -27,6 +30,8 @@ from karl_shared.records import CardRecord, ReviewRecord
 
 FORMAT_VERSION = 1
 LAST_ID = 2**63 - 1
+_JOURNAL = "outcomes.jsonl"
+_EMPTIED = "emptied"  # Beside a store from when it is set aside until its next inventory.
 
 # Columns follow the fields of the records. `revlog` has Anki's names, for REVIEW_DAYS_SQL.
 _SCHEMA = f"""
@@ -34,7 +39,8 @@ begin immediate;
 create table profile (created integer, reviews integer not null, trained_on integer not null);
 insert into profile values (null, 0, 0);
 create table cards (id integer primary key, note_id integer, deck_id integer,
-    notetype_id integer, ordinal integer, front text, back text, stamp integer);
+    notetype_id integer, ordinal integer, front text, back text, stamp integer,
+    check (typeof(front) = 'text' and typeof(back) = 'text'));
 create table revlog (id integer primary key, cid integer, ease integer, type integer,
     factor integer, time integer);
 create index revlog_by_card on revlog (cid);
@@ -45,7 +51,10 @@ commit;
 """
 _ADD_OUTCOME = "insert or ignore into outcomes values (?, ?, ?, ?, ?, ?)"
 _card_row = attrgetter(*(column.name for column in fields(CardRecord)))
+_TEXT = slice(5, 7)  # Of a card's row.
 _outcome_row = attrgetter(*(column.name for column in fields(Outcome)))
+
+_Row = tuple[object, ...]
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +78,10 @@ class Store:
         self.path = path
         if not path.exists():  # Closing a file would drop this process's SQLite locks on it.
             path.touch(mode=0o600)
+        self._file = path.stat().st_ino
+        if Path(f"{path}-wal").exists():  # Closing a writer would fold the log into the store.
+            with self._explaining_errors(), closing(_read_only(path)) as db:
+                self._known_version(db)
         self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         try:
             self._prepare()
@@ -82,19 +95,25 @@ class Store:
         try:
             with closing(cls(path)) as store:
                 store._check()
+                if store.created() is None and path.with_name(_JOURNAL).exists():
+                    path.with_name(_EMPTIED).touch(mode=0o600)  # It was deleted or cut to nothing.
+                    store._restore_outcomes()
         except DamagedStoreError:
             cls.set_aside(path)
         return cls(path)
 
     @classmethod
     def set_aside(cls, path: Path) -> None:
-        """Replaces a damaged store with one that holds only its readable outcomes."""
-        aside = Path(tempfile.mkdtemp(prefix="damaged-", dir=path.parent))
-        for part in list(path.parent.glob(f"{path.name}*")):
-            part.rename(aside / part.name)
-        log.warning("A damaged store was moved to %s", aside)
-        with closing(cls(path)) as store, store._transaction("immediate"):
-            store._db.executemany(_ADD_OUTCOME, _readable_outcomes(aside / path.name))
+        """Replaces a damaged store with one that holds only the outcomes."""
+        path.with_name(_EMPTIED).touch(mode=0o600)
+        log.warning("A damaged store was moved to %s", move_aside(path).parent)
+        with closing(cls(path)) as store:
+            store._restore_outcomes()
+
+    @staticmethod
+    def was_emptied(path: Path) -> bool:
+        """Whether a client may believe that it has sent what the store no longer holds."""
+        return path.with_name(_EMPTIED).exists()
 
     def close(self) -> None:
         self._db.close()
@@ -105,17 +124,21 @@ class Store:
             recreated = self._db.execute(
                 "update profile set created = ?1 where created is not ?1", (changes.created,)
             ).rowcount
-            edited = [self._put_card(card) for card in changes.cards]
+            replaced = [pair for card in changes.cards if (pair := self._put_card(card))]
             deleted = self._db.executemany(
                 "delete from cards where id = ?", [(id_,) for id_ in changes.deleted_cards]
             ).rowcount
             changed = [id_ for day in changes.review_days for id_ in self._replace_day(day)]
-            self._db.executemany(_ADD_OUTCOME, map(_outcome_row, changes.outcomes))
-        cards_changed = bool(recreated or any(edited) or deleted > 0)
+            self._check_counts(of_cards=any(old is None for old, _ in replaced))
+            self._add_outcomes(changes.outcomes)
+        cards_changed = bool(recreated or replaced or deleted > 0)
         if cards_changed:
             # The write-ahead log holds old text. Failing to empty it loses nothing.
-            with suppress(sqlite3.OperationalError):
+            with suppress(sqlite3.DatabaseError):
                 self._db.execute("pragma wal_checkpoint(truncate)")
+        if deleted > 0 or any(old and old[_TEXT] != new[_TEXT] for old, new in replaced):
+            with suppress(OSError):  # The next removal tries again.
+                erase_text(self.path)
         return Applied(cards_changed, min(changed, default=None))
 
     def created(self) -> int | None:
@@ -127,6 +150,7 @@ class Store:
         with self._transaction():
             cards = self._db.execute("select id, stamp from cards").fetchall()
             days = self._db.execute(REVIEW_DAYS_SQL, (0, LAST_ID)).fetchall()
+        self.path.with_name(_EMPTIED).unlink(missing_ok=True)
         return Inventory(self.created(), cards, days)
 
     def history(self) -> History:
@@ -149,9 +173,9 @@ class Store:
             return _table(self._db.execute(query, (after, until)))
 
     def revlog_of_cards(self, card_ids: Sequence[int]) -> Ints:
-        query = f"select * from revlog where cid in ({', '.join('?' * len(card_ids))})"
+        query = f"select * from revlog where cid in ({', '.join(str(int(n)) for n in card_ids)})"
         with self._transaction():
-            return _table(self._db.execute(query, card_ids))
+            return _table(self._db.execute(query))
 
     def outcomes(self) -> list[Outcome]:
         with self._transaction():
@@ -168,14 +192,19 @@ class Store:
 
     def _prepare(self) -> None:
         with self._explaining_errors():
-            (version,) = self._db.execute("pragma user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise KarlError(f"{self.path} was written by a newer KAR³L: update KAR³L")
+            version = self._known_version(self._db)
+            self._db.execute(f"pragma page_size = {PAGE_BYTES}")
             self._db.execute("pragma journal_mode = wal")
             self._db.execute("pragma synchronous = full")
             self._db.execute("pragma secure_delete = on")
             if version < FORMAT_VERSION:
                 self._db.executescript(_SCHEMA)
+
+    def _known_version(self, db: sqlite3.Connection) -> int:
+        (version,) = db.execute("pragma user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise KarlError(f"{self.path} was written by a newer KAR³L: update KAR³L")
+        return version
 
     def _check(self) -> None:
         with self._transaction():
@@ -183,12 +212,31 @@ class Store:
             if not (sound and self._db.execute("select created from profile").fetchone()):
                 raise DamagedStoreError(f"{self.path} is damaged")
 
-    def _put_card(self, card: CardRecord) -> bool:
+    def _check_counts(self, *, of_cards: bool) -> None:
+        check_counts(reviews=self._db.execute("select reviews from profile").fetchone()[0])
+        if of_cards:
+            check_counts(cards=self._db.execute("select count() from cards").fetchone()[0])
+
+    def _add_outcomes(self, outcomes: Sequence[Outcome]) -> None:
+        add = self._db.execute
+        if new := [each for each in outcomes if add(_ADD_OUTCOME, _outcome_row(each)).rowcount]:
+            append_outcomes(self.path.with_name(_JOURNAL), new)
+
+    def _restore_outcomes(self) -> None:
+        """From the journal, and whatever that lacks from the stores that were set aside."""
+        with self._transaction("immediate"):
+            journal = read_outcomes(self.path.with_name(_JOURNAL))
+            self._db.executemany(_ADD_OUTCOME, map(_outcome_row, journal))
+            for aside in self.path.parent.glob(f"damaged-*/{self.path.name}"):
+                self._db.executemany(_ADD_OUTCOME, _readable_outcomes(aside))
+
+    def _put_card(self, card: CardRecord) -> tuple[_Row | None, _Row] | None:
+        """Returns the old row and the new, if they differ in more than the stamp."""
         row = _card_row(card)
         old = self._db.execute("select * from cards where id = ?", (card.id,)).fetchone()
         if row != old:
             self._db.execute("replace into cards values (?, ?, ?, ?, ?, ?, ?, ?)", row)
-        return old is None or row[:-1] != old[:-1]
+        return (old, row) if old is None or row[:-1] != old[:-1] else None
 
     def _replace_day(self, day: ReviewDay) -> list[int]:
         """Returns the ids of the rows that came, went or changed."""
@@ -202,6 +250,9 @@ class Store:
 
     @contextmanager
     def _transaction(self, kind: str = "deferred") -> Iterator[None]:
+        # SQLite would go on writing to a file that has been deleted or replaced.
+        if not self.path.exists() or self.path.stat().st_ino != self._file:
+            raise DamagedStoreError(f"{self.path} is damaged")
         with self._explaining_errors(), self._db:
             self._db.execute(f"begin {kind}")
             yield
@@ -210,25 +261,37 @@ class Store:
     def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
+        except UnicodeDecodeError:  # Of SQLite's own message, which quotes a damaged schema.
+            raise DamagedStoreError(f"{self.path} is damaged") from None
         except sqlite3.DatabaseError as error:
-            if _means_damage(error):
+            if _means_damage(error, self.path):
                 raise DamagedStoreError(f"{self.path} is damaged") from None
             raise KarlError(f"Cannot use {self.path}: {error}") from None
 
 
-def _means_damage(error: sqlite3.DatabaseError) -> bool:
+def _means_damage(error: sqlite3.DatabaseError, path: Path) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    unreadable = str(error).startswith(("no such ", "Could not decode"))  # These have no own code.
-    return unreadable or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    if code == sqlite3.SQLITE_READONLY:  # If the files do not forbid writing, the header does.
+        return all(os.access(part, os.W_OK) for part in [path.parent, *path.parent.iterdir()])
+    # Our statements are fixed, so a plain error in one means that the schema is not ours.
+    damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+    return code in damage or str(error).startswith("Could not decode")
 
 
-def _readable_outcomes(path: Path) -> Iterator[tuple[object, ...]]:
-    with (
-        suppress(sqlite3.DatabaseError),
-        closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as db,
-    ):
-        yield from db.execute("select * from outcomes")
+def _read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=30)
+
+
+def _readable_outcomes(path: Path) -> Iterator[_Row]:
+    with suppress(sqlite3.DatabaseError, UnicodeDecodeError), closing(_read_only(path)) as db:
+        yield from db.execute(
+            "select review_id, card_id, ease, policy, recall, score from outcomes"
+        )
 
 
 def _table(revlog: sqlite3.Cursor) -> Ints:
-    return np.fromiter(chain.from_iterable(revlog), np.int64).reshape(-1, len(ReviewRecord._fields))
+    try:
+        numbers = np.fromiter(chain.from_iterable(revlog), np.int64)
+        return numbers.reshape(-1, len(ReviewRecord._fields))
+    except (TypeError, ValueError, OverflowError):
+        raise DamagedStoreError("The store's reviews are damaged") from None

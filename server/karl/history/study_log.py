@@ -2,20 +2,27 @@
 
 import csv
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 from karl.history.history import Cards, History, Reviews
+from karl.history.limits import MAX_CARDS, TooLargeError, check_counts, check_size
+from karl_shared.card_text import MAX_SIDE_LENGTH
 from karl_shared.errors import KarlError
 from karl_shared.records import AGAIN, EASY, GOOD, CardRecord
 
 LOG_SUFFIXES = (".csv", ".tsv", ".parquet")
+MAX_LOG_BYTES = 4 * 2**30
 
 _REQUIRED = ("user_id", "card_id", "reviewed_at")
 _OPTIONAL = ("rating", "response", "duration_ms", "note_id", "deck", "front", "back")
+_SIDES = ("front", "back")
 _PAPER_NAMES = {
     "utc_datetime": "reviewed_at",
     "elapsed_milliseconds": "duration_ms",
@@ -29,16 +36,42 @@ _HEADER_WITHIN = 20  # Lines, since spreadsheets put titles above it.
 def read_study_log(path: Path) -> Iterator[tuple[str, History]]:
     """Each learner's id and history. Days start at midnight UTC."""
     try:
-        table = _checked(pd.read_parquet(path) if path.suffix.lower() == ".parquet" else _csv(path))
+        check_size(path.stat().st_size, MAX_LOG_BYTES)
+        table = _checked(_parquet(path) if path.suffix.lower() == ".parquet" else _csv(path))
     except UnicodeDecodeError as error:
         raise KarlError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from error
-    except (OSError, ValueError, csv.Error) as error:
+    except (OSError, ValueError, TooLargeError, csv.Error, pa.ArrowException) as error:
         raise KarlError(f"{path}: {str(error).strip().splitlines()[0]}") from error
     for user, rows in table.sort_values("ms", kind="stable").groupby("user_id"):
         yield str(user), _history(rows)
 
 
+def _parquet(path: Path) -> pd.DataFrame:
+    """A small file can repeat a long text on every row, so sizes are known before it is spread."""
+    about = parquet.read_metadata(path)
+    check_counts(reviews=about.num_rows)
+    groups = map(about.row_group, range(about.num_row_groups))
+    check_size(sum(group.total_byte_size for group in groups), MAX_LOG_BYTES)
+    names = [name for name in about.schema.names if _column_name(name) in _REQUIRED + _OPTIONAL]
+    with parquet.ParquetFile(path, read_dictionary=names) as file:
+        raw, size = file.read(names).to_pandas(ignore_metadata=True), 0
+    for name in raw.select_dtypes("category"):
+        if _column_name(name) in _SIDES:
+            raw[name] = raw[name].map(_cut, na_action="ignore")
+        size += raw[name].map(lambda text: len(str(text))).astype(float).sum()
+    check_size(size, MAX_LOG_BYTES)
+    return raw
+
+
+def _cut(text: object) -> str:
+    return (text.decode() if isinstance(text, bytes) else str(text)).strip()[:MAX_SIDE_LENGTH]
+
+
 def _csv(path: Path) -> pd.DataFrame:
+    with path.open(encoding="latin-1") as lines:  # Any kind of line break reads as \n.
+        blocks = iter(partial(lines.read, 2**20), "")
+        check_counts(reviews=sum(block.count("\n") for block in blocks) - _HEADER_WITHIN)
+    csv.field_size_limit(2**31 - 1)  # A long card is cut later.
     with path.open(encoding="utf-8-sig", newline="") as file:
         for above, line in enumerate(islice(file, _HEADER_WITHIN)):
             for separator in ",;\t|":
@@ -53,8 +86,9 @@ def _table(header: list[str], rows: dict[int, list[str]]) -> pd.DataFrame:
     """Rows go by their numbers in a spreadsheet, so that a message can name one."""
     width = len(header)
     named = max(place for place, name in enumerate(header, 1) if name.strip())
+    rows = {line: row for line, row in rows.items() if any(map(str.strip, row))}
     for line, row in rows.items():
-        if any(row[width:]) or (len(row) < named and "".join(row).strip()):
+        if any(row[width:]) or len(row) < named:
             raise ValueError(f"row {line} has {len(row)} fields where the header has {width}")
     cells = [(row + [""] * width)[:width] for row in rows.values()]
     return pd.DataFrame(cells, columns=header, index=np.array(list(rows), int) - 1, dtype=object)
@@ -84,6 +118,8 @@ def _checked(raw: pd.DataFrame) -> pd.DataFrame:
         _refuse(table[name], table[name] == "", "is empty")
     for name in ("user_id", "card_id", "note_id"):  # A column with a gap is saved as 1.0, 2.0...
         table[name] = table[name].str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    if len(table) > MAX_CARDS:
+        check_counts(cards=table.groupby("user_id")["card_id"].nunique().max())
     pointed = table["duration_ms"][table["duration_ms"].str.contains(".", regex=False)]
     if pointed.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").all():
         _refuse(pointed, pointed != "", "could hold a thousands point; write whole milliseconds")
@@ -118,6 +154,8 @@ def _times(column: pd.Series) -> pd.Series:
     spelt = column[times.isna()]
     if spelt.empty:
         return times
+    # pandas would read GMT+2 as POSIX does, two hours behind.
+    spelt = spelt.str.replace(r"(?i)(GMT|UTC)(?=[+-]\d)", "", regex=True)
     parts = spelt.str.extract(r"^(\d\d?)[./-](\d\d?)[./-]").astype(float)
     day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
     if day_first == month_first:
@@ -142,7 +180,8 @@ def _history(rows: pd.DataFrame) -> History:
     first = ~names.duplicated().to_numpy()
     met = rows[first]
     notes = pd.factorize(met["note_id"].mask(met["note_id"] == "", " " + met["card_id"]))[0]
-    columns = ids[first], notes, pd.factorize(met["deck"])[0], met["front"], met["back"]
+    sides = (met[side].str[:MAX_SIDE_LENGTH].str.rstrip() for side in _SIDES)
+    columns = ids[first], notes, pd.factorize(met["deck"])[0], *sides
     cards = Cards.from_records(
         CardRecord(card, note, deck, 0, 0, front, back, 0)
         for card, note, deck, front, back in zip(*columns, strict=True)

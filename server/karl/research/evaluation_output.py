@@ -1,6 +1,7 @@
 """An evaluation as tables, a CSV file and a report."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -71,8 +72,8 @@ def write_predictions(path: Path, learners: Sequence[Scored]) -> None:
         writer = csv.writer(file)
         writer.writerow(["review_id", "model", "p", "p_day_start", "learner", "kind", "passed"])
         for learner in learners:
-            # A spreadsheet would run a cell that starts like a formula.
-            name = "'" * learner.name.startswith(tuple("=+-@\t\r")) + learner.name
+            # A spreadsheet would run a cell that starts like a formula, and may split at `;`.
+            name = re.sub(r"""(^|[;\t\r\n])(?=[ "]*[-=+@])""", r"\1'", learner.name)
             for model, (p, p_day_start) in learner.predictions.items():
                 columns = learner.review_ids, p, p_day_start, learner.kinds, learner.passed
                 rows = zip(*(column[~np.isnan(p)].tolist() for column in columns), strict=True)

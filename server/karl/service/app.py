@@ -11,16 +11,23 @@ from flask import Flask, Response, jsonify, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, Unauthorized
 
-from karl.service.decoding import decode_changes, decode_outlook_request, decode_rank_request
+from karl.history.limits import TooLargeError
+from karl.service.decoding import (
+    MAX_VALUES,
+    decode_changes,
+    decode_outlook_request,
+    decode_rank_request,
+)
 from karl.service.folders import ProfileFolder
 from karl.service.insight.routes import insight_routes
+from karl.service.openapi import describe
 from karl.service.profile import Profile
 from karl.service.profiles import Profiles
 from karl_shared import __version__
 from karl_shared.errors import KarlError
 from karl_shared.messages import API_VERSION, Health
 
-MAX_BODY_BYTES = 128 * 2**20
+MAX_BODY_BYTES = 64 * 2**20
 
 # Any port will do, as a tunnel changes it. It is the name that a rebinding page cannot fake.
 _PORT = re.compile(r":\d+$")
@@ -32,12 +39,14 @@ def create_app(home: Path, profiles: Profiles, token: str, names: Iterable[str] 
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
     app.before_request(lambda: _admit(token, hosts))
     app.register_error_handler(HTTPException, _refuse)
+    app.register_error_handler(413, _refuse_body)
+    app.register_error_handler(TooLargeError, _refuse_collection)
     app.register_error_handler(KarlError, _explain)
     app.register_error_handler(OSError, _explain)
 
-    def using(profile_id: str) -> AbstractContextManager[Profile]:
+    def using(profile_id: str, *, for_inventory: bool = False) -> AbstractContextManager[Profile]:
         try:
-            return profiles.using(ProfileFolder(home, profile_id))
+            return profiles.using(ProfileFolder(home, profile_id), for_inventory=for_inventory)
         except KarlError as error:
             raise BadRequest(str(error)) from None
 
@@ -45,9 +54,13 @@ def create_app(home: Path, profiles: Profiles, token: str, names: Iterable[str] 
     def health() -> Response:
         return _reply(Health(__version__, API_VERSION))
 
+    @app.get("/v1/openapi.json")
+    def openapi() -> Response:
+        return _reply(describe(app))
+
     @app.get("/v1/profiles/<profile_id>/inventory")
     def inventory(profile_id: str) -> Response:
-        with using(profile_id) as profile:
+        with using(profile_id, for_inventory=True) as profile:
             return _reply(profile.inventory())
 
     @app.post("/v1/profiles/<profile_id>/changes")
@@ -100,6 +113,15 @@ def _refuse(error: HTTPException) -> Response:
     response.status_code = error.code or 500
     response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
     return response
+
+
+def _refuse_body(error: HTTPException) -> tuple[Response, int]:
+    limits = f"{MAX_BODY_BYTES // 2**20} MiB and {MAX_VALUES:,} values"
+    return jsonify(error=f"A request holds at most {limits}: send it in parts"), 413
+
+
+def _refuse_collection(error: TooLargeError) -> tuple[Response, int]:
+    return jsonify(error=f"The collection is too large for KAR³L: {error}"), 413
 
 
 def _explain(error: Exception) -> tuple[Response, int]:

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from karl.history.store import DamagedStoreError
+from karl.history.store import DamagedStoreError, Store
 from karl.service.folders import ProfileFolder
 from karl.service.options import ModelOptions
 from karl.service.profile import Profile
 from karl.service.worker import Worker
+from karl_shared.errors import KarlError
 
 KEPT_PROFILES = 3
 
@@ -25,12 +26,15 @@ class Profiles:
         self._users: Counter[ProfileFolder] = Counter()
 
     @contextmanager
-    def using(self, folder: ProfileFolder) -> Iterator[Profile]:
+    def using(self, folder: ProfileFolder, *, for_inventory: bool = False) -> Iterator[Profile]:
         with self._lock:
+            self._close_unwanted()  # Indexing may have found damage since the last request.
             profile = self._open.pop(folder, None) or Profile(folder, self._options, self._worker)
             self._open[folder] = profile
             self._users += Counter([folder])
         try:
+            if not for_inventory and Store.was_emptied(folder.store):
+                raise KarlError("The store was damaged and is now empty: fetch its inventory")
             yield profile
         except DamagedStoreError:
             profile.damaged = True

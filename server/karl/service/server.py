@@ -15,7 +15,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from waitress.server import create_server
 
-from karl.service.app import create_app
+from karl.service.app import MAX_BODY_BYTES, create_app
 from karl.service.folders import make_private
 from karl.service.options import ModelOptions
 from karl.service.profiles import Profiles
@@ -49,7 +49,8 @@ def serve(home: Path, reach: Reach, options: ModelOptions) -> None:
             listeners.append(stack.enter_context(_listen(reach.host, port)))
         profiles = stack.enter_context(closing(Profiles(options)))
         app = create_app(home, profiles, token, (reach.host, *reach.names))
-        server = create_server(app, sockets=listeners)
+        # A body is taken in before the app can refuse it, so a far larger one is cut off here.
+        server = create_server(app, sockets=listeners, max_request_body_size=2 * MAX_BODY_BYTES)
         _write_private(
             home / SERVER_FILE, json.dumps({"port": port, "token": token, "pid": os.getpid()})
         )
@@ -118,6 +119,10 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _write_private(path: Path, text: str) -> None:
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:  # Owner-only.
-        draft.write(text)
-    Path(draft.name).replace(path)
+    handle, draft = tempfile.mkstemp(".draft", path.name, path.parent)  # Owner-only.
+    try:
+        with os.fdopen(handle, "w") as file:
+            file.write(text)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """What the background process does for a profile: the full embedding tier, then fine-tuning."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -11,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from karl.service.folders import ProfileFolder
+from karl.service.logs import start_logging
 from karl.service.options import ModelOptions
 from karl_shared.errors import KarlError
 
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from karl.history.store import Store
 
 _FEWEST_NEW_REVIEWS, _MOST_NEW_REVIEWS = 200, 2000
+
+log = logging.getLogger(__name__)
 
 
 class Report(NamedTuple):
@@ -55,11 +59,15 @@ def run(folder: ProfileFolder, options: ModelOptions, server: Connection) -> Non
             indexing.train_profile(folder, options, time.time())
     except (KarlError, OSError) as error:
         report(Report("failed", str(error)))
+    except Exception as error:
+        log.exception("Background work failed")
+        report(Report("failed", f"Background work failed with {type(error).__name__}"))
     else:
         report(Report("finished"))
 
 
 def stay_in_background() -> None:
+    start_logging()
     threading.Thread(target=_exit_with_server, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle.
     for library in ("OMP", "MKL", "OPENBLAS", "NUMBA", "RAYON"):

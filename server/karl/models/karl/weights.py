@@ -3,10 +3,12 @@
 import json
 import os
 import tempfile
+import zlib
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch import Tensor
 
 from karl.device import resolve_device
 from karl.models.karl.network import Network
@@ -25,6 +27,8 @@ def load_weights(path: Path = DEFAULT_WEIGHTS, device: str = "auto", blind_to: s
             if about["format"] != FORMAT:
                 raise KarlError(f"{path} holds weights for another version of KAR³L")
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if about.get("crc32") not in (None, _checksum(tensors)):
+            raise KarlError(f"{path} holds damaged weights")
         network = Network(len(tensors["weights.0"]))
         network.load_state_dict(tensors)
         network.held_out = dict(about["held_out"])
@@ -40,10 +44,15 @@ def load_weights(path: Path = DEFAULT_WEIGHTS, device: str = "auto", blind_to: s
     return network.member(network.held_out.get(blind_to, 0)).to(resolve_device(device)).eval()
 
 
+def _checksum(tensors: dict[str, Tensor]) -> int:
+    return zlib.crc32(b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors)))
+
+
 def save_weights(network: Network, path: Path) -> None:
     """Atomic, and readable by the owner alone."""
-    about = json.dumps({"format": FORMAT, "held_out": network.held_out}, sort_keys=True)
     tensors = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
+    facts = {"format": FORMAT, "held_out": network.held_out, "crc32": _checksum(tensors)}
+    about = json.dumps(facts, sort_keys=True)
     handle, draft = tempfile.mkstemp(".draft", path.name, path.parent)
     try:
         with os.fdopen(handle, "wb") as file:

@@ -82,3 +82,5 @@ def _renew(folder: ProfileFolder, options: ModelOptions, basis: str, at: float) 
     except (KarlError, OSError) as error:
         log.warning("The dashboard's figures failed: %s", error)
         write_figures(folder.figures, replace(figures, failure=str(error)))
+    except Exception:
+        log.exception("The dashboard's figures failed")

@@ -1,0 +1,21 @@
+"""How large one learner's history may be, wherever it comes from."""
+
+from karl_shared.errors import KarlError
+
+MAX_CARDS = 1_000_000
+MAX_REVIEWS = 20_000_000
+
+
+class TooLargeError(KarlError):
+    """The message reads on from the name of what is too large."""
+
+
+def check_counts(*, cards: int = 0, reviews: int = 0) -> None:
+    for count, most, things in (cards, MAX_CARDS, "cards"), (reviews, MAX_REVIEWS, "reviews"):
+        if count > most:
+            raise TooLargeError(f"it holds over {most:,} {things}")
+
+
+def check_size(size: int, most: int) -> None:
+    if size > most:
+        raise TooLargeError(f"it holds over {most / 2**30:g} GB")

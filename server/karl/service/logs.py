@@ -1,0 +1,29 @@
+"""The server's log. An error's own words may quote a card, so tracebacks go without them."""
+
+import logging
+import sys
+import threading
+import traceback
+from typing import Any
+
+
+class _WithoutMessages(logging.Formatter):
+    def formatException(self, ei: Any) -> str:
+        error, parts, seen = ei[1], [], set()
+        while error is not None and id(error) not in seen:
+            seen.add(id(error))
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            parts.append(f"Traceback (most recent call last):\n{frames}{type(error).__name__}")
+            error = error.__cause__ or error.__context__
+        return "\nwhich led to\n".join(reversed(parts))
+
+
+def start_logging() -> None:
+    """To standard error. Each process calls it."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_WithoutMessages("%(asctime)s %(message)s"))
+    logging.basicConfig(handlers=[handler], force=True)
+    log = logging.getLogger("karl")
+    log.setLevel(logging.INFO)
+    sys.excepthook = lambda kind, error, _: log.error("The server failed", exc_info=error)
+    threading.excepthook = lambda ended: log.error("A thread failed", exc_info=ended.exc_value)
