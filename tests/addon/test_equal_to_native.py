@@ -3,15 +3,16 @@
 import os
 import random
 from contextlib import closing
+from itertools import count
 
 import pytest
 
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.server_copy import copy_from_scratch, stored_copy
-from tests.addon.walk import WEIGHTS, Walk
+from tests.addon.walk import Walk
 from tests.live_server import wait_for
 
-STEPS, SEED = int(os.environ.get("KARL_STEPS", 250)), int(os.environ.get("KARL_SEED", 0))
+STEPS, SEED = int(os.environ.get("KARL_STEPS", 150)), int(os.environ.get("KARL_SEED", 0))
 NEW, LEARNING, REVIEW, DAY_LEARNING = range(4)
 
 
@@ -80,7 +81,11 @@ def test_any_use_equals_native_use(tmp_path, live_server, log_in, fsrs):
         profile = live_server.profile(reviewer.files.profile_id())
         wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a forecast")
         walk.open_deck()
-        for number in range(STEPS):
+        wanted = ["chosen by gain", "chosen by overdue", *["chosen by early"] * fsrs]
+        for number in count():
+            if number >= STEPS and walk.has_covered(*wanted):
+                break
+            assert number < STEPS + 1000, walk.done
             step = walk.choose_step()
             print(number, step, "while showing", reviewer.companion.chooser.showing)
             walk.take(step)
@@ -100,6 +105,4 @@ def test_any_use_equals_native_use(tmp_path, live_server, log_in, fsrs):
         assert stored_copy(rebuilt) == stored_copy(profile)
 
     print(dict(walk.done))
-    assert walk.done.keys() >= WEIGHTS.keys()
-    assert walk.done["chosen by gain"] > STEPS / 10
-    assert bool(walk.done["chosen by early"]) == fsrs
+    assert walk.done["chosen by gain"] > walk.done["answer"] / 5

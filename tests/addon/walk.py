@@ -90,12 +90,15 @@ class Walk:
         }
         weights = {name: weight for name, weight in WEIGHTS.items() if possible.get(name, True)}
         for name in weights:
-            weights[name] *= 1 if self.done[name] else 5
+            weights[name] *= 1 if self.done[name] else 1 + self.done.total() / 10
         if possible["redo"]:
             weights["redo"] *= 10
         if not self.reviewer.card_id:
             weights |= {"open_deck": 20, "timed_session": 20, "rollover": 20}
         return self.rng.choices(list(weights), list(weights.values()))[0]
+
+    def has_covered(self, *also):
+        return all(self.done[name] for name in (*WEIGHTS, *also))
 
     def take(self, step):
         getattr(self, step)()

@@ -4,6 +4,7 @@ import json
 import time
 import zipfile
 
+import psutil
 import pytest
 
 from karl.demo.profile import create_profile
@@ -128,6 +129,37 @@ def test_a_fault_while_choosing_leaves_the_card_to_anki_with_no_dialog(anki):
     anki.wait_for_indicator("Anki order\nadd-on fault")
     anki.answer(3)
     anki(f"delattr({COMPANION}.chooser, '_among_due'), __import__('logging').disable(0)")
+
+
+def test_nothing_is_written_or_held_open_in_the_addons_own_folder(anki, package):
+    anki.study()
+    anki.answer(3)
+    anki("setattr(log := __import__('logging').getLogger('addon.karl'), 'propagate', False)")
+    anki("sys.modules['karl.logs'].log_fault('A trial', ValueError('card text'))")
+    anki("setattr(log, 'propagate', True)")
+    logged = (anki.base / "logs" / "addons" / "karl" / "karl.log").read_text()
+    assert "A trial" in logged
+    assert "card text" not in logged
+
+    folder = anki.base / "addons21" / "karl"
+    held = [file.path for file in psutil.Process(anki.process.pid).open_files()]
+    assert not [path for path in held if path.startswith(str(folder))]
+    files = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+    with zipfile.ZipFile(package) as archive:
+        added = files - {*archive.namelist(), "meta.json"}
+    assert not [name for name in added if "__pycache__" not in name]
+
+
+def test_an_exam_that_a_full_disk_keeps_from_being_saved_is_said_to_be(anki):
+    draft = anki.base / "Demo" / "karl" / "settings.tmp"
+    draft.symlink_to("/dev/full")
+    anki("mw.overview.bottom.web.onBridgeCmd('karl-exam')")
+    anki.wait("bool(modal())")
+    anki("qt.QTimer.singleShot(0, modal().accept)")
+    anki.wait("isinstance(modal(), qt.QMessageBox)")
+    assert anki("modal().text()") == "This could not be saved: No space left on device."
+    anki("modal().accept()")
+    draft.unlink()
 
 
 def switch_profile(anki, name):
