@@ -4,8 +4,6 @@ import html
 import re
 from functools import lru_cache
 
-from .visibility import hidden_elements, parse_card
-
 SPOKEN = re.compile(r"\[anki:tts\b.*?(?:\[/anki:tts\]|\Z)", re.S)
 
 _MAY_HIDE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|<[^<>]*\shidden[\s=>]", re.I)
@@ -65,6 +63,8 @@ def with_filter(markup: str, name: str) -> str:
 def _without_tags(markup: str) -> str:
     lowered = markup.lower()
     if ("none" in lowered or "hidden" in lowered) and _MAY_HIDE.search(markup):
+        from .visibility import hidden_elements, parse_card  # Too slow for `karl --help`.
+
         page = parse_card(markup)
         for element in hidden_elements(page):
             element.extract()

@@ -31,6 +31,7 @@ def main():
     chosen = parser.parse_args()
     if not os.environ.get("KARL_DATA"):
         parser.error("KARL_DATA must name the folder of real study data")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Users' Python keeps what it compiles.
     data, start, table = Path(os.environ["KARL_DATA"]).resolve(), time.monotonic(), {}
     with tempfile.TemporaryDirectory(prefix="karl-") as scratch:
         for size in dict.fromkeys(chosen.sizes):

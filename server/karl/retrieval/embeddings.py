@@ -76,8 +76,8 @@ class Embeddings:
         self._prepare()
 
     @_starting_afresh_if_damaged
-    def vectors(self, texts: Sequence[str], tier: Tier, progress: Progress | None = None) -> Floats:
-        """A row for each text, computed where it is not cached. Empty text gets zeros."""
+    def fill(self, texts: Sequence[str], tier: Tier, progress: Progress | None = None) -> bool:
+        """Computes those that are not cached, and says whether there were any."""
         missing = sorted(self.missing(texts, tier), key=len)
         for start in range(0, len(missing), _TEXTS_A_COMMIT[tier]):
             if progress:
@@ -85,7 +85,12 @@ class Embeddings:
             self._compute(missing[start : start + _TEXTS_A_COMMIT[tier]], tier)
         if progress and missing:
             progress(len(missing), len(missing))
+        return bool(missing)
 
+    @_starting_afresh_if_damaged
+    def vectors(self, texts: Sequence[str], tier: Tier, progress: Progress | None = None) -> Floats:
+        """A row for each text, computed where it is not cached. Empty text gets zeros."""
+        self.fill(texts, tier, progress)
         rowids = self._rowids(tier)
         wanted = [rowids.get(self._digest(text)) for text in texts if text]
         query = "select rowid, vector from vectors where rowid in (select value from json_each(?))"

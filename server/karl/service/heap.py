@@ -1,12 +1,10 @@
 """Handing freed memory back to the system."""
 
 import ctypes
-import gc
 import sys
 
 
 def give_back() -> None:
     """glibc would keep the hundreds of megabytes that the encoder or an old model had used."""
-    gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

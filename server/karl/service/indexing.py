@@ -13,6 +13,7 @@ from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings, Progress
 from karl.retrieval.lasting import LastingIndex
 from karl.retrieval.neighbours import StudiedIndex
 from karl.service.folders import ProfileFolder, file_cache
+from karl.service.heap import give_back
 from karl.service.learner import Learner
 from karl.service.options import ModelOptions
 from karl_shared.errors import KarlError
@@ -75,6 +76,7 @@ def index_profile(
     with open_embeddings(folder.embeddings, options) as embeddings:
         embeddings.keep_only(history.cards.texts)
         vectors = best_vectors(embeddings, history.cards.texts, progress, gaps=True)
+    give_back()  # The encoder's memory, before the model takes its own.
     network = profile_network(folder, options)
     index = LastingIndex(vectors.values, str(network.mean.device), folder.neighbours)
     learner = learner_at(history, vectors.values, network, now, index)
@@ -88,10 +90,9 @@ def fill_full_tier(folder: ProfileFolder, options: ModelOptions, progress: Progr
     """Returns whether anything was missing."""
     with closing(Store(folder.store)) as store:
         texts = store.history().cards.texts
+    give_back()
     with open_embeddings(folder.embeddings, options) as embeddings:
-        if missing := embeddings.missing(texts, "full"):
-            embeddings.vectors(missing, "full", progress)
-    return bool(missing)
+        return embeddings.fill(texts, "full", progress)
 
 
 def fine_tune(history: History, vectors: Floats, current: Network, now: float) -> Trial:
