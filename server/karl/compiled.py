@@ -1,16 +1,43 @@
 """numba, as this package uses it."""
 
 import hashlib
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 _PACKAGE = Path(__file__).parent
 
 # numba checks only a function's own file before it trusts its cache, not the files that it calls.
 _sources = [path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))]
 _digest = hashlib.sha256(b"".join(text for text in _sources if b"@compiled" in text)).hexdigest()
-numba.config.CACHE_DIR = str(_PACKAGE / "__pycache__" / f"numba-{_digest[:12]}")
+_config: Any = numba.config  # It makes its settings as it loads.
+_config.CACHE_DIR = str(_PACKAGE / "__pycache__" / f"numba-{_digest[:12]}")
 
 # Sums may be reordered, so that they vectorise. NaN keeps its meaning.
-compiled = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_compile = numba.njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+
+
+class _DispensableCache(FunctionCache):
+    """With numba's own, a damaged file or a full disk fails every call."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    dispatcher: Any = _compile(function)
+    dispatcher._cache = _DispensableCache(function)  # As `cache=True` does with numba's own.
+    return dispatcher

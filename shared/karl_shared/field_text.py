@@ -6,6 +6,8 @@ from functools import lru_cache
 
 SPOKEN = re.compile(r"\[anki:tts\b.*?(?:\[/anki:tts\]|\Z)", re.S)
 
+# Far more than a side keeps. Unclosed brackets take time by the square of the length.
+_MOST_READ = 30_000
 _MAY_HIDE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|<[^<>]*\shidden[\s=>]", re.I)
 _UNSEEN = re.compile(
     r"<!--.*?(?:-->|\Z)|<(script|style|rp|audio|video)\b.*?(?:</\1\s*>|\Z)", re.I | re.S
@@ -39,7 +41,7 @@ def plain_text(markup: str) -> str:
     """One line, without media or hidden parts. Formulas stay as their source."""
     if "<" in markup:
         markup = _without_tags(markup)
-    text = html.unescape(markup)
+    text = html.unescape(markup)[:_MOST_READ]
     if "[" in text:
         text = SPOKEN.sub(" ", _SOUND.sub(" ", text))
     if "[" in text or "\\" in text:

@@ -1,10 +1,11 @@
 """The server's log. An error's own words may quote a card, so tracebacks go without them."""
 
 import logging
-import sys
 import threading
 import traceback
 from typing import Any
+
+_ABOUT_THE_MACHINE = (ImportError, MemoryError, OSError)
 
 
 class _WithoutMessages(logging.Formatter):
@@ -13,7 +14,9 @@ class _WithoutMessages(logging.Formatter):
         while error is not None and id(error) not in seen:
             seen.add(id(error))
             frames = "".join(traceback.format_tb(error.__traceback__))
-            parts.append(f"Traceback (most recent call last):\n{frames}{type(error).__name__}")
+            words = f": {error}" if isinstance(error, _ABOUT_THE_MACHINE) else ""
+            name = type(error).__name__
+            parts.append(f"Traceback (most recent call last):\n{frames}{name}{words}")
             error = error.__cause__ or error.__context__
         return "\nwhich led to\n".join(reversed(parts))
 
@@ -25,5 +28,4 @@ def start_logging() -> None:
     logging.basicConfig(handlers=[handler], force=True)
     log = logging.getLogger("karl")
     log.setLevel(logging.INFO)
-    sys.excepthook = lambda kind, error, _: log.error("The server failed", exc_info=error)
     threading.excepthook = lambda ended: log.error("A thread failed", exc_info=ended.exc_value)

@@ -1,0 +1,65 @@
+"""Files in each released format. Add to them, and never change one: users hold the like.
+
+The cards are made up, and the weights are random.
+"""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from karl.history.store import Store
+from karl.models.karl import load_weights
+from karl.service.indexing import learner_at
+from karl_shared.messages import Inventory, Outcome, RankRequest
+from tests.study_records import CREATED, NOW, card, changes, review
+
+HERE = Path(__file__).parent
+OUTCOMES = [
+    Outcome(1600000100000, 1, 1, "anki"),
+    Outcome(1600259200000, 1, 3, "gain", 0.75, 0.125),
+]
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "store.sqlite")) as db:
+        db.executescript((HERE / "store-1.sql").read_text("utf-8"))
+    with closing(Store.recovering(tmp_path / "store.sqlite")) as store:
+        yield store
+    assert not list(tmp_path.glob("damaged-*"))
+
+
+def test_the_first_store_is_read_whole(store):
+    days = [(18518, 2, 271813008), (18519, 2, 1166906531), (18521, 1, 403206510)]
+    assert store.inventory() == Inventory(CREATED, [(1, 11), (2, 12), (3, 13), (4, 14)], days)
+    history = store.history()
+    assert history.cards.fronts == ["Capital of Peru?", "猫", "", "Capital of Chile?"]
+    assert history.cards.backs == ["Lima", "cat", "", "Santiago"]
+    assert history.reviews.rating.tolist() == [1, 3, 4, 3]
+    assert (store.outcomes(), store.review_counts()) == (OUTCOMES, (5, 3))
+
+
+def test_the_first_store_takes_changes(store):
+    outcome = Outcome(NOW * 1000, 5, 3, "gain")
+    store.apply(changes([card(5, "new")], [review(5, NOW)], deleted_cards=[2], outcomes=[outcome]))
+    assert store.history().cards.ids.tolist() == [1, 3, 4, 5]
+    assert (store.outcomes(), store.review_counts()) == ([*OUTCOMES, outcome], (6, 3))
+
+
+def test_the_first_journal_gives_back_its_outcomes(tmp_path):
+    shutil.copy(HERE / "outcomes-1.jsonl", tmp_path / "outcomes.jsonl")
+    with closing(Store.recovering(tmp_path / "store.sqlite")) as store:
+        assert store.outcomes() == OUTCOMES
+
+
+def test_the_first_weights_predict_what_they_did(store):
+    """Which also fails if the features change their meaning under the same format."""
+    vectors = np.array([[1, 0, 0.2], [0, 1, 0], [0, 0, 0], [0.9, 0.1, 0]], np.float32)
+    network, at = load_weights(HERE / "weights-1.safetensors"), CREATED + 1_000_000
+    ranking = learner_at(store.history(), vectors, network, at).rank(RankRequest(at, [1, 2, 3, 4]))
+    recalls = dict(zip(ranking.now.card_ids, ranking.now.recall, strict=True))
+    assert recalls == pytest.approx({1: 0.6353, 2: 0.7075, 3: 0.8511, 4: 0.8377}, abs=2e-4)

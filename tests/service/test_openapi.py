@@ -1,0 +1,115 @@
+"""Requests generated from the server's own description, sent to a ready profile."""
+
+import os
+from collections import Counter
+
+import jsonschema_rs
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import status_code_conformance
+
+from karl_shared.messages import RankRequest
+from tests.forked_server import ForkedServer
+from tests.study_records import CARD_IDS, CARDS, NOW, changes, past_reviews
+
+EXAMPLES = int(os.environ.get("KARL_EXAMPLES", 20))
+ANSWERS = {"rank": "now", "outlook": "outlook"} | dict.fromkeys(
+    ["why", "recall", "similar", "dashboard"], "found"
+)
+ROUTES = ["health", "inventory", "status", "changes", *ANSWERS]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, tiny_encoder):
+    with ForkedServer(tmp_path_factory.mktemp("api") / "home", tiny_encoder) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def schema(server):
+    description = server.request("GET", "/v1/openapi.json").json()
+    schema = schemathesis.openapi.from_dict(description)
+    schema.validate()
+    return schema
+
+
+def test_every_route_is_tried(schema):
+    described = {path.rpartition("/")[2] for path in schema.raw_schema["paths"]}
+    assert described == {"openapi.json", *ROUTES}
+
+
+def about_held_cards(body):
+    """Random ids would miss every card, and random times would mostly be out of order."""
+    for name in body.keys() & {"card_id", "showing"}:
+        body[name] = held(body[name])
+    for each in body, *body.get("exams", []):
+        if "card_ids" in each:
+            each["card_ids"] = sorted({1, *map(held, each["card_ids"])})
+    for name in body.keys() & {"exam_at", "horizon_at"}:
+        body["at"], body[name] = sorted([body["at"], body[name]])
+    if "exam_at" in body:
+        rows = {held(id_): (due % 2**42, days % 2**42) for id_, due, days in body["cards"]}
+        body["cards"] = [[id_, *rest] for id_, rest in rows.items()]
+    for number, day in enumerate(body.get("review_days", [])):
+        for place, row in enumerate(day["reviews"]):
+            row[:3] = day["day"] * 86_400_000 + place, held(row[1]), (row[2] + number) % 5
+
+
+def held(card_id):
+    return CARD_IDS[int(card_id or 0) % len(CARD_IDS)]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_no_request_gets_a_5xx_or_a_nan(server, schema, route):
+    """NaN would be sent as null, which the description allows for no figure."""
+    profile, operation, reached = server.profile(), schema.find_operation_by_id(route), Counter()
+    profile.send(changes(CARDS, past_reviews(100)))
+    profile.wait_until_ready()
+    fixed = {"path_parameters": {"profile_id": profile.id}} if route != "health" else {}
+    url = f"http://127.0.0.1:{server.port}"
+
+    # schemathesis's own check of replies cannot read a tuple's schema.
+    components = {"components": schema.raw_schema["components"]}
+    replies = {
+        code: jsonschema_rs.validator_for(
+            reply["content"]["application/json"]["schema"] | components
+        )
+        for code, reply in operation.definition.raw["responses"].items()
+    }
+
+    def check(case):
+        headers = {"Authorization": f"Bearer {server.token}"}
+        checks = [not_a_server_error, status_code_conformance]
+        response = case.call_and_validate(url, server.session, headers, checks=checks)
+        replies[str(response.status_code)].validate(response.json())
+        if response.status_code == 200 and response.json().get(ANSWERS.get(route), True):
+            reached[route] += 1
+
+    quietly = settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
+
+    @quietly
+    @given(operation.as_strategy(**fixed), st.integers(0, 3))
+    def sound(case, aimed):
+        if aimed < 3 and isinstance(case.body, dict):
+            about_held_cards(case.body)
+        check(case)
+        if route == "changes":
+            profile.wait_until_ready()
+            profile.rank(RankRequest(1e11, CARD_IDS, showing=1, timed=True))
+            profile.rank(RankRequest(NOW, CARD_IDS))
+
+    @quietly
+    @given(operation.as_strategy(GenerationMode.NEGATIVE, **fixed))
+    def unsound(case):
+        check(case)
+
+    sound()
+    if operation.method.upper() == "POST":
+        assert reached[route] >= EXAMPLES // 4
+        unsound()
+    assert reached[route]
+    assert "Traceback" not in server.log.read_text()

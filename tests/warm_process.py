@@ -1,0 +1,17 @@
+"""Imported by the process that `ForkedServer` forks from, to load all that a server needs."""
+
+import gc
+import os
+import tempfile
+
+import karl.cli
+import karl.service.insight.computing
+import karl.service.server  # noqa: F401
+from karl.service.options import ModelOptions
+from karl.service.trial_run import trial_run
+from tests.tiny_encoder import save_tiny_encoder
+
+with tempfile.TemporaryDirectory() as folder:
+    trial_run(ModelOptions(save_tiny_encoder(folder), "cpu"))
+os.nice = lambda _: 0  # On a busy machine, the worker would hardly run.
+gc.freeze()
