@@ -20,6 +20,7 @@ from tests.live_server import LiveServer, wait_for
 
 ROWS = ("first", "answer", "opening", "memory", "screens")
 ANSWERS, SECONDS_A_CARD = 30, 1.0
+_DASHBOARD_SECONDS = 15  # The benchmark waits no longer for its figures.
 _PROBE, _DIALOGS = "sys.modules['probe']", "sys.modules['aqt'].dialogs"
 
 
@@ -224,6 +225,12 @@ def _screens(anki, deck):
     close()
     page = f"({dialog('karl-dashboard')}).page"
     show("Dashboard", f"{_DIALOGS}.open('karl-dashboard')", page_says(page, "Cards known"))
+    start, done = time.perf_counter(), "!!shown.known && !shown.working"
+    while (filling := time.perf_counter() - start) < _DASHBOARD_SECONDS and not anki.javascript(
+        page, done
+    ):
+        time.sleep(0.2)
+    whole = f"{'Over ' * (filling >= _DASHBOARD_SECONDS)}{found['Dashboard'][0] + filling:.1f} s"
     close()
 
     def line(what, names, peer=None):
@@ -236,4 +243,11 @@ def _screens(anki, deck):
         line("Slowest of four dialogs", ["Settings", "Status", "Minutes", "Exam"]),
         line("Browser column", ["Browser column"], "Anki's own column"),
         line("Dashboard", ["Dashboard"], "Anki's Stats"),
+        Line(
+            "Dashboard: every figure, the first time",
+            "1 s",
+            whole,
+            "",
+            found["Dashboard"][0] + filling < 1,
+        ),
     ]

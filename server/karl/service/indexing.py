@@ -5,6 +5,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
 from karl.arrays import Floats
 from karl.history.history import History
 from karl.history.store import Store
@@ -71,6 +73,8 @@ def index_profile(
     folder: ProfileFolder, options: ModelOptions, now: float, progress: Progress
 ) -> tuple[Learner, bool]:
     """The stored profile's learner, and whether its full tier is complete."""
+    # A ranking is many small steps, at each of which torch's threads would wait for a busy core.
+    torch.set_num_threads(1)
     with closing(Store(folder.store)) as store:
         history = store.history()
     with open_embeddings(folder.embeddings, options) as embeddings:
