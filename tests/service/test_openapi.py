@@ -42,6 +42,13 @@ def test_every_route_is_tried(schema):
     assert described == {"openapi.json", *ROUTES}
 
 
+def fields_of(operation):
+    """Generated bodies hold unknown fields too, under any name."""
+    body = operation.definition.raw["requestBody"]["content"]["application/json"]["schema"]
+    schemas = operation.schema.raw_schema["components"]["schemas"]
+    return schemas[body["$ref"].rpartition("/")[2]]["properties"]
+
+
 def about_held_cards(body):
     """Random ids would miss every card, and random times would mostly be out of order."""
     for name in body.keys() & {"card_id", "showing"}:
@@ -95,7 +102,9 @@ def test_no_request_gets_a_5xx_or_a_nan(server, schema, route):
     @given(operation.as_strategy(**fixed), st.integers(0, 3))
     def sound(case, aimed):
         if aimed < 3 and isinstance(case.body, dict):
-            about_held_cards(case.body)
+            known = {name: case.body[name] for name in case.body.keys() & fields_of(operation)}
+            about_held_cards(known)
+            case.body |= known
         check(case)
         if route == "changes":
             profile.wait_until_ready()

@@ -107,7 +107,8 @@ def test_once_set_up_it_connects_nowhere_and_loads_no_pickle(karl_home, tmp_path
     (tmp_path / "sitecustomize.py").write_text(Path(__file__).with_name("watch.py").read_text())
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("KARL_WATCHED", str(tmp_path / "events"))
-    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    for name in "HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY":
+        monkeypatch.delenv(name, raising=False)
     with LiveServer(karl_home) as server:
         use_everything(server)
     events = set((tmp_path / "events").read_text().splitlines())

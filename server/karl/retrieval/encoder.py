@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import constants as hub_settings
 from transformers.utils import cached_file
 
 from karl.arrays import Floats
@@ -19,6 +20,8 @@ _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768, "mps": 8192}
 class Encoder:
     def __init__(self, name: str, device: str) -> None:
         self._device = resolve_device(device)
+        # With telemetry on, the hub's client goes online even to read a cached file.
+        hub_settings.HF_HUB_DISABLE_TELEMETRY = True
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
