@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 
+from addon.link import shortlist
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.server_copy import copy_from_scratch, stored_copy
 from tests.addon.walk import Walk
@@ -74,7 +75,9 @@ def assert_may_be_shown(col, card_id, policy):
 
 
 @pytest.mark.parametrize("fsrs", [True, False], ids=["fsrs", "sm2"])
-def test_any_use_equals_native_use(tmp_path, live_server, log_in, fsrs):
+def test_any_use_equals_native_use(tmp_path, live_server, log_in, monkeypatch, fsrs):
+    for name, size in {"_MOST_WITHOUT": 20, "_BEST": 5, "_SPARE": 5}.items():
+        monkeypatch.setattr(shortlist, name, size)  # So that it is in a backlog at times.
     rng = random.Random(2 * SEED + fsrs)
     with closing(Walk(tmp_path, live_server.home, log_in, rng, fsrs=fsrs)) as walk:
         reviewer = walk.reviewer

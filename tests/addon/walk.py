@@ -23,7 +23,9 @@ from tests.addon.syncing import Devices
 from tests.anki import native
 from tests.collection_builder import add_deck, add_notes, make_due, new_collection, pass_a_day
 
-DECKS = ["Top", "Top::A", "Top::A::Deep", "Top::B"]
+# New cards and reviews a day: so few that a subdeck's limit often binds before its parent's.
+LIMITS = {"Top": (6, 20), "Top::A": (2, 3), "Top::A::Deep": (1, 2), "Top::B": (1, 1)}
+DECKS = list(LIMITS)
 FILTERED = ["Cram", "Preview"]
 WEIGHTS = {
     "answer": 45,
@@ -46,8 +48,8 @@ def build_collection(path, *, fsrs):
     col.set_config("rollover", (time.localtime().tm_hour + 12) % 24)
     col.set_config("loadBalancerEnabled", False)
     col.set_config("fsrs", fsrs)
-    for number, name in enumerate(DECKS):
-        deck = add_deck(col, name, new=6 - number, reviews=20 - 4 * number, bury=number % 2 == 0)
+    for number, (name, (new, reviews)) in enumerate(LIMITS.items()):
+        deck = add_deck(col, name, new=new, reviews=reviews, bury=number % 2 == 0)
         preset = col.decks.config_dict_for_deck_id(deck)
         preset["new"]["delays"] = [1, 1440] if number % 2 else [10]
         preset["lapse"].update(leechFails=2, leechAction=number % 2)
@@ -156,7 +158,7 @@ class Walk:
 
     def change_limits(self):
         deck_id, kind = self._deck(DECKS), self.rng.choice(["new", "review"])
-        limit = self.rng.randint(0, 8 if kind == "new" else 25)
+        limit = self.rng.randint(0, 25 if deck_id == self._deck(["Top"]) else 4)
         switch = self.rng.choice(["newCardsIgnoreReviewLimit", "applyAllParentLimits"])
 
         def of_preset(col):
