@@ -1,4 +1,5 @@
 import threading
+from copy import deepcopy
 
 import pytest
 
@@ -47,7 +48,7 @@ def test_the_real_servers_copy_follows_every_kind_of_change(col, deck, live_serv
     assert (outcome.card_id, outcome.ease, outcome.policy) == (first, 1, "gain")
     assert (outcome.recall, outcome.score) == (pick.recall, pick.score)
 
-    note, notetype = col.get_card(cards[1]).note(), col.models.by_name("Basic")
+    note, notetype = col.get_card(cards[1]).note(), deepcopy(col.models.by_name("Basic"))
     note["Back"] = "edited"
     notetype["tmpls"][0]["qfmt"] = "{{Front}} or {{Back}}"
     for operation in [
