@@ -5,23 +5,30 @@ import os
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 from tests.benchmarks import in_anki, without_anki
-from tests.benchmarks.subject import GENERATED, REAL, Subject
+from tests.benchmarks.subject import GENERATED, REAL, Line, Subject
 
 _WITHOUT_ANKI = ("first", "rerank", "delta", "transformer", "tuning", "commands")
 ROWS = list(dict.fromkeys([*in_anki.ROWS, *_WITHOUT_ANKI]))
 SIZES = [*REAL, *GENERATED]
+_FAILED = "A measurement failed"
 _VERDICTS = {True: "Yes", False: "**No**", None: ""}
 
 
 def _lines(subject, rows):
+    """A fault costs only the rest of its own row."""
+    jobs = [getattr(without_anki, row) for row in _WITHOUT_ANKI if row in rows]
     if set(rows) & set(in_anki.ROWS):
-        yield from in_anki.measure(subject, rows)
-    for row in _WITHOUT_ANKI:
-        if row in rows:
-            yield from getattr(without_anki, row)(subject)
+        jobs.insert(0, lambda subject: in_anki.measure(subject, rows))
+    for job in jobs:
+        try:
+            yield from job(subject)
+        except Exception:
+            traceback.print_exc()
+            yield Line(_FAILED, "", "See the traceback", "", False)
 
 
 def main():
@@ -46,6 +53,7 @@ def main():
     for what, rows in table.items():
         for place, row in enumerate(rows):
             print(f"| {'' if place else what} | {row} |")
+    sys.exit(_FAILED in table)
 
 
 def _say(start, news):

@@ -21,6 +21,7 @@ from tests.live_server import LiveServer, wait_for
 ROWS = ("first", "answer", "opening", "memory", "screens")
 ANSWERS, SECONDS_A_CARD = 30, 1.0
 _DASHBOARD_SECONDS = 15  # The benchmark waits no longer for its figures.
+_WINDOWS = "qt.QApplication.topLevelWidgets()"
 _PROBE, _DIALOGS = "sys.modules['probe']", "sys.modules['aqt'].dialogs"
 
 
@@ -69,7 +70,7 @@ def measure(subject, rows):
     package = subject.scratch.parent / "karl.ankiaddon"
     if not package.exists():
         build_addon(package)
-    home, lines = subject.scratch / "anki-home", []
+    home = subject.scratch / "anki-home"
 
     with _display() as display, redirect_stdout(io.StringIO()):  # RealAnki prints Anki's log.
 
@@ -88,33 +89,33 @@ def measure(subject, rows):
 
         base, _, deck = subject.new_profile("ours")
         anki, server = anki_in(base), LiveServer(home)
-        with _opened(anki, server) as (seconds, first_run):
-            lines += [first_queue(subject, "in Anki", seconds)] if "first" in rows else []
+        with _opened(anki, server) as (first_seconds, first_run):
             if "answer" in rows:
-                lines += _answers(subject, anki, deck, native)
+                yield from _answers(subject, anki, deck, native)
             if "memory" in rows:
                 _edit_a_note(anki, server)
                 resting, busy = first_run.at_rest()
+        if "first" in rows:  # Only now can its peer have the machine to itself.
+            yield first_queue(subject, "in Anki", first_seconds)
         if not {"opening", "memory", "screens"} & set(rows):
-            return lines
+            return
 
         with _opened(anki, server) as (seconds, second_run):
             if "opening" in rows:
                 added = sum(anki(f"{_PROBE}.startup"))
                 peer = f"Anki alone starts in {native_start:.1f} s"
                 what = "Opening Anki: added by the add-on"
-                lines.append(Line(what, "50 ms", f"{1000 * added:.0f} ms", peer, added < 0.05))
+                yield Line(what, "50 ms", f"{1000 * added:.0f} ms", peer, added < 0.05)
                 what = "Opening Anki: ranked queue, server's start included"
-                lines.append(Line(what, "5 s", f"{seconds:.1f} s", "", seconds < 5))
+                yield Line(what, "5 s", f"{seconds:.1f} s", "", seconds < 5)
             if "screens" in rows:
-                lines += _screens(anki, deck)
+                yield from _screens(anki, deck)
         if "memory" in rows:
             peak = max(first_run.peak, second_run.peak)
             figure = f"{resting / 1e9:.2f} GB; {peak / 1e9:.2f} GB; {busy:.1%}"
             met = resting < 1e9 and peak < 2e9 and busy < 0.01
             what = "Server memory at rest; at peak; CPU when idle"
-            lines.append(Line(what, "1 GB; 2 GB; none", figure, "", met))
-    return lines
+            yield Line(what, "1 GB; 2 GB; none", figure, "", met)
 
 
 def first_queue(subject, where, seconds):
@@ -183,7 +184,7 @@ def _screens(anki, deck):
         return f"{_DIALOGS}._dialogs['{name}'][1]"
 
     def in_dialog():
-        return anki("any(w.isVisible() for w in mw.findChildren(qt.QDialog))")
+        return anki(f"any(w.isVisible() and 'karl' in type(w).__module__ for w in {_WINDOWS})")
 
     def column_is_filled():
         model = f"{dialog('Browser')}.table._model"
@@ -193,8 +194,10 @@ def _screens(anki, deck):
     def show(name, action, is_shown):
         def run():
             anki(f"(stalls := {_PROBE}.Stalls(), {action}) and None")
-            wait_for(is_shown, name, 120)
+            wait_for(is_shown, name, 30)
 
+        # Anki's progress window would take a dialog with it as it closes.
+        anki.wait("not (mw._background_op_count or mw.progress.busy() or mw.progress._win)")
         seconds = timed(run)
         found[name] = seconds, 1000 * anki("stalls.stop()")
 
