@@ -146,7 +146,7 @@ class Companion:
         self.refresh()
 
     def ask_outlook(self, exam: ExamSettings) -> Future[Outlook | None]:
-        return self.link.ask(exams.outlook_request(self._col, exam, self._clock()))
+        return self.link.ask(lambda col: exams.outlook_request(col, exam, self._clock()))
 
     def set_exam(self, deck_id: int, exam: ExamSettings | None) -> None:
         others = [e for e in exams.coming(self._col, self.settings.exams) if e.deck_id != deck_id]

@@ -27,6 +27,8 @@ _INDEXING_POLL_SECONDS = 0.5
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 8.0
 _OUTCOMES_PER_REQUEST = 5000
 
+_Asking = Callable[[Collection], OutlookRequest]  # It reads a whole deck, so not on the UI thread.
+
 
 class CollectionBusyError(Exception):
     """Raised by a `Reader` while the collection is closed, as for a full sync."""
@@ -56,7 +58,7 @@ class Link:
         self.forecast: Forecast | None = None
         self.state = LinkState("absent")
         self._wish = Wish(Settings())
-        self._questions: deque[tuple[OutlookRequest, Future[Outlook | None]]] = deque(maxlen=1)
+        self._questions: deque[tuple[_Asking, Future[Outlook | None]]] = deque(maxlen=1)
         self._wake, self._stopped = threading.Event(), threading.Event()
         self._forecast_wanted, self._scan_wanted = threading.Event(), threading.Event()
         self._check_wanted, self._renewal_wanted = threading.Event(), threading.Event()
@@ -80,7 +82,7 @@ class Link:
         self._forecast_wanted.set()
         self._wake.set()
 
-    def ask(self, request: OutlookRequest) -> Future[Outlook | None]:
+    def ask(self, request: _Asking) -> Future[Outlook | None]:
         """It waits for a ready server, and is dropped if another question comes first."""
         reply: Future[Outlook | None] = Future()
         self._questions.append((request, reply))
@@ -228,7 +230,7 @@ class Link:
         request, reply = self._questions.pop()
         outlook = None
         try:
-            outlook = client.outlook(request)
+            outlook = client.outlook(self._read(request))
         finally:
             reply.set_result(outlook)
 

@@ -108,11 +108,13 @@ def measure(subject, rows):
                 yield Line(what, "50 ms", f"{1000 * added:.0f} ms", peer, added < 0.05)
                 what = "Opening Anki: ranked queue, server's start included"
                 yield Line(what, "5 s", f"{seconds:.1f} s", "", seconds < 5)
+            usual_peak = max(first_run.peak, second_run.peak)
             if "screens" in rows:
                 yield from _screens(anki, deck)
         if "memory" in rows:
-            peak = max(first_run.peak, second_run.peak)
-            figure = f"{resting / 1e9:.2f} GB; {peak / 1e9:.2f} GB; {busy:.1%}"
+            peak = max(usual_peak, second_run.peak)
+            more = f" ({peak / 1e9:.2f} with the dashboard)" if peak > usual_peak else ""
+            figure = f"{resting / 1e9:.2f} GB; {usual_peak / 1e9:.2f} GB{more}; {busy:.1%}"
             met = resting < 1e9 and peak < 2e9 and busy < 0.01
             what = "Server memory at rest; at peak; CPU when idle"
             yield Line(what, "1 GB; 2 GB; none", figure, "", met)
