@@ -9,9 +9,9 @@ from ..karl_shared.candidates import REVIEW, Candidate, Candidates
 from ..karl_shared.decks import DeckTree, Room
 from ..reviewing.forecast import Forecast
 
-_MOST_WITHOUT = 1000  # Up to this many due cards, all are ranked every time.
-_BEST, _SPARE = 600, 100
-_USES, _SECONDS = 25, 600  # Then it is drawn up again.
+_MOST_WITHOUT = 1500  # Up to this many due cards, all are ranked every time.
+_BEST, _SPARE = 1000, 100
+_USES, _SECONDS = 15, 600  # Then it is drawn up again.
 
 
 def is_backlog(candidates: Candidates) -> bool:
