@@ -94,7 +94,8 @@ class RealAnki:
         return wait_for(lambda: self(expression), expression, seconds=120)
 
     def javascript(self, web, code):
-        self(f"(result := javascript({web}, {code!r}))")
+        # Anki queues code for a page that is loading, and drops it if another page follows.
+        self.wait(f"{web}._domDone and [result := javascript({web}, {code!r})]")
         return self.wait("result")[0]
 
     def wait_for_indicator(self, text):

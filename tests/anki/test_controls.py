@@ -146,7 +146,8 @@ def test_an_own_server_is_tested_saved_and_used(anki, tmp_path):
     open_settings(anki)
     anki("(page := dialog.server).own.click(), dialog.tabs.setCurrentWidget(page)")
     assert "Nothing answers" in verdict("127.0.0.1:1")
-    assert "unencrypted" in verdict("http://192.0.2.1")
+    # This spelling counts as another machine, yet a broken guard would reach only this one.
+    assert "unencrypted" in verdict("http://127.1:1")
     anki("dialog.accept()")
     assert "unencrypted" in anki("dialog.fault.text()")
     with ScriptedServer(tmp_path, reverse_order) as own:

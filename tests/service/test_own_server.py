@@ -63,7 +63,7 @@ def test_the_port_and_token_outlive_a_restart_and_a_taken_port(karl_home):
 
 
 def test_listening_beyond_loopback_is_refused_unless_unencrypted_is_chosen(karl_home):
-    result = karl("serve", "--host", "192.0.2.1")
+    result = karl("serve", "--host", "127.1")  # Not known for loopback, though it is.
     assert result.returncode == 1
     assert "--allow-unencrypted" in result.stderr
     assert not karl_home.exists()
