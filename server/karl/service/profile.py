@@ -153,7 +153,7 @@ class Profile:
                 threading.Thread(target=self._index, daemon=True).start()
         elif self._learner and now >= self._upkeep_after and self._needs_upkeep():
             self._upkeep = Report("working", "Starting background work")
-            self._worker.submit(self._folder, self._hear)
+            self._worker.submit(self._folder, self._hear, lambda: not self._closed)
 
     def _needs_upkeep(self) -> bool:
         return not self._upkeep and (self._full_tier_wanted or training_is_due(self._store))

@@ -26,11 +26,14 @@ class Worker:
         self._process: BaseProcess | None = None
         self._closed = False
 
-    def submit(self, folder: ProfileFolder, listener: Listener) -> None:
-        """The listener's last report is "finished" or "failed", after the process has gone."""
+    def submit(self, folder: ProfileFolder, listener: Listener, wanted: Callable[[], bool]) -> None:
+        """The listener's last report is "finished" or "failed", after the process has gone.
+
+        Work that is no longer wanted when its turn comes is dropped, with no report.
+        """
         with self._lock:
             if not self._closed:
-                self._queue.submit(self._attend, folder, listener)
+                self._queue.submit(lambda: self._attend(folder, listener) if wanted() else None)
 
     def close(self) -> None:
         with self._lock:
