@@ -20,7 +20,9 @@ COMPANION = "desktop().companion"
 # Real card templates ask for fonts and scripts from the web.
 _OFFLINE = '--host-resolver-rules="MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"'
 # Anki's media server can fail a request that is under way as it shuts down.
-_ANKIS_OWN = re.compile(r"ERROR:waitress: Exception when servicing .*\nTraceback")
+_ANKIS_OWN = re.compile(
+    r"ERROR:waitress: Exception when servicing .*\nTraceback|Traceback.*\n.*aqt/mediasrv\.py"
+)
 
 
 class RealAnki:
@@ -47,6 +49,7 @@ class RealAnki:
         flags = environment.get("QTWEBENGINE_CHROMIUM_FLAGS", "")
         environment["QTWEBENGINE_CHROMIUM_FLAGS"] = f"{flags} {_OFFLINE}"
         with theirs, self.log.open("ab") as log:
+            self._log_start = len(self.log.read_text())
             self.process = subprocess.Popen(
                 [ANKI_PYTHON, "-u", *anki_command(self.base)[1:]],
                 env=environment,
@@ -66,6 +69,7 @@ class RealAnki:
         try:
             if not failure and not self._crashed:
                 assert self("qt.QApplication.activeModalWidget()") is None
+                assert "Traceback" not in self.log.read_text()[self._log_start :]
                 self("qt.QTimer.singleShot(0, mw.close)")
                 assert self.process.wait(60) == 0
                 assert "Traceback" not in _ANKIS_OWN.sub("", self.log.read_text())
