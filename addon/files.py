@@ -11,6 +11,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from .karl_shared.atomic import replace_file
 from .karl_shared.errors import KarlError
 from .karl_shared.settings import NewerSettingsError, Settings
 
@@ -22,15 +23,6 @@ PLACES = "places"  # In KARL_HOME, a file for each id, which names the profile's
 def owner_only(path: str, flags: int) -> int:
     """An `opener` for `open`."""
     return os.open(path, flags, 0o600)
-
-
-def replace_file(path: Path, text: str) -> None:
-    """A crash or a full disk leaves either the old text or the new."""
-    path.parent.mkdir(mode=0o700, exist_ok=True)
-    draft = path.with_suffix(".tmp")
-    with open(draft, "w", encoding="utf-8", opener=owner_only) as file:
-        file.write(text)
-    draft.replace(path)
 
 
 def read_or_empty(path: Path) -> bytes:
@@ -64,6 +56,7 @@ class ProfileFiles:
     def flush(self) -> None:
         for path, text in list(self._unsaved.items()):
             with suppress(OSError):
+                path.parent.mkdir(mode=0o700, exist_ok=True)
                 replace_file(path, text)
                 self._unsaved.pop(path, None)
 
@@ -107,6 +100,7 @@ class ProfileFiles:
             raise
         except KarlError:
             self.settings.replace(self.settings.with_suffix(".damaged"))
+        self._folder.mkdir(mode=0o700, exist_ok=True)
         replace_file(self.settings, settings.to_json())
 
 

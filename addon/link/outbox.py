@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 
-from ..files import owner_only, read_or_empty, replace_file
+from ..files import owner_only, read_or_empty
+from ..karl_shared.atomic import replace_file
 from ..karl_shared.messages import Outcome
 from ..karl_shared.ordering import ANKI, EARLY, OVERDUE
 from ..karl_shared.records import AGAIN, EASY
@@ -60,7 +61,7 @@ def _parse(line: bytes) -> Outcome | None:
     """None for a damaged line, which the server would refuse along with all the others."""
     try:
         stored = json.loads(line)
-        outcome = Outcome(*(stored[field.name] for field in fields(Outcome)))
+        outcome = Outcome(**{f.name: stored[f.name] for f in fields(Outcome) if f.name in stored})
         numbers = outcome.review_id, outcome.card_id, outcome.ease
         chance, score = (0.0 if n is None else n for n in (outcome.recall, outcome.score))
         sound = (

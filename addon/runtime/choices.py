@@ -1,11 +1,11 @@
 """What the user has chosen for this computer, whichever Anki profile is open."""
 
 import json
-import tempfile
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from ..karl_shared.atomic import replace_file
 from ..karl_shared.connection import Address
 from ..karl_shared.encoders import DEFAULT_ENCODER
 
@@ -32,9 +32,8 @@ class Choices:
 
     def save(self, home: Path) -> None:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=home, delete=False) as draft:  # Owner-only.
-            json.dump(_stored(home) | asdict(self), draft, indent=2)  # With a newer release's.
-        Path(draft.name).replace(home / CHOICES_FILE)
+        kept = _stored(home) | asdict(self)  # With a newer release's.
+        replace_file(home / CHOICES_FILE, json.dumps(kept, indent=2))
 
     def address(self, home: Path) -> Address:
         """Raises `LinkError` if there is none that may be used."""

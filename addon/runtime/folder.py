@@ -9,7 +9,8 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ..files import PLACES, replace_file
+from ..files import PLACES
+from ..karl_shared.atomic import replace_file
 from .problems import BUSY, ProblemError
 
 

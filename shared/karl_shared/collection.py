@@ -9,11 +9,11 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
 from .card_text import TEXT_FORMAT, NoteType
+from .decks import database
 from .records import CardRecord, ReviewRecord
 
 if TYPE_CHECKING:
     from anki.collection import Collection
-    from anki.dbproxy import DBProxy
 
 _STAMP_BYTES = 6  # Exact as a JSON number in any language.
 
@@ -44,7 +44,7 @@ def read_cards(col: "Collection", card_ids: Iterable[int]) -> list[CardRecord]:
 def read_reviews(col: "Collection", first_id: int = 0, last_id: int = 2**62) -> list[ReviewRecord]:
     """Every revlog row between two ids, both included, in order of id."""
     # Other programs have left fractions in these columns.
-    rows = _database(col).all(
+    rows = database(col).all(
         """select id, cid, cast(ease as int), cast(type as int), cast(factor as int),
         cast(time as int) from revlog where id between ? and ? order by id""",
         first_id,
@@ -53,19 +53,13 @@ def read_reviews(col: "Collection", first_id: int = 0, last_id: int = 2**62) -> 
     return list(map(ReviewRecord._make, rows))
 
 
-def _database(col: "Collection") -> "DBProxy":
-    if col.db is None:
-        raise ValueError("the collection is closed")
-    return col.db
-
-
 def _card_rows(col: "Collection", card_ids: Iterable[int] | None) -> list[Any]:
     # Cross joins fix the plan. Statistics from when the tables were small would lead to scans.
     source, arguments = "cards c", []
     if card_ids is not None:
         source = "json_each(?) chosen cross join cards c on c.id = chosen.value"
         arguments = [json.dumps(sorted({*map(int, card_ids)}))]
-    rows = _database(col).all(
+    rows = database(col).all(
         f"""select c.id, c.nid, iif(c.odid, c.odid, c.did), n.mid, c.ord, cast(n.flds as text)
         from {source} cross join notes n on n.id = c.nid""",
         *arguments,

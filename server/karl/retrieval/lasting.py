@@ -4,12 +4,12 @@ import hashlib
 import logging
 from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 import numpy as np
 
 from karl.arrays import Floats, Ints
 from karl.retrieval.neighbours import NEIGHBOURS, StudiedIndex
+from karl_shared.atomic import replacing
 
 _WORTH_SAVING = 50_000_000  # Comparisons, which take about a tenth of a second.
 
@@ -56,10 +56,8 @@ class LastingIndex(StudiedIndex):
 
     def _save(self, base: Ints, rows: Ints) -> None:
         lists = self._base_cards[rows], self._base_similarity[rows]
-        folder, name = self._path.parent, self._path.name
-        with NamedTemporaryFile(dir=folder, prefix=name, delete=False) as draft:  # Owner-only.
-            np.savez(draft, self._digest, base, rows, *lists)
-        Path(draft.name).replace(self._path)
+        with replacing(self._path) as file:
+            np.savez(file, self._digest, base, rows, *lists)
 
     def _load(self) -> None:
         """A file that is damaged, or is about other text, is removed, and so is any draft."""

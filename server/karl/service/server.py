@@ -6,7 +6,6 @@ import os
 import re
 import secrets
 import socket
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from karl.service.app import MAX_BODY_BYTES, create_app
 from karl.service.folders import make_private
 from karl.service.options import ModelOptions
 from karl.service.profiles import Profiles
+from karl_shared.atomic import replace_file
 from karl_shared.errors import KarlError
 from karl_shared.home import SERVER_FILE, TOKEN_FILE
 
@@ -51,7 +51,7 @@ def serve(home: Path, reach: Reach, options: ModelOptions) -> None:
         app = create_app(home, profiles, token, (reach.host, *reach.names))
         # A body is taken in before the app can refuse it, so a far larger one is cut off here.
         server = create_server(app, sockets=listeners, max_request_body_size=2 * MAX_BODY_BYTES)
-        _write_private(
+        replace_file(
             home / SERVER_FILE, json.dumps({"port": port, "token": token, "pid": os.getpid()})
         )
         stack.callback((home / SERVER_FILE).unlink, missing_ok=True)
@@ -78,7 +78,7 @@ def _only_server(home: Path) -> Iterator[None]:
 def _lasting_token(home: Path) -> str:
     path = home / TOKEN_FILE
     if not path.exists():
-        _write_private(path, secrets.token_urlsafe(32) + "\n")
+        replace_file(path, secrets.token_urlsafe(32) + "\n")
     token = path.read_text("utf-8-sig", errors="replace").strip()
     if not re.fullmatch(r"[\w-]{32,}", token, re.ASCII):
         raise KarlError(f"{path} must hold 32 or more letters and digits. Delete it for a new one")
@@ -96,7 +96,7 @@ def _main_listener(home: Path, reach: Reach) -> socket.socket:
             log.warning("%s. Using another port this time", error)
             return _listen(host, 0)
     listener = _listen(host, reach.port or 0)
-    _write_private(home / _PORT_FILE, f"{listener.getsockname()[1]}\n")
+    replace_file(home / _PORT_FILE, f"{listener.getsockname()[1]}\n")
     return listener
 
 
@@ -116,13 +116,3 @@ def _listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         where = f"port {port}" if host == LOOPBACK else f"port {port} of {host}"
         raise KarlError(f"Cannot listen on {where}: {os.strerror(error.errno or 0)}") from None
-
-
-def _write_private(path: Path, text: str) -> None:
-    handle, draft = tempfile.mkstemp(".draft", path.name, path.parent)  # Owner-only.
-    try:
-        with os.fdopen(handle, "w") as file:
-            file.write(text)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)

@@ -1,8 +1,6 @@
 """The network on disk, as safetensors."""
 
 import json
-import os
-import tempfile
 import zlib
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from torch import Tensor
 
 from karl.device import resolve_device
 from karl.models.karl.network import Network
+from karl_shared.atomic import replace_file
 from karl_shared.errors import KarlError
 
 DEFAULT_WEIGHTS = Path(__file__).with_name("karl.safetensors")
@@ -53,12 +52,4 @@ def save_weights(network: Network, path: Path) -> None:
     tensors = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
     facts = {"format": FORMAT, "held_out": network.held_out, "crc32": _checksum(tensors)}
     about = json.dumps(facts, sort_keys=True)
-    handle, draft = tempfile.mkstemp(".draft", path.name, path.parent)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(save(tensors, {"karl": about}))
-            file.flush()
-            os.fsync(handle)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    replace_file(path, save(tensors, {"karl": about}), durable=True)

@@ -1,13 +1,12 @@
 """The dashboard's slow figures, and their file. They hold ids and numbers, never text."""
 
-import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from karl.service.insight.topics import Cluster
+from karl_shared.atomic import replace_file
 from karl_shared.insight import Comparison, Known
 
 
@@ -31,10 +30,4 @@ def read_figures(path: Path) -> Figures:
 
 
 def write_figures(path: Path, figures: Figures) -> None:
-    handle, draft = tempfile.mkstemp(".draft", path.name, path.parent)  # Owner-only.
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(msgspec.json.encode(figures))
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    replace_file(path, msgspec.json.encode(figures))
