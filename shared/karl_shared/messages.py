@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .records import DAY_SECONDS, CardRecord, ReviewRecord
-from .settings import PolicySettings
+from .settings import DEFAULT_MODEL, ModelName, PolicySettings
 
 API_VERSION = 1
 REVIEW_DAY_MS = DAY_SECONDS * 1000
@@ -57,6 +57,8 @@ class Outcome:
     policy: str  # A policy's name, "overdue", "early", or "anki" where Anki's own order chose.
     recall: float | None = None
     score: float | None = None
+    model: ModelName = DEFAULT_MODEL  # Which gave `recall` and `score`.
+    hint: int = 0  # Syllables of the answer that were revealed.
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,14 @@ class Changes:
     review_days: list[ReviewDay] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     more: bool = False  # Another part follows at once, so indexing can wait for it.
+    model: ModelName | None = None  # The one that predicts from now on. None changes nothing.
 
 
 @dataclass(frozen=True)
 class Status:
     state: Literal["indexing", "ready", "failed"]
     detail: str = ""  # In plain words: progress, or why it failed.
+    model: ModelName = DEFAULT_MODEL  # The one in use, while another that was chosen gets ready.
 
 
 @dataclass(frozen=True)

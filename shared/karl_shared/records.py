@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 DAY_SECONDS = 86_400
 AGAIN, HARD, GOOD, EASY = 1, 2, 3, 4
+MOST_HINT_SYLLABLES = 2
 
 
 @dataclass(frozen=True, slots=True)

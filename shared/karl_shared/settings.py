@@ -11,6 +11,9 @@ SETTINGS_FORMAT = 1
 MOST_MINUTES = 720
 PolicyName = Literal["gain", "delta", "efficiency", "threshold"]
 POLICY_NAMES: tuple[str, ...] = get_args(PolicyName)
+ModelName = Literal["karl", "karl-paper", "mofacts"]  # Those that can order Anki's cards.
+MODEL_NAMES: tuple[str, ...] = get_args(ModelName)
+DEFAULT_MODEL: ModelName = "karl"
 
 
 class NewerSettingsError(KarlError):

@@ -7,8 +7,12 @@ from pathlib import Path
 PAGE_BYTES = 4096
 _WAL_HEADER, _FRAME_HEADER = 32, 24
 _TEXTLESS_PAGES, _TABLE_LEAF = (2, 5, 10), 13  # Inner pages and index leaves hold only numbers.
-# A row's size and id, then the size of its header, which is 7 at most in every table but `cards`.
-_NARROW_ROW = re.compile(rb"(?:[\x80-\xff]{8}.|[\x80-\xff]{0,7}[\x00-\x7f]){2}[\x02-\x07]", re.S)
+# A row's size and id, then its header. Only cards and outcomes have one of over 7 bytes, and the
+# fourth column is a number in a card and a string in an outcome.
+_ROW_START = rb"(?:[\x80-\xff]{8}.|[\x80-\xff]{0,7}[\x00-\x7f]){2}"
+_NO_CARD = re.compile(
+    _ROW_START + rb"(?:[\x02-\x07]|[\x09\x0a]\x00[\x01-\x09]{2}[\x0d-\xff])", re.S
+)
 _ERASED = "text-erased"
 
 
@@ -42,5 +46,5 @@ def _blank_pages(path: Path, first: int, step: int) -> None:
 
 def _may_hold_text(page: bytes) -> bool:
     if page[0] == _TABLE_LEAF:
-        return not _NARROW_ROW.match(page, int.from_bytes(page[8:10]))
+        return not _NO_CARD.match(page, int.from_bytes(page[8:10]))
     return page[0] not in _TEXTLESS_PAGES

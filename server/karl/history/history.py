@@ -1,7 +1,7 @@
 """A learner's cards and graded reviews as arrays. A card is known by its row in `Cards`."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,6 +65,7 @@ class Reviews:
     seconds: Floats  # Time taken, or NaN where it is not known.
     learning: Bools  # In a learning step, as a card's true first review is.
     after_reset: Bools  # The card's first graded review since it was reset.
+    hint: Ints  # Syllables of the answer that were revealed.
 
     @classmethod
     def from_records(cls, records: Sequence[ReviewRecord] | Ints, cards: Cards) -> "Reviews":
@@ -83,7 +84,15 @@ class Reviews:
         after_reset[later] = reset[earlier] & (card[earlier] == card[later])
 
         seconds = np.where(duration_ms > 0, duration_ms / 1000, np.nan)
-        return cls(ids, card, ids / 1000, ease, seconds, kind == _LEARNING, after_reset)[graded]
+        learning, hint = kind == _LEARNING, np.zeros(len(ids), np.int8)
+        return cls(ids, card, ids / 1000, ease, seconds, learning, after_reset, hint)[graded]
+
+    def with_hints(self, hints: Mapping[int, int]) -> "Reviews":
+        """`hints` are by review id. Anki's revlog has no place for them."""
+        hint = self.hint.copy()
+        hinted = np.flatnonzero(np.isin(self.ids, list(hints)))
+        hint[hinted] = [hints[id_] for id_ in self.ids[hinted].tolist()]
+        return replace(self, hint=hint)
 
     def __len__(self) -> int:
         return len(self.ids)

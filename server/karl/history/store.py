@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -27,15 +27,15 @@ from karl_shared.messages import (
     ReviewDay,
 )
 from karl_shared.records import CardRecord, ReviewRecord
+from karl_shared.settings import ModelName
 
-FORMAT_VERSION = 1
 LAST_ID = 2**63 - 1
 _JOURNAL = "outcomes.jsonl"
 _EMPTIED = "emptied"  # Beside a store from when it is set aside until its next inventory.
 
-# Columns follow the fields of the records. `revlog` has Anki's names, for REVIEW_DAYS_SQL.
-_SCHEMA = f"""
-begin immediate;
+# Each step makes the next format from the one before. Columns follow the fields of the records.
+# `revlog` has Anki's names, for REVIEW_DAYS_SQL.
+_FIRST_SCHEMA = """
 create table profile (created integer, reviews integer not null, trained_on integer not null);
 insert into profile values (null, 0, 0);
 create table cards (id integer primary key, note_id integer, deck_id integer,
@@ -46,10 +46,15 @@ create table revlog (id integer primary key, cid integer, ease integer, type int
 create index revlog_by_card on revlog (cid);
 create table outcomes (review_id integer primary key, card_id integer, ease integer,
     policy text, recall real, score real);
-pragma user_version = {FORMAT_VERSION};
-commit;
 """
-_ADD_OUTCOME = "insert or ignore into outcomes values (?, ?, ?, ?, ?, ?)"
+_MODELS_AND_HINTS = """
+alter table profile add column model text not null default 'karl';
+alter table outcomes add column model text not null default 'karl';
+alter table outcomes add column hint integer not null default 0;
+"""
+_FORMAT_STEPS = _FIRST_SCHEMA, _MODELS_AND_HINTS
+FORMAT_VERSION = len(_FORMAT_STEPS)
+_ADD_OUTCOME = "insert or ignore into outcomes values (?, ?, ?, ?, ?, ?, ?, ?)"
 _card_row = attrgetter(*(column.name for column in fields(CardRecord)))
 _TEXT = slice(5, 7)  # Of a card's row.
 _outcome_row = attrgetter(*(column.name for column in fields(Outcome)))
@@ -69,6 +74,7 @@ class Applied:
 
     cards_changed: bool  # A new stamp alone does not count.
     first_changed_review: int | None
+    model_changed: bool = False
 
 
 class Store:
@@ -130,7 +136,11 @@ class Store:
             ).rowcount
             changed = [id_ for day in changes.review_days for id_ in self._replace_day(day)]
             self._check_counts(of_cards=any(old is None for old, _ in replaced))
-            self._add_outcomes(changes.outcomes)
+            added = self._add_outcomes(changes.outcomes)
+            changed += [outcome.review_id for outcome in added if outcome.hint]
+            switched = self._db.execute(
+                "update profile set model = ?1 where model != ?1", (changes.model,)
+            ).rowcount
         cards_changed = bool(recreated or replaced or deleted > 0)
         if cards_changed:
             # The write-ahead log holds old text. Failing to empty it loses nothing.
@@ -139,12 +149,16 @@ class Store:
         if deleted > 0 or any(old and old[_TEXT] != new[_TEXT] for old, new in replaced):
             with suppress(OSError):  # The next removal tries again.
                 erase_text(self.path)
-        return Applied(cards_changed, min(changed, default=None))
+        return Applied(cards_changed, min(changed, default=None), bool(switched))
 
     def created(self) -> int | None:
         """The collection's creation time, or None until a client has sent anything."""
         with self._transaction():
             return self._db.execute("select created from profile").fetchone()[0]
+
+    def model(self) -> ModelName:
+        with self._transaction():
+            return self._db.execute("select model from profile").fetchone()[0]
 
     def inventory(self) -> Inventory:
         with self._transaction():
@@ -158,7 +172,14 @@ class Store:
             (created,) = self._db.execute("select coalesce(created, 0) from profile").fetchone()
             cards = [CardRecord(*row) for row in self._db.execute("select * from cards")]
             reviews = _table(self._db.execute("select * from revlog"))
-        return History.from_records(cards, reviews, created)
+        history = History.from_records(cards, reviews, created)
+        return replace(history, reviews=history.reviews.with_hints(self.hints()))
+
+    def hints(self, after: int = -1) -> dict[int, int]:
+        """The syllables revealed, by review id."""
+        query = "select review_id, hint from outcomes where review_id > ? and hint"
+        with self._transaction():
+            return dict(self._db.execute(query, (after,)))
 
     def held(self, card_ids: Sequence[int]) -> list[int]:
         query = "select 1 from cards where id = ?"
@@ -197,8 +218,11 @@ class Store:
             self._db.execute("pragma journal_mode = wal")
             self._db.execute("pragma synchronous = full")
             self._db.execute("pragma secure_delete = on")
-            if version < FORMAT_VERSION:
-                self._db.executescript(_SCHEMA)
+        if version < FORMAT_VERSION:
+            with self._transaction("immediate"):  # Another process may have got there first.
+                for statement in "".join(_FORMAT_STEPS[self._known_version(self._db) :]).split(";"):
+                    self._db.execute(statement)
+                self._db.execute(f"pragma user_version = {FORMAT_VERSION}")
 
     def _known_version(self, db: sqlite3.Connection) -> int:
         (version,) = db.execute("pragma user_version").fetchone()
@@ -217,10 +241,11 @@ class Store:
         if of_cards:
             check_counts(cards=self._db.execute("select count() from cards").fetchone()[0])
 
-    def _add_outcomes(self, outcomes: Sequence[Outcome]) -> None:
+    def _add_outcomes(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
         add = self._db.execute
         if new := [each for each in outcomes if add(_ADD_OUTCOME, _outcome_row(each)).rowcount]:
             append_outcomes(self.path.with_name(_JOURNAL), new)
+        return new
 
     def _restore_outcomes(self) -> None:
         """From the journal, and whatever that lacks from the stores that were set aside."""
@@ -283,10 +308,10 @@ def _read_only(path: Path) -> sqlite3.Connection:
 
 
 def _readable_outcomes(path: Path) -> Iterator[_Row]:
-    with suppress(sqlite3.DatabaseError, UnicodeDecodeError), closing(_read_only(path)) as db:
-        yield from db.execute(
-            "select review_id, card_id, ease, policy, recall, score from outcomes"
-        )
+    """Of any format. A damaged schema may give rows of any length."""
+    unreadable = sqlite3.DatabaseError, UnicodeDecodeError, TypeError
+    with suppress(*unreadable), closing(_read_only(path)) as db:
+        yield from (_outcome_row(Outcome(*row)) for row in db.execute("select * from outcomes"))
 
 
 def _table(revlog: sqlite3.Cursor) -> Ints:

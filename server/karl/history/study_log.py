@@ -195,5 +195,6 @@ def _history(rows: pd.DataFrame) -> History:
         seconds=np.where(duration > 0, duration / 1000, np.nan),
         learning=first,  # A card that was shown before its first test is not unseen.
         after_reset=np.zeros(len(rows), bool),
+        hint=np.zeros(len(rows), np.int8),
     )
     return History(cards, reviews[reviews.rating > 0], day_origin=0.0)

@@ -29,3 +29,10 @@ class StudentModel(Protocol):
 
     def supposing(self, card: int, at: float, *, passed: bool) -> AbstractContextManager[None]:
         """Within the block, predict as if the card had just been answered."""
+
+
+class LiveModel(StudentModel, Protocol):
+    """One that can follow Anki, where answers are undone."""
+
+    def rewind(self, count: int) -> int:
+        """Forget all but the first `count` reviews, or fewer. Returns how many are left."""

@@ -24,7 +24,7 @@ from karl_shared.messages import (
     RankRequest,
     ReviewDay,
 )
-from karl_shared.records import CardRecord, ReviewRecord
+from karl_shared.records import MOST_HINT_SYLLABLES, CardRecord, ReviewRecord
 
 Message = TypeVar("Message")
 Limits = tuple[float, float]
@@ -44,7 +44,8 @@ RANGES: dict[type, dict[str, Limits]] = {
     ReviewRecord: {"card_id": _ID, "ease": _CODE, "type": _CODE}
     | dict.fromkeys(["factor", "duration_ms"], _AMOUNT),
     ReviewDay: {"day": (0, 2**53 // REVIEW_DAY_MS)},
-    Outcome: {"review_id": _ID, "card_id": _ID, "ease": _CODE, "recall": (0, 1), "score": _FINITE},
+    Outcome: {"review_id": _ID, "card_id": _ID, "ease": _CODE, "recall": (0, 1), "score": _FINITE}
+    | {"hint": (0, MOST_HINT_SYLLABLES)},
     Changes: {"created": (-_TIME[1], _TIME[1]), "deleted_cards": _ID},
     ExamCards: {"at": _TIME, "card_ids": _ID},
     RankRequest: {"at": _TIME, "card_ids": _ID, "showing": _ID},

@@ -68,7 +68,8 @@ class Learner:
         rows = store.revlog_of_cards_reviewed(self._true_until, until)
         if len(rows):
             reviews = Reviews.from_records(rows, self.cards)
-            self._take_in(reviews[reviews.ids > self._true_until])
+            reviews = reviews[reviews.ids > self._true_until]
+            self._take_in(reviews.with_hints(store.hints(self._true_until)))
             self._true_until = int(rows[:, 0].max())
 
     def find_neighbours(self, card_ids: list[int]) -> None:

@@ -100,7 +100,8 @@ class Learner:
         self._warmth.end_day(card)
         self.day += 1
         ids = (times * 1000).astype(np.int64)
-        return Reviews(ids, card, times, rating, taken, step, np.zeros(len(card), bool))
+        reset, hint = np.zeros(len(card), bool), np.zeros(len(card), np.int8)
+        return Reviews(ids, card, times, rating, taken, step, reset, hint)
 
     def rest(self, days: int) -> None:
         self._warmth.wait(days)
