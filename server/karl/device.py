@@ -20,3 +20,10 @@ def resolve_device(name: str) -> torch.device:
     if int(number or 0) >= counts[kind]:
         raise KarlError(f"device {name!r} is not available on this machine")
     return torch.device(kind, int(number)) if number else torch.device(kind)
+
+
+def has_quick_bfloat16(device: torch.device) -> bool:
+    """Elsewhere it is emulated, and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

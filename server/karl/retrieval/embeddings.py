@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from karl.retrieval.encoder import Encoder
     from karl.retrieval.quick import QuickEncoder
 
-Tier = Literal["quick", "full"]
+Tier = Literal["quick", "full", "cls"]
 Progress = Callable[[int, int], None]
 
 _RECIPE = 2  # Raise it when the encoder would give another vector for the same text.
-_TEXTS_A_COMMIT = {"quick": 4096, "full": 512}
+_TEXTS_A_COMMIT = {"quick": 4096, "full": 512, "cls": 256}
 _NO_DAMAGE = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
@@ -67,6 +67,7 @@ class Embeddings:
         self._name, self._device = encoder, device
         self._identity = _identity(encoder)
         self._encoder: Encoder | None = None
+        self._whole_encoder: Encoder | None = None
         self._quick_encoder: QuickEncoder | None = None
         self._digest = functools.cache(_digest)
         cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -98,7 +99,7 @@ class Embeddings:
         found = list(map(held.get, wanted))
         if not found:
             return np.zeros((len(texts), 1), np.float32)
-        stored = _matrix(found)
+        stored = _matrix(found, tier)
         del found, held
         vectors = np.zeros((len(texts), stored.shape[1]), np.float32)
         vectors[[bool(text) for text in texts]] = stored
@@ -120,7 +121,7 @@ class Embeddings:
             self._db.executemany("delete from vectors where rowid = ?", stale)
 
     def close(self) -> None:
-        self._encoder = self._quick_encoder = None
+        self._encoder = self._whole_encoder = self._quick_encoder = None
         self._db.close()
 
     @_starting_afresh_if_damaged
@@ -141,10 +142,12 @@ class Embeddings:
             self._quick_encoder = self._quick_encoder or QuickEncoder.if_at_hand(self._name)
             if self._quick_encoder:
                 return self._quick_encoder.quick(texts)
-        if self._encoder is None:
-            from karl.retrieval.encoder import Encoder  # Seconds to import.
+        from karl.retrieval.encoder import Encoder  # Seconds to import.
 
-            self._encoder = Encoder(self._name, self._device)
+        if tier == "cls":
+            self._whole_encoder = self._whole_encoder or Encoder(self._name, self._device, None)
+            return self._whole_encoder.cls(texts)
+        self._encoder = self._encoder or Encoder(self._name, self._device)
         return self._encoder.quick(texts) if tier == "quick" else self._encoder.full(texts)
 
     def _compute(self, texts: list[str], tier: Tier) -> None:
@@ -157,13 +160,14 @@ class Embeddings:
             self._db.executemany("insert or ignore into vectors values (?, ?, ?)", rows)
 
 
-def _matrix(rows: list[Any]) -> Floats:
+def _matrix(rows: list[Any], tier: Tier) -> Floats:
     """SQLite does not notice damage inside a row."""
     with suppress(TypeError, ValueError):
         if len({len(vector) for (vector,) in rows}) == 1:
             stored = np.frombuffer(b"".join(vector for (vector,) in rows), np.float16)
             # Two unit vectors make each, so no number reaches 2, whose bit NaN has too.
-            if not np.bitwise_or.reduce(stored.view(np.uint16)) & 0x4000:
+            small = not np.bitwise_or.reduce(stored.view(np.uint16)) & 0x4000
+            if small or (tier == "cls" and np.isfinite(stored).all()):
                 return stored.reshape(len(rows), -1)
     raise sqlite3.DatabaseError("it holds damaged vectors")
 

@@ -1,6 +1,6 @@
-"""A BERT-family encoder, at two prices."""
+"""A BERT-family encoder, at three prices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -9,29 +9,20 @@ from huggingface_hub import constants as hub_settings
 from transformers.utils import cached_file
 
 from karl.arrays import Floats
-from karl.device import resolve_device
+from karl.device import has_quick_bfloat16, resolve_device
 from karl.retrieval.quick import MAX_TOKENS, by_sides, token_means
 from karl_shared.errors import KarlError
 
 LAYERS = 2  # Deeper layers found neighbours that predict worse; see docs/model.md.
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768, "mps": 8192}
+_Pooling = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 
 class Encoder:
-    def __init__(self, name: str, device: str) -> None:
+    def __init__(self, name: str, device: str, layers: int | None = LAYERS) -> None:
+        """`layers` is how many to load, or None for all."""
         self._device = resolve_device(device)
-        # With telemetry on, the hub's client goes online even to read a cached file.
-        hub_settings.HF_HUB_DISABLE_TELEMETRY = True
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            try:  # Once downloaded, the encoder causes no traffic.
-                self._tokenizer, self._model = _load(name, local_files_only=True)
-            except (OSError, ValueError):
-                self._tokenizer, self._model = _load(name, local_files_only=False)
-        except Exception as error:  # The hub, the tokenizer and the weights each have their own.
-            cause = str(error).strip().partition("\n")[0]
-            raise KarlError(f"cannot load the encoder {name!r}: {cause}") from error
+        self._tokenizer, self._model = load_encoder(name, layers)
 
     def quick(self, texts: Sequence[str]) -> Floats:
         """From the mean of each side's token embeddings, with no transformer layer run."""
@@ -39,13 +30,20 @@ class Encoder:
 
     def full(self, texts: Sequence[str]) -> Floats:
         """From the mean of the transformer's outputs for each side."""
-        return by_sides(texts, self._output_means)
+        return by_sides(texts, lambda sides: self._outputs(sides, _mean))
+
+    @torch.inference_mode()
+    def cls(self, texts: Sequence[str]) -> Floats:
+        """The output at [CLS], as in the paper."""
+        if has_quick_bfloat16(self._device):
+            self._model.to(torch.bfloat16)
+        return self._outputs(texts, lambda states, mask: states[:, 0]).numpy()
 
     def _token_means(self, sides: list[str]) -> torch.Tensor:
         tokens = self._tokens(sides, special=False)
         return token_means(tokens, self._model.get_input_embeddings().weight)
 
-    def _output_means(self, sides: list[str]) -> torch.Tensor:
+    def _outputs(self, sides: Sequence[str], pool: _Pooling) -> torch.Tensor:
         tokens = self._tokens(sides, special=True)
         model = self._model.to(self._device)
         vectors = torch.empty(len(sides), model.config.hidden_size)
@@ -54,8 +52,7 @@ class Encoder:
             inputs = {key: torch.tensor(ids, device=self._device) for key, ids in padded.items()}
             with torch.autocast("cuda", enabled=self._device.type == "cuda"):
                 states = model(**inputs).last_hidden_state
-            mask = inputs["attention_mask"][..., None]
-            vectors[rows] = ((states.float() * mask).sum(1) / mask.sum(1)).cpu()
+            vectors[rows] = pool(states.float(), inputs["attention_mask"][..., None]).cpu()
         return vectors
 
     def _tokens(self, texts: Sequence[str], *, special: bool) -> list[list[int]]:
@@ -69,13 +66,33 @@ class Encoder:
         )["input_ids"]
 
 
-def _load(name: str, *, local_files_only: bool) -> tuple[Any, Any]:
+def _mean(states: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    return (states * mask).sum(1) / mask.sum(1)
+
+
+def load_encoder(name: str, layers: int | None) -> tuple[Any, Any]:
+    """Its tokenizer and its model."""
+    # With telemetry on, the hub's client goes online even to read a cached file.
+    hub_settings.HF_HUB_DISABLE_TELEMETRY = True
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        try:  # Once downloaded, the encoder causes no traffic.
+            return _load(name, layers, local_files_only=True)
+        except (OSError, ValueError):
+            return _load(name, layers, local_files_only=False)
+    except Exception as error:  # The hub, the tokenizer and the weights each have their own.
+        cause = str(error).strip().partition("\n")[0]
+        raise KarlError(f"cannot load the encoder {name!r}: {cause}") from error
+
+
+def _load(name: str, layers: int | None, *, local_files_only: bool) -> tuple[Any, Any]:
     options: dict[str, Any] = {"local_files_only": local_files_only, "trust_remote_code": False}
     config = transformers.AutoConfig.from_pretrained(name, **options)
     # Despite use_safetensors, this setting or an index of shards can name a pickle.
     vars(config).pop("transformers_weights", None)
     cached_file(name, "model.safetensors", local_files_only=local_files_only)
-    config.num_hidden_layers = min(LAYERS, config.num_hidden_layers)
+    config.num_hidden_layers = min(layers or config.num_hidden_layers, config.num_hidden_layers)
     model = transformers.AutoModel.from_pretrained(
         name, config=config, use_safetensors=True, dtype=torch.float32, **options
     )
