@@ -41,8 +41,21 @@ class ProfileFolder:
         return self.path / "weights.safetensors"
 
     @property
+    def prior(self) -> Path:
+        return self.path / "prior.safetensors"
+
+    @property
     def figures(self) -> Path:
         return self.path / "dashboard.json"
+
+    def weights_version(self) -> list[tuple[int, int]]:
+        """Differs once the personal or the starting weights have been replaced."""
+        found = []
+        for path in (self.weights, self.prior):
+            with suppress(FileNotFoundError):
+                about = path.stat()
+                found.append((about.st_ino, about.st_mtime_ns))
+        return found
 
     def create(self) -> None:
         make_private(self.home, self.path.parent, self.path)

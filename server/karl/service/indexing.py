@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -112,7 +113,11 @@ def train_profile(
         history = store.history()
     with open_embeddings(folder.embeddings, options) as embeddings:
         vectors = best_vectors(embeddings, history.cards.texts, progress, gaps=True)
-    trial = fine_tune(history, vectors.values, profile_network(folder, options), now)
+    version, prior = folder.weights_version(), _first_sound([folder.prior], options)
+    current = profile_network(folder, options)
+    trial = personalise(before(history, now), vectors.values, current, prior)
+    if folder.weights_version() != version:  # It was tried against weights that are gone.
+        return replace(trial, accepted=False)
     if trial.accepted:
         save_weights(trial.network, folder.weights)
     with closing(Store(folder.store)) as store:
@@ -121,11 +126,15 @@ def train_profile(
 
 
 def profile_network(folder: ProfileFolder, options: ModelOptions) -> Network:
-    if folder.weights.exists():
+    return _first_sound([folder.weights, folder.prior], options)
+
+
+def _first_sound(paths: list[Path], options: ModelOptions) -> Network:
+    for path in filter(Path.exists, paths):
         try:
-            return load_weights(folder.weights, options.device)
+            return load_weights(path, options.device)
         except KarlError as error:
-            log.warning("Using the shipped weights: %s", error)
+            log.warning("Passing over weights: %s", error)
     return load_weights(device=options.device)
 
 

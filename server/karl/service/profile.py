@@ -58,7 +58,7 @@ class Profile:
         self._index_progress = "Reading the collection"
         self._index_failure = ""
         self._first_change_while_indexing = LAST_ID
-        self._indexed_weights = self._weights_version()
+        self._indexed_weights = self._folder.weights_version()
 
         self._full_tier_wanted = False
         self._upkeep: Report | None = None  # The latest news of the upkeep under way.
@@ -143,13 +143,13 @@ class Profile:
         if self._closed or self._indexing:
             return
         now = time.monotonic()
-        if self._learner and self._weights_version() != self._indexed_weights:
+        if self._learner and self._folder.weights_version() != self._indexed_weights:
             self._outdated = True
         if self._outdated:
             if now >= self._index_after:
                 self._outdated, self._indexing = False, True
                 self._first_change_while_indexing = LAST_ID
-                self._indexed_weights = self._weights_version()
+                self._indexed_weights = self._folder.weights_version()
                 threading.Thread(target=self._index, daemon=True).start()
         elif self._learner and now >= self._upkeep_after and self._needs_upkeep():
             self._upkeep = Report("working", "Starting background work")
@@ -214,10 +214,3 @@ class Profile:
                 self._upkeep, self._upkeep_failure = None, report.detail
                 self._upkeep_after = time.monotonic() + _UPKEEP_RETRY_SECONDS
             self._start_due_work()
-
-    def _weights_version(self) -> tuple[int, int] | None:
-        try:
-            stat = self._folder.weights.stat()
-        except FileNotFoundError:
-            return None
-        return stat.st_ino, stat.st_mtime_ns

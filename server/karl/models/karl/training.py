@@ -33,11 +33,14 @@ class Trial:
     loss_after: float
 
 
-def personalise(history: History, vectors: Floats, current: Network) -> Trial:
-    """Fine-tune the shipped weights, and try them against `current` on the latest reviews."""
+def personalise(
+    history: History, vectors: Floats, current: Network, prior: Network | None = None
+) -> Trial:
+    """Fine-tune `prior`, or else the shipped weights, and try the result against `current`."""
     count = len(history.reviews)
     past = Past.of(history, vectors, max(count - _MOST_REVIEWS, 0))
-    return try_fine_tuning(past, count, load_weights(device=str(current.mean.device)), current)
+    prior = prior or load_weights(device=str(current.mean.device))
+    return try_fine_tuning(past, count, prior, current)
 
 
 def try_fine_tuning(past: Past, count: int, prior: Network, current: Network) -> Trial:
