@@ -1,0 +1,117 @@
+"""A student whose whole memory is a transcript of its latest reviews. Time plays no part."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from karl.arrays import Floats, Ints
+from karl.history.history import Cards, History, Reviews
+from karl.models.interface import Forecast
+from karl.models.language.prefix_tree import Tokens
+from karl.models.language.reader import Reader, front_tokens
+
+_Shot = tuple[int, bool]  # A card, and whether it was passed.
+_PROMPTS_AT_ONCE = 4096
+
+
+def sampled_runs(count: int, most: int, run: int, seed: int) -> list[Ints]:
+    """Runs of neighbouring places below `count`, in order: `most` places at most, or all for 0."""
+    run = min(run, most or run)
+    starts = np.random.default_rng([seed, count]).permutation(np.arange(0, count, run))
+    chosen = np.sort(starts[: most // run if most and count > most else None])
+    return [np.arange(start, min(start + run, count)) for start in chosen]
+
+
+@dataclass(frozen=True)
+class Prompted:
+    """A `Fitted`. A prompt holds at least `shots` reviews, and drops old ones `step` at a time,
+    so that neighbouring prompts begin alike and are read together."""
+
+    reader: Reader
+    shots: int
+    step: int
+    card_tokens: int
+    sample: int
+    seed: int
+
+    def student(self, history: History) -> "Student":
+        return Student(self, history.cards)
+
+    def past_recall(self, history: History, asked: Ints, known: Ints) -> Floats:
+        reviews, prompts = history.reviews, _Prompts(self, history.cards)
+        shots = list(zip(reviews.card.tolist(), reviews.passed.tolist(), strict=True))
+        places = list(chain(*sampled_runs(len(asked), self.sample, self.step, self.seed)))
+        recall = np.full(len(asked), np.nan)
+        for start in range(0, len(places), _PROMPTS_AT_ONCE):
+            part = places[start : start + _PROMPTS_AT_ONCE]
+            recall[part] = self.reader.chances(
+                prompts.opening(shots[self.first_shot(count) : count]) + prompts.question(card)
+                for count, card in zip(known[part], reviews.card[asked[part]], strict=True)
+            )
+        return recall
+
+    def first_shot(self, count: int) -> int:
+        return max(0, (count - self.shots) // self.step * self.step)
+
+
+class _Prompts:
+    def __init__(self, fitted: Prompted, cards: Cards) -> None:
+        tokenizer, _, self._layout = fitted.reader.loaded
+        self._fronts = front_tokens(tokenizer, cards.fronts, fitted.card_tokens)
+
+    def opening(self, shots: Sequence[_Shot]) -> Tokens:
+        return (*self._layout.opening, *chain.from_iterable(map(self.shot, shots)))
+
+    def shot(self, shot: _Shot) -> Tokens:
+        card, passed = shot
+        return self._layout.answered(self._fronts[card], passed)
+
+    def question(self, card: int) -> Tokens:
+        return self._fronts[card] + self._layout.asking
+
+
+class Student:
+    """A `StudentModel`."""
+
+    def __init__(self, fitted: Prompted, cards: Cards) -> None:
+        self._fitted, self._prompts = fitted, _Prompts(fitted, cards)
+        self._count = 0
+        self._shots: list[_Shot] = []
+
+    def __deepcopy__(self, memo: object) -> "Student":
+        return copy(self)  # Nothing is ever changed in place.
+
+    def observe(self, reviews: Reviews) -> None:
+        self._take_in(list(zip(reviews.card.tolist(), reviews.passed.tolist(), strict=True)))
+
+    def recall(self, cards: Ints, at: float) -> Floats:
+        opening = self._prompts.opening(self._shots)
+        return self._fitted.reader.chances(opening + self._prompts.question(c) for c in cards)
+
+    def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
+        prompts, first_shot = self._prompts, self._fitted.first_shot
+        dropped = first_shot(self._count + 1) - first_shot(self._count)
+        before, after = prompts.opening(self._shots), prompts.opening(self._shots[dropped:])
+        asked = [before + prompts.question(card) for card in cards]
+        for passed in (True, False):
+            asked += [after + prompts.shot((c, passed)) + prompts.question(c) for c in cards]
+        chances = self._fitted.reader.chances(asked).reshape(3, len(cards), 1)
+        return Forecast(*chances.repeat(len(times), axis=2))
+
+    @contextmanager
+    def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:
+        before = self._count, self._shots
+        self._take_in([(card, passed)])
+        try:
+            yield
+        finally:
+            self._count, self._shots = before
+
+    def _take_in(self, shots: list[_Shot]) -> None:
+        first_shot = self._fitted.first_shot
+        dropped = first_shot(self._count + len(shots)) - first_shot(self._count)
+        self._count, self._shots = self._count + len(shots), (self._shots + shots)[dropped:]
