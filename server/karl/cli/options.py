@@ -15,6 +15,10 @@ Encoder = Annotated[
     ),
 ]
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda or mps.")]
+Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler to work on, instead of these cores."),
+]
 Policy = Annotated[
     PolicyName | None, typer.Option(help=f"How cards are scored.  [default: {PolicySettings.name}]")
 ]

@@ -1,0 +1,102 @@
+"""The same work on many items: on every core of this machine, or on a Dask cluster."""
+
+import math
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import chain, islice
+from typing import TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+
+from karl_shared.errors import KarlError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_ITEMS_A_WORKER = 6  # In one round. Two rounds are in memory at a time.
+_START_UP_SECONDS = 10  # Less work than this ends sooner without workers, which import torch.
+_CONNECT_SECONDS = 10
+
+_on_cluster = ContextVar("on_cluster", default=False)
+# Models seed torch's one generator, so the threads of a Dask worker must take turns.
+_TURN = threading.RLock()
+
+
+def spread(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    seconds: Callable[[Item], float] = lambda item: math.inf,
+) -> Iterator[Result]:
+    """As `map`. `seconds` is a guess at an item's work, to keep a small job in this process.
+
+    The function, the items and the results are pickled, and a worker may have another disk.
+    """
+    rest = iter(items)
+    if _on_cluster.get():
+        yield from _in_rounds(function, rest, Parallel(-1, return_as="generator", batch_size=1))
+        return
+    first, work = [], 0.0
+    for item in rest:
+        first.append(item)
+        work += seconds(item)
+        if len(first) > 1 and work > _START_UP_SECONDS:
+            break
+    else:
+        yield from map(function, first)
+        return
+    # Without max_nbytes, large arrays would arrive read-only, and numba would compile again.
+    with parallel_config("loky", inner_max_num_threads=1):
+        workers = Parallel(-1, return_as="generator", batch_size=1, max_nbytes=None)
+    yield from _in_rounds(function, chain(first, rest), workers)
+
+
+def on_a_cluster() -> bool:
+    return _on_cluster.get()
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Within the block, `spread` uses the Dask scheduler at `address`, if there is one."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise KarlError(
+            "--cluster needs Dask: pip install '.[cluster]' in KAR³L's folder"
+        ) from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise KarlError(f"found no Dask scheduler at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
+        except TimeoutError:
+            raise KarlError(f"the Dask cluster at {address} has no workers") from None
+        token = _on_cluster.set(True)
+        try:
+            with parallel_config("dask", client=client):
+                yield
+        finally:
+            _on_cluster.reset(token)
+
+
+def _in_rounds(
+    function: Callable[[Item], Result], items: Iterator[Item], workers: Parallel
+) -> Iterator[Result]:
+    """joblib alone would let results pile up, and would draw items on a thread of its own."""
+    size = _ITEMS_A_WORKER * effective_n_jobs(-1)
+    waiting = list(islice(items, size))
+    while waiting:
+        results = workers([delayed(_alone)(function, item) for item in waiting])
+        waiting = list(islice(items, size))
+        yield from results
+
+
+def _alone(function: Callable[[Item], Result], item: Item) -> Result:
+    with _TURN:
+        return function(item)
