@@ -22,13 +22,20 @@ def _register_hooks() -> None:
     gui_hooks.collection_did_temporarily_close.append(desktop.collection_replaced)
     gui_hooks.profile_will_close.append(desktop.close_profile)
 
+    hint_key = desktop.hint_key
+    gui_hooks.state_shortcuts_will_change.append(hint_key.add_shortcut)
+    gui_hooks.webview_will_set_content.append(hint_key.link.add_to_bar)
+    gui_hooks.reviewer_did_show_question.append(hint_key.side_shown)
+    gui_hooks.reviewer_did_show_answer.append(hint_key.side_shown)
+    gui_hooks.webview_did_receive_js_message.append(hint_key.link.clicked)
+
     why, browsing = desktop.screens.why, desktop.screens.browsing
     gui_hooks.state_will_change.append(why.screen_will_change)
-    gui_hooks.state_shortcuts_will_change.append(why.add_shortcut)
-    gui_hooks.webview_will_set_content.append(why.add_link)
+    gui_hooks.state_shortcuts_will_change.append(why.link.add_shortcut)
+    gui_hooks.webview_will_set_content.append(why.link.add_to_bar)
     gui_hooks.reviewer_did_show_question.append(why.side_shown)
     gui_hooks.reviewer_did_show_answer.append(why.side_shown)
-    gui_hooks.webview_did_receive_js_message.append(why.link_clicked)
+    gui_hooks.webview_did_receive_js_message.append(why.link.clicked)
     gui_hooks.profile_will_close.append(why.hide)
     gui_hooks.browser_did_fetch_columns.append(browsing.add_column)
     gui_hooks.browser_menus_did_init.append(browsing.add_menu)

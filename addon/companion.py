@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 
+from anki.cards import Card
 from anki.collection import Collection, OpChanges
 from anki.scheduler.v3 import CardAnswer, QueuedCards
 
@@ -16,7 +17,13 @@ from .karl_shared.decks import database, read_tree
 from .karl_shared.errors import KarlError
 from .karl_shared.messages import Outcome, Outlook
 from .karl_shared.ordering import ANKI, EARLY, Pick
-from .karl_shared.settings import ExamSettings, NewerSettingsError, Settings
+from .karl_shared.settings import (
+    DEFAULT_MODEL,
+    ExamSettings,
+    ModelName,
+    NewerSettingsError,
+    Settings,
+)
 from .link.link import Link
 from .link.mirror import Reader
 from .link.outbox import Outbox
@@ -56,6 +63,8 @@ class Companion:
         self.settings_fault: Notice | None = None
         self.rival: Notice | None = None  # About another add-on that chooses the cards.
         self._card_notice: Notice | None = None
+        # By attempt, so that a hint outlasts an undo or a refresh, but not the card's next step.
+        self._hints: dict[tuple[int, int, int], list[str]] = {}
         self.leave_reviewer()
 
     @property
@@ -75,6 +84,8 @@ class Companion:
         """About the card on screen, or else about the cards to come."""
         notice = self.settings_fault or self.why_off or self._card_notice
         notice = notice or notices.link_notice(self.link.state)
+        if notice is notices.ACTIVE and self.link.state.model != self.settings.model:
+            notice = notices.stand_in_notice(self.link.state)
         if not self.session:
             return notice
         if self.session.topic:
@@ -87,6 +98,22 @@ class Companion:
     def exam(self) -> ExamSettings | None:
         """The one that the current deck is studied for."""
         return exams.exam_of(self._col, self.settings.exams, self._col.decks.get_current_id())
+
+    @property
+    def gives_hints(self) -> bool:
+        return self.settings.hints
+
+    def give_hint(self, card: Card) -> str:
+        """One syllable more than before, if the answer has one to spare."""
+        from .reviewing.hints import hints_for  # Off by default, so kept out of Anki's start-up.
+
+        attempt = self._attempt(card.id)
+        self._hints[attempt] = hints_for(card)[: len(self._hints.get(attempt, ())) + 1]
+        return self.hint_given(card)
+
+    def hint_given(self, card: Card) -> str:
+        given = self._hints and self._hints.get(self._attempt(card.id))
+        return given[-1] if given else ""
 
     def enter_reviewer(self) -> None:
         """Before an exam, a sitting is what is left of the day's minutes."""
@@ -209,9 +236,9 @@ class Companion:
         changes = self.chooser.answer(answer, native)
         try:
             if shown and shown.card.id == answer.card_id:
-                self._log_outcome(answer, shown.pick)
+                self._log_outcome(answer, shown.pick, shown.model)
             else:  # Anki chose after a fault of ours, or another add-on answered.
-                self._log_outcome(answer, Pick(answer.card_id, "due", ANKI))
+                self._log_outcome(answer, Pick(answer.card_id, "due", ANKI), DEFAULT_MODEL)
                 self.refresh()
             if self.chooser.progress is not progress:
                 self._files.keep(self._files.progress, self.chooser.progress.to_json())
@@ -226,13 +253,18 @@ class Companion:
         unseen = exams.unseen_by_deck(self._col, self._col.decks.get_current_id()).total()
         return Session(self._clock(), seconds, unseen, exams.days_until(self._col, exam))
 
-    def _log_outcome(self, answer: CardAnswer, pick: Pick) -> None:
+    def _attempt(self, card_id: int, before_review: int = 2**62) -> tuple[int, int, int]:
+        query = "select count() from revlog where cid = ? and id < ?"
+        answers = database(self._col).scalar(query, card_id, before_review)
+        return card_id, answers, self._col.sched.today
+
+    def _log_outcome(self, answer: CardAnswer, pick: Pick, model: ModelName) -> None:
         # Anki moves a review's id on from the time of the answer where that one is taken.
         [(review_id, ease)] = database(self._col).all(
             "select id, ease from revlog where cid = ? and id >= ? order by id limit 1",
             answer.card_id,
             answer.answered_at_millis,
         )
-        self._outbox.add(
-            Outcome(review_id, answer.card_id, ease, pick.policy, pick.recall, pick.score)
-        )
+        hints = self._hints and self._hints.get(self._attempt(answer.card_id, review_id))
+        why = pick.policy, pick.recall, pick.score, model
+        self._outbox.add(Outcome(review_id, answer.card_id, ease, *why, len(hints or ())))

@@ -31,6 +31,11 @@ def rival_notice(name: str | None) -> Notice:
     return Notice("other add-on", detail)
 
 
+def stand_in_notice(state: LinkState) -> Notice:
+    detail = f"The model that you chose is not ready, so another predicts. {state.detail}"
+    return Notice("", detail.strip(), "model not ready")
+
+
 def link_notice(state: LinkState) -> Notice:
     return {
         "ready": ACTIVE,

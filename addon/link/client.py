@@ -16,6 +16,7 @@ from ..karl_shared.messages import (
     RankRequest,
     Status,
 )
+from ..karl_shared.settings import DEFAULT_MODEL, MODEL_NAMES
 
 _RANK_SECONDS, _STORE_SECONDS = 10, 60
 
@@ -68,7 +69,9 @@ def _as_dict(message: Any) -> dict[str, Any]:
 def _status(reply: Any) -> Status:
     if reply["state"] not in ("indexing", "ready", "failed"):
         raise ValueError("unknown state")
-    return Status(reply["state"], str(reply.get("detail", "")))
+    if (model := reply.get("model", DEFAULT_MODEL)) not in MODEL_NAMES:
+        raise ValueError("unknown model")
+    return Status(reply["state"], str(reply.get("detail", "")), model)
 
 
 def _ranking(reply: Any) -> Ranking | None:

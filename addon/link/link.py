@@ -13,7 +13,7 @@ from anki.collection import Collection
 
 from ..karl_shared.connection import LinkError, ServerAbsentError, ServerSlowError, VersionError
 from ..karl_shared.messages import Changes, Outlook, OutlookRequest
-from ..karl_shared.settings import Settings
+from ..karl_shared.settings import DEFAULT_MODEL, ModelName, Settings
 from ..logs import log_fault
 from ..reviewing.forecast import Forecast
 from ..runtime.choices import Choices
@@ -38,6 +38,7 @@ class CollectionBusyError(Exception):
 class LinkState:
     name: Literal["absent", "slow", "indexing", "failed", "mismatched", "ready"]
     detail: str = ""
+    model: ModelName = DEFAULT_MODEL
 
 
 class Link:
@@ -66,6 +67,7 @@ class Link:
         self._connection: tuple[Client, Mirror] | None = None
         self._scan: Iterator[None] | None = None
         self._copied = False  # Whether one whole scan has ended on this connection.
+        self._model_sent: ModelName | None = None  # On this connection.
 
     def start(self) -> None:
         threading.Thread(target=self._run, name="karl-link", daemon=True).start()
@@ -180,7 +182,7 @@ class Link:
         if self._connection:
             self._connection[0].close()
         self._connection, self._scan, self._copied = None, None, False
-        self._shortlist = None
+        self._shortlist, self._model_sent = None, None
 
     def _send_differences(self, client: Client, mirror: Mirror) -> Iterator[None]:
         sent = False
@@ -207,8 +209,10 @@ class Link:
 
         changes, question = self._read(read_together)
         outcomes = self._outbox.waiting()[:_OUTCOMES_PER_REQUEST]
-        if changes.review_days or outcomes:
-            client.send(replace(changes, outcomes=outcomes))
+        model = question.wish.settings.model
+        if changes.review_days or outcomes or model != self._model_sent:
+            client.send(replace(changes, outcomes=outcomes, model=model))
+            self._model_sent = model
         if outcomes:
             self._outbox.acknowledge(len(outcomes))
         if len(outcomes) == _OUTCOMES_PER_REQUEST:
@@ -218,7 +222,7 @@ class Link:
         forecast = question.forecast(reply)
         if not renewing and self._wish.is_met_by(question.wish):
             self.forecast = forecast
-        self._report(LinkState(reply.status.state, reply.status.detail))
+        self._report(LinkState(reply.status.state, reply.status.detail, reply.status.model))
         if not question.shortlist:
             self._shortlist = question.new_shortlist(forecast, self._clock()) if forecast else None
             if self._shortlist and question.wish.showing and not renewing:

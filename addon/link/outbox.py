@@ -11,8 +11,8 @@ from ..files import owner_only, read_or_empty
 from ..karl_shared.atomic import replace_file
 from ..karl_shared.messages import Outcome
 from ..karl_shared.ordering import ANKI, EARLY, OVERDUE
-from ..karl_shared.records import AGAIN, EASY
-from ..karl_shared.settings import POLICY_NAMES
+from ..karl_shared.records import AGAIN, EASY, MOST_HINT_SYLLABLES
+from ..karl_shared.settings import MODEL_NAMES, POLICY_NAMES
 
 
 class Outbox:
@@ -62,12 +62,14 @@ def _parse(line: bytes) -> Outcome | None:
     try:
         stored = json.loads(line)
         outcome = Outcome(**{f.name: stored[f.name] for f in fields(Outcome) if f.name in stored})
-        numbers = outcome.review_id, outcome.card_id, outcome.ease
+        numbers = outcome.review_id, outcome.card_id, outcome.ease, outcome.hint
         chance, score = (0.0 if n is None else n for n in (outcome.recall, outcome.score))
         sound = (
             all(type(number) is int and 0 <= number < 2**53 for number in numbers)
             and AGAIN <= outcome.ease <= EASY
             and outcome.policy in (*POLICY_NAMES, ANKI, EARLY, OVERDUE)
+            and outcome.model in MODEL_NAMES
+            and outcome.hint <= MOST_HINT_SYLLABLES
             and type(chance) is type(score) is float
             and 0 <= chance <= 1
             and math.isfinite(score)

@@ -72,7 +72,8 @@ class Question:
         )
         candidates = self.snapshot.candidates
         due, early = ({c.id: c for c in kind} for kind in (candidates.due, candidates.early))
-        return Forecast(self.snapshot, due, early, now, passed, failed) if now else None
+        model = reply.status.model
+        return Forecast(self.snapshot, due, early, now, passed, failed, model) if now else None
 
     def new_shortlist(self, forecast: Forecast, now: float) -> Shortlist | None:
         about = _about(self.wish, self.snapshot.deck_id, self.snapshot.day)

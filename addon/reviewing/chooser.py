@@ -12,6 +12,7 @@ from anki.utils import ids2str
 from ..karl_shared.candidates import DAY_LEARNING, LEARNING, NEW, REVIEW, Candidate, fsrs_is_on
 from ..karl_shared.decks import database, read_tree
 from ..karl_shared.ordering import ANKI, EARLY, Pick, Ranked
+from ..karl_shared.settings import DEFAULT_MODEL, ModelName
 from . import private
 from .eligibility import Eligibility
 from .forecast import Forecast
@@ -32,6 +33,7 @@ class Shown:
     progress: Progress | None  # As it will be once the card is answered, if that changes it.
     out_of_turn: bool
     ranked: bool  # Whether the server's ranking was at hand.
+    model: ModelName  # Whose ranking that was.
 
 
 class Chooser:
@@ -42,6 +44,7 @@ class Chooser:
         self._trail: list[Shown] = []
         self._mix = Mix()
         self._window_days: int | None = None
+        self._model = DEFAULT_MODEL
         self.showing: Shown | None = None
 
     def restart(self) -> None:
@@ -59,6 +62,7 @@ class Chooser:
         """Like `get_queued_cards`, whose card it gives wherever no ranking decides."""
         col = self._col
         self.showing, self._window_days = None, window_days
+        self._model = forecast.model if forecast else DEFAULT_MODEL
         # Asking for the day unburies after a rollover, which a dropped queue would not notice.
         deck_id, day = col.decks.get_current_id(), col.sched.today
         if self._sitting != (deck_id, day):
@@ -226,11 +230,11 @@ class Chooser:
         chosen = Candidate(card.id, card.note_id, card.deck_id, card.queue, card.due)
         unranked = Pick(card.id, "new" if card.queue == NEW else "due", ANKI)
         pick = ranked.pick(chosen, ANKI) if ranked else unranked
-        return Shown(chosen, card.reps, pick, None, out_of_turn, bool(ranked))
+        return Shown(chosen, card.reps, pick, None, out_of_turn, bool(ranked), self._model)
 
     def _ours(self, choice: Choice) -> Shown:
         [[*card, reps]] = database(self._col).all(f"{_STATE_SQL} = ?", choice.pick.card_id)
-        return Shown(Candidate(*card), reps, *choice, out_of_turn=True, ranked=True)
+        return Shown(Candidate(*card), reps, *choice, True, True, self._model)
 
 
 def _step_goes_first(top: BackendCard, ranked: Ranked) -> bool:

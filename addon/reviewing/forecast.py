@@ -9,6 +9,7 @@ from ..karl_shared.candidates import Candidate, Candidates
 from ..karl_shared.decks import database
 from ..karl_shared.ordering import Ranked
 from ..karl_shared.records import AGAIN
+from ..karl_shared.settings import ModelName
 
 _CLOCK_SLACK_SECONDS = 60
 
@@ -49,6 +50,7 @@ class Forecast:
     now: Ranked
     after_pass: Ranked | None
     after_failure: Ranked | None
+    model: ModelName  # The one that made these rankings.
 
     def is_about_today(self, col: Collection) -> bool:
         """And about the current deck."""

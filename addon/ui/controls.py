@@ -22,8 +22,6 @@ from ..runtime.platforms import platform_of, this_machine
 from ..runtime.problems import problem_of
 from ..runtime.runtime import Runtime
 from .menu import ToolsMenu
-from .server_page import ServerPage
-from .settings_dialog import SettingsDialog
 from .setup_dialog import SetupDialog, ask_to_remove
 
 _SECONDS_TO_STOP = 0.3  # Enough to end a download. The server goes by itself.
@@ -86,6 +84,9 @@ class Controls:
         self.setup.activateWindow()
 
     def open_settings(self, *, at_server: bool = False) -> None:
+        from .server_page import ServerPage  # These two are kept out of Anki's start-up.
+        from .settings_dialog import SettingsDialog
+
         def save(settings: Settings) -> None:
             before, choices = runtime.choices, server.choices(runtime.choices)
             self._apply(settings)
@@ -123,11 +124,13 @@ class Controls:
 
     def _apply(self, settings: Settings) -> None:
         if companion := self._companion():
-            was_off = companion.why_off
+            was_off, gave_hints = companion.why_off, companion.gives_hints
             companion.change_settings(settings)
             if was_off != companion.why_off:
                 companion.leave_reviewer()
                 self._show_screen_afresh()
+            if gave_hints != companion.gives_hints and self._mw.state == "review":
+                self._mw.moveToState("review")  # Which sets its keys anew.
         self._show_switch()
         self._show_notice()
         self._refresh_setup()

@@ -27,6 +27,7 @@ from ..reviewing.rivals import Rivals
 from ..runtime.report import explained
 from .controls import Controls
 from .deck_menu import add_new_card_switch
+from .hint_key import HintKey
 from .indicator import Indicator
 from .menu import ToolsMenu
 from .plan_buttons import PlanButtons
@@ -62,6 +63,7 @@ class Desktop:
         self.menu = ToolsMenu(mw)
         self.companion: Companion | None = None
         self.plan_buttons = PlanButtons(mw, lambda: self.companion)
+        self.hint_key = HintKey(mw, lambda: self.companion)
         study = self.plan_buttons.study_once_ranked
         self.screens = Screens(mw, self.menu, lambda: self.companion, study)
         self.controls = Controls(

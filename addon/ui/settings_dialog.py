@@ -23,6 +23,7 @@ from aqt.qt import (
 
 from ..karl_shared.errors import KarlError
 from ..karl_shared.settings import PolicyName, PolicySettings, Settings
+from .model_page import UNAGREED, ModelPage
 from .server_page import ServerPage
 from .widgets import paragraph
 
@@ -168,9 +169,11 @@ class SettingsDialog(QDialog):
         self.enabled = QCheckBox("KAR³L chooses the next card (untick for Anki's order)")
         self.enabled.setChecked(settings.enabled)
         self.order, self.decks, self.server = OrderPage(settings), DecksPage(col, settings), server
+        self.model = ModelPage(settings)
         self.tabs = QTabWidget()
         self.tabs.addTab(self.order, "Order")
         self.tabs.addTab(self.decks, "Decks")
+        self.tabs.addTab(self.model, "Model and Hints")
         self.tabs.addTab(self.server, "Server")
         self.fault = paragraph()
         self.fault.hide()
@@ -189,8 +192,12 @@ class SettingsDialog(QDialog):
         self.fault.show()
 
     def accept(self) -> None:
+        if self.model.lacks_agreement:
+            self.tabs.setCurrentWidget(self.model)
+            self.show_fault(UNAGREED)
+            return
         settings = replace(
-            self.order.applied_to(self._settings),
+            self.model.applied_to(self.order.applied_to(self._settings)),
             enabled=self.enabled.isChecked(),
             off_decks=tuple(sorted(self.decks.off_decks)),
         )

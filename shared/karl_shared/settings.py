@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from .errors import KarlError
 
-SETTINGS_FORMAT = 1
+SETTINGS_FORMAT = 2
 MOST_MINUTES = 720
 PolicyName = Literal["gain", "delta", "efficiency", "threshold"]
 POLICY_NAMES: tuple[str, ...] = get_args(PolicyName)
@@ -76,10 +76,15 @@ class Settings:
     exams: tuple[ExamSettings, ...] = ()
     enabled: bool = True
     off_decks: tuple[int, ...] = ()  # These, and their subdecks, are studied in Anki's order.
+    model: ModelName = DEFAULT_MODEL
+    hints: bool = False
 
     def __post_init__(self) -> None:
-        if type(self.enabled) is not bool:
-            raise ValueError("enabled must be true or false")
+        for name in ("enabled", "hints"):
+            if type(getattr(self, name)) is not bool:
+                raise ValueError(f"{name} must be true or false")
+        if self.model not in MODEL_NAMES:
+            raise ValueError(f"model must be one of {', '.join(MODEL_NAMES)}")
         _check_deck_ids("off_decks", self.off_decks)
 
     def to_json(self) -> str:

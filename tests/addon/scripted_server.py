@@ -30,6 +30,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.recall = {}  # By card, where it is not 0.8.
         self.changes = []
         self.version = __version__
+        self.model = "karl"
         self.last_rank_request = None
         self.override = None  # A function that gives the bytes of any reply to `rank`.
 
@@ -45,7 +46,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.server_close()
 
     def reply(self, route, request):
-        ready = {"state": "ready"}
+        ready = {"state": "ready", "model": self.model}
         if route == "health":
             return {"version": self.version, "api": API_VERSION}
         if route == "inventory":

@@ -5,6 +5,7 @@ import pytest
 
 from addon.files import ProfileFiles
 from addon.karl_shared.messages import Outcome
+from addon.karl_shared.settings import Settings
 from addon.link import client, mirror
 from addon.link.outbox import Outbox
 from tests.addon.plain_reviewer import PlainReviewer
@@ -154,3 +155,25 @@ def test_a_profile_keeps_its_own_id_through_a_rename(tmp_path):
     known_as = ProfileFiles(tmp_path / "one").profile_id()
     assert ProfileFiles((tmp_path / "one").rename(tmp_path / "uno")).profile_id() == known_as
     assert ProfileFiles(tmp_path / "two").profile_id() != known_as
+
+
+def test_the_chosen_model_is_sent_and_the_one_that_served_is_logged(deck, server, reviewer):
+    def sent(key):
+        return [changes[key] for changes in server.changes if changes[key]]
+
+    reviewer.study(deck)
+    reviewer.companion.change_settings(Settings(model="mofacts"))
+    reviewer.link.catch_up()
+    assert sent("model") == ["karl", "mofacts"]
+    assert reviewer.companion.notice.progress == "model not ready"
+
+    server.model = "mofacts"
+    for _ in range(3):  # The card on screen, and the next, were ranked before.
+        reviewer.answer()
+    assert [outcome["model"] for [outcome] in sent("outcomes")] == ["karl", "karl", "mofacts"]
+    assert not reviewer.companion.notice.progress
+
+    server.changes.clear()
+    reviewer.reopen()
+    reviewer.link.catch_up()
+    assert sent("model") == ["mofacts"]

@@ -57,7 +57,7 @@ def test_the_first_formats_still_open(tmp_path):
 
 
 def test_settings_from_a_newer_release_are_left_untouched(deck, reviewer):
-    newer = '{"format": 2, "enabled": "on weekdays"}'
+    newer = '{"format": 3, "enabled": "on weekdays"}'
     reviewer.files.settings.write_text(newer)
     reviewer.study(deck)
     assert reviewer.pick.policy == "anki"

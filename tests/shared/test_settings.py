@@ -20,7 +20,9 @@ def test_what_is_left_out_takes_its_default():
     [
         (b"{", "line 1"),
         (b"[]", "mapping"),
-        (b'{"format": 2}', "newer version"),
+        (b'{"format": 3}', "newer version"),
+        (b'{"model": "fsrs"}', "karl, karl-paper, mofacts"),
+        (b'{"hints": 2}', "hints"),
         (b'{"polcy": {}}', "polcy"),
         (b'{"policy": {"name": "best"}}', "gain, delta, efficiency, threshold"),
         (b'{"policy": {"delta_days": NaN}}', "delta_days"),

@@ -1,13 +1,10 @@
 """“Why this card?”: a panel beside the reviewer, which says nothing until the answer is shown."""
 
 import time
-from collections.abc import Callable
 from functools import partial
 
 from anki.cards import Card
-from aqt.qt import QDockWidget, QKeySequence, Qt, QWidget
-from aqt.reviewer import ReviewerBottomBar
-from aqt.webview import WebContent
+from aqt.qt import QDockWidget, Qt, QWidget
 
 from ...companion import Companion
 from ...karl_shared.candidates import LEARNING
@@ -15,6 +12,7 @@ from ...karl_shared.insight import WhyRequest
 from ...karl_shared.ordering import ANKI, EARLY, OVERDUE
 from ...karl_shared.records import DAY_SECONDS
 from ...reviewing import exams
+from ..reviewer_link import ReviewerLink
 from .asking import Asker, Reply
 from .page import Page
 
@@ -22,10 +20,6 @@ KEY, TITLE = "W", "Why this card?"
 _COMMAND = "karl-why"
 _HORIZON_DAYS = 30  # Near enough to picture, whatever the policy looks at.
 _WIDTH, _REVIEWER_WIDTH, _RETRY_MS = 330, 650, 2000
-# Over the Edit button, where it moves none of Anki's own.
-_LINK = f"""<a id="{_COMMAND}" href="#" hidden title="Shortcut key: {KEY}"
-style="position: fixed; top: 3px; inset-inline-start: 12px; font-size: small"
-onclick="return pycmd('{_COMMAND}')">{TITLE}</a>"""
 _REASONS = {
     "gain": "Of the cards that could come now, it is among the best uses of your time.",
     "delta": "Of the cards that could come now, it is among those that gain most from study.",
@@ -40,27 +34,11 @@ _REASONS = {
 class WhyPanel:
     def __init__(self, asker: Asker) -> None:
         self._asker, self._mw = asker, asker.mw
+        self.link = ReviewerLink(self._mw, _COMMAND, TITLE, KEY, self.toggle)
         self._dock: QDockWidget | None = None
         self.page: Page | None = None
         self._wanted = False
         self._turn = 0  # A reply to an earlier turn may be about a card that is now a question.
-
-    def add_link(self, content: WebContent, context: object) -> None:
-        if isinstance(context, ReviewerBottomBar):
-            content.body += _LINK
-
-    def link_clicked(
-        self, handled: tuple[bool, object], message: str, context: object
-    ) -> tuple[bool, object]:
-        if message != _COMMAND or not isinstance(context, ReviewerBottomBar):
-            return handled
-        self.toggle()
-        return True, None
-
-    def add_shortcut(self, state: str, shortcuts: list[tuple[str, Callable[[], object]]]) -> None:
-        """Not if the user answers with that key, as Qt would then obey neither."""
-        if state == "review" and all(QKeySequence(k) != QKeySequence(KEY) for k, _ in shortcuts):
-            shortcuts.append((KEY, self.toggle))
 
     def toggle(self) -> None:
         if self._mw.state != "review":
@@ -73,10 +51,7 @@ class WhyPanel:
         (self.page if self._wanted and self.page else self._mw.web).setFocus()
 
     def side_shown(self, card: Card) -> None:
-        hidden = "false" if self._answer_is_shown() and self._asker.companion() else "true"
-        self._mw.bottomWeb.eval(
-            f"document.querySelectorAll('#{_COMMAND}').forEach(e => e.hidden = {hidden})"
-        )
+        self.link.show(self._answer_is_shown() and bool(self._asker.companion()))
         self._update()
 
     def screen_will_change(self, new: str, old: str) -> None:

@@ -1,0 +1,101 @@
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from addon.karl_shared.settings import Settings
+from addon.link.outbox import Outbox
+from addon.reviewing.hints import hints_for, openings
+from tests.addon.plain_reviewer import PlainReviewer
+from tests.addon.scripted_server import ScriptedServer, reverse_order
+from tests.collection_builder import add_deck, add_notes
+
+
+@pytest.mark.parametrize(
+    ("answer", "hints"),
+    [
+        ("Canberra", ["Can", "Canber"]),
+        ("mitochondria", ["mi", "mito"]),
+        ("nervous system", ["ner", "nervous"]),
+        ("Australia", ["Aus", "Austra"]),
+        ("Paris.", ["Pa"]),
+        ("yesterday", ["yes", "yester"]),
+        ("éléphant", ["é", "élé"]),
+        (unicodedata.normalize("NFD", "éléphant"), ["é", "élé"]),
+        ("молоко́", ["мо", "моло"]),
+        ("война", ["вой"]),
+        ("поэзия", ["по", "поэ"]),
+        ("θάλασσα", ["θά", "θάλασ"]),
+        ("きょうと", ["きょ", "きょう"]),
+        ("コンピューター", ["コン", "コンピュー"]),
+        ("图书馆", ["图", "图书"]),
+        ("도서관", ["도", "도서"]),
+        ("नमस्ते", ["न", "नम"]),
+        ("1945", ["1", "19"]),
+        ("(to) remember; to recall", ["re", "remem"]),
+        *((short, []) for short in ("", "?!", "cat", "strength", "7", "猫", "ほん", "DVD")),
+        *((first, []) for first in ("cat, feline", "dog/hound", "猫(ねこ)", "cat [animal]")),
+        ("It is the organelle that makes most of the ATP", []),
+        (r"\frac{a}{b}", []),
+    ],
+)
+def test_a_hint_is_the_first_syllables_of_a_short_answer(answer, hints):
+    assert openings(answer) == hints
+
+
+@given(st.text(max_size=12))
+def test_a_hint_always_leaves_a_letter_hidden(answer):
+    letters = sum(map(str.isalnum, unicodedata.normalize("NFC", answer)))
+    assert all(0 < sum(map(str.isalnum, hint)) < letters for hint in openings(answer))
+
+
+def cards_of(col, notetype, *fields):
+    note = col.new_note(col.models.by_name(notetype))
+    note.fields[: len(fields)] = fields
+    col.add_note(note, 1)
+    return note.cards()
+
+
+@pytest.mark.parametrize(
+    ("notetype", "fields", "hints"),
+    [
+        ("Basic (and reversed card)", ["Hunde", "<b>ca</b>nines"], [["ca", "cani"], ["Hun"]]),
+        ("Basic (type in the answer)", ["Q", "Lima"], [["Li"]]),
+        ("Basic", ["Q", "<div>cat</div><div>a small animal</div>"], [[]]),
+        ("Basic", ["Q", "Lima<br>It lies on the coast, and is the largest city"], [["Li"]]),
+        ("Basic", ["Q", "<img src=lima.png>[sound:lima.mp3]"], [[]]),
+        ("Cloze", ["{{c1::Lima::city}} is in {{c2::Peru}}", "Extra"], [["Li"], ["Pe"]]),
+        ("Cloze", ["A {{c1::cat}} and a {{c1::donkey}}", "Extra"], [[]]),
+        ("Cloze", ["A {{c1::cat}}", "Extra"], [[]]),
+    ],
+)
+def test_the_answer_is_the_first_line_that_the_back_adds(col, notetype, fields, hints):
+    assert list(map(hints_for, cards_of(col, notetype, *fields))) == hints
+
+
+def test_a_hint_belongs_to_one_attempt_and_waits_for_the_server(col, karl_home):
+    deck = add_deck(col, "Deck")
+    [card] = add_notes(col, deck, 1, front="Canberra")
+    reviewer = PlainReviewer(col, karl_home)
+    companion = reviewer.companion
+    assert not companion.gives_hints
+    companion.change_settings(Settings(hints=True))
+    reviewer.study(deck)
+    given = [companion.give_hint(col.get_card(card)) for _ in range(3)]
+    assert given == ["Can", "Canber", "Canber"]
+
+    reviewer.answer(3)
+    assert reviewer.after(col.undo()) == card
+    assert companion.hint_given(col.get_card(card)) == "Canber"
+    assert reviewer.answer(1) == card
+    assert companion.hint_given(col.get_card(card)) == ""
+    reviewer.answer(1)
+    companion.give_hint(col.get_card(card))
+    reviewer.answer(3)
+    assert [outcome.hint for outcome in Outbox(reviewer.files.outbox).waiting()] == [2, 2, 0, 1]
+
+    reviewer.reopen()
+    with ScriptedServer(karl_home, reverse_order) as server:
+        reviewer.link.catch_up()
+    assert [o["hint"] for sent in server.changes for o in sent["outcomes"]] == [2, 2, 0, 1]
