@@ -1,0 +1,46 @@
+"""Leitner's boxes. The chance of recall is a card's box over the number of boxes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from karl.arrays import Bools, Floats
+from karl.history.history import History, Reviews
+from karl.models.baselines.states import Tally
+from karl.models.baselines.student import FittedCurve
+from karl.models.family import Setup
+
+BOXES = 5
+
+
+def next_box(box: Floats, passed: Bools, boxes: int) -> Floats:
+    """A card never studied has box 0, and moves as if from box 1."""
+    return (np.maximum(box, 1) + np.where(passed, 1, -1)).clip(1, boxes)
+
+
+class Leitner(FittedCurve):
+    width = 1
+
+    def curve(self, history: History) -> "Leitner":
+        return self
+
+    def answered(self, states: Floats, reviews: Reviews) -> Floats:
+        return next_box(states, reviews.passed[:, None], BOXES)
+
+    def recall(self, states: Floats, tally: Tally, at: Floats) -> Floats:
+        return states[:, 0] / BOXES
+
+
+@dataclass(frozen=True)
+class Options:
+    pass
+
+
+@dataclass(frozen=True)
+class Family:
+    options: Options
+    setup: Setup
+
+    def fit(self, histories: Sequence[History]) -> Leitner:
+        return Leitner()
