@@ -1,0 +1,1 @@
+"""MoFaCTS's logistic model (Pavlik and Eglington 2021, equation 1)."""

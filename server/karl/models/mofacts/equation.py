@@ -1,0 +1,129 @@
+"""Equation 1. A student, an answer and an item are each a row of one table, kept alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from karl.arrays import Bools, Floats, Ints
+from karl.compiled import compiled
+
+
+class Parameters(NamedTuple):
+    """By default, those deployed in spring 2021. The first `TERMS` are the terms' weights."""
+
+    student_performance: float = 0.721
+    answer_performance: float = 0.268
+    item_recency: float = 10.4
+    answer_recency: float = 0.943
+    practice_difficulty: float = 1.40
+    failures: float = -0.178
+    no_hint: float = -0.563
+    one_syllable: float = 0.261
+    two_syllables: float = 0.496
+    student_performance_decay: float = 0.955
+    answer_performance_decay: float = 0.794
+    item_recency_decay: float = 0.519
+    answer_recency_decay: float = 0.049
+
+
+DEPLOYED = Parameters()
+TERMS, DECAYS = 6, 9  # Where the intercepts begin, and the decays.
+MOST_SYLLABLES = 2
+
+# Of `Trials.rows`. The long-term terms are read from either the answer's row or the item's.
+STUDENT, ANSWER, ITEM, LONG_TERM = range(4)
+_PASSES, _FAILURES, _SHOWN, _ANSWERED, _DIFFICULTY, _FAILURE_COUNT = range(6)
+_LONGEST_ANSWER_SECONDS = 120.0
+_LEAST_COUNT = 1e-12  # Or a long enough streak would decay the other count to 0.
+_MOST_LOGIT = 30.0
+
+
+class Trials(NamedTuple):
+    rows: Ints  # [trial, level]
+    shown: Floats
+    answered: Floats
+    passed: Bools
+    hint: Ints
+
+    def take(self, which: slice | Ints | Bools) -> "Trials":
+        return Trials(*(column[which] for column in self))
+
+
+def blank_memory(rows: int) -> Floats:
+    """With one ghost pass and one ghost failure in each row."""
+    return np.tile([1, 1, -np.inf, -np.inf, 0, 0], (rows, 1))
+
+
+@compiled
+def _recency(seconds: float, decay: float) -> float:
+    return (1 + max(seconds, 0.0)) ** -decay if seconds < np.inf else 0.0
+
+
+@compiled
+def _logit(
+    parameters: Floats, memory: Floats, rows: Ints, at: float, hint: int, terms: Floats
+) -> float:
+    """Fills in `terms`."""
+    student, answer, item = rows[STUDENT], rows[ANSWER], rows[ITEM]
+    # `at` is the time of the answer, and would give away how long it took. So a card counts as
+    # shown when the card before it was answered.
+    shown = max(memory[student, _ANSWERED], at - _LONGEST_ANSWER_SECONDS)
+    terms[0] = np.log(memory[student, _PASSES] / memory[student, _FAILURES])
+    terms[1] = np.log(memory[answer, _PASSES] / memory[answer, _FAILURES])
+    terms[2] = _recency(shown - memory[item, _SHOWN], parameters[DECAYS + ITEM])
+    terms[3] = _recency(shown - memory[answer, _SHOWN], parameters[DECAYS + ITEM + 1])
+    terms[4] = memory[rows[LONG_TERM], _DIFFICULTY]
+    terms[5] = memory[rows[LONG_TERM], _FAILURE_COUNT]
+    logit = parameters[TERMS + hint]
+    for term in range(TERMS):
+        logit += parameters[term] * terms[term]
+    return min(max(logit, -_MOST_LOGIT), _MOST_LOGIT)
+
+
+@compiled
+def take_in(parameters: Floats, memory: Floats, trials: Trials) -> tuple[Floats, Floats]:
+    """Changes `memory`. Returns each trial's log-odds and terms, from the trials before it."""
+    rows, shown, answered, passed, hint = trials
+    logits, terms = np.empty(len(rows)), np.empty((len(rows), TERMS))
+    for n in range(len(rows)):
+        logits[n] = _logit(parameters, memory, rows[n], answered[n], hint[n], terms[n])
+        p = 1 / (1 + np.exp(-logits[n]))
+        for level in (STUDENT, ANSWER, ITEM):
+            row = rows[n, level]
+            if level != ITEM:
+                decay = parameters[DECAYS + level]
+                passes, failures = decay * memory[row, _PASSES], decay * memory[row, _FAILURES]
+                memory[row, _PASSES] = max(passes + passed[n], _LEAST_COUNT)
+                memory[row, _FAILURES] = max(failures + (not passed[n]), _LEAST_COUNT)
+            memory[row, _SHOWN], memory[row, _ANSWERED] = shown[n], answered[n]
+            memory[row, _DIFFICULTY] += p * (1 - p) * passed[n]
+            memory[row, _FAILURE_COUNT] += not passed[n]
+    return logits, terms
+
+
+@compiled
+def predict(parameters: Floats, memory: Floats, rows: Ints, times: Floats, hint: int) -> Floats:
+    """Log-odds as [card, time]."""
+    logits, terms = np.empty((len(rows), len(times))), np.empty(TERMS)
+    for card in range(len(rows)):
+        for place, at in enumerate(times):
+            logits[card, place] = _logit(parameters, memory, rows[card], at, hint, terms)
+    return logits
+
+
+@compiled
+def replay(parameters: Floats, memory: Floats, trials: Trials, asked: Ints, known: Ints) -> Floats:
+    """The log-odds of trial `asked[i]`, after the first `known[i]` trials."""
+    rows, shown, answered, passed, hint = trials
+    logits, terms, done = np.empty(len(asked)), np.empty(TERMS), 0
+    for place, n in enumerate(asked):
+        new = slice(done, known[place])
+        part = Trials(rows[new], shown[new], answered[new], passed[new], hint[new])
+        take_in(parameters, memory, part)
+        logits[place] = _logit(parameters, memory, rows[n], answered[n], hint[n], terms)
+        done = known[place]
+    return logits
+
+
+def chance(logits: Floats) -> Floats:
+    return 1 / (1 + np.exp(-logits))

@@ -1,0 +1,100 @@
+"""Fits all of equation 1 at once, by damped Fisher scoring from the deployed parameters."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from karl.arrays import Bools, Floats, Ints
+from karl.models.mofacts.equation import (
+    DECAYS,
+    DEPLOYED,
+    TERMS,
+    Parameters,
+    Trials,
+    blank_memory,
+    chance,
+    take_in,
+)
+from karl.models.mofacts.levels import Pool
+
+_COUNT = len(DEPLOYED)
+_RECENCIES, _HINTS = slice(2, 4), slice(TERMS + 1, DECAYS)
+_SPREAD, _INTERCEPT_SPREAD = 0.3, 1.0  # Of the prior on offsets.
+_NUDGE = 1e-6
+_SETTLED = 0.01  # A gain in log-likelihood.
+_MOST_STEPS = 40
+_ROUNDS = 3  # Of replaying the older trials, each with its share of the steps.
+
+
+class Fit(NamedTuple):
+    parameters: Parameters
+    semesters: Floats  # The intercepts of prior semesters, latest first. Predictions use none.
+
+
+def fit(pool: Pool, latest: int) -> Fit:
+    """On each learner's `latest` trials, or all for 0. Older ones still shape the terms."""
+    used = pool.later < (latest or len(pool.later))
+    older, trials, semester = pool.trials.take(~used), pool.trials.take(used), pool.semester[used]
+    offsets = np.zeros(_COUNT + semester.max())
+    rounds = 1 if used.all() else _ROUNDS
+    for _ in range(rounds):
+        memory = blank_memory(pool.trials.rows.max() + 1)
+        take_in(_parameters(offsets), memory, older)
+        offsets = _climb(offsets, memory, trials, semester, _MOST_STEPS // rounds)
+    return Fit(Parameters(*_parameters(offsets).tolist()), offsets[_COUNT:])
+
+
+def log_likelihood(passed: Bools, logits: Floats) -> float:
+    return float(-np.logaddexp(0, np.where(passed, -logits, logits)).sum())
+
+
+def _parameters(offsets: Floats) -> Floats:
+    """Whatever the offsets, recall falls with time and decays lie between 0 and 1."""
+    deployed = np.array(DEPLOYED)
+    values = deployed + offsets[:_COUNT]
+    values[_RECENCIES] = deployed[_RECENCIES] * np.exp(offsets[_RECENCIES])
+    values[_HINTS] += offsets[TERMS]  # A hint that was never used keeps its advantage.
+    values[DECAYS:] = chance(offsets[DECAYS:_COUNT] - np.log(1 / deployed[DECAYS:] - 1))
+    return values
+
+
+def _climb(offsets: Floats, memory: Floats, trials: Trials, semester: Ints, steps: int) -> Floats:
+    in_use, rows = np.unique(trials.rows, return_inverse=True)
+    memory, trials = memory[in_use], trials._replace(rows=rows)
+    precision = np.full(len(offsets), _SPREAD**-2)
+    precision[TERMS] = _INTERCEPT_SPREAD**-2
+
+    def logits_at(offsets: Floats) -> Floats:
+        logits, _ = take_in(_parameters(offsets), memory.copy(), trials)
+        return logits + np.append(0, offsets[_COUNT:])[semester]
+
+    def merit(offsets: Floats) -> float:
+        return log_likelihood(trials.passed, logits_at(offsets)) - precision @ offsets**2 / 2
+
+    indicators = semester == np.arange(1, len(offsets) - _COUNT + 1)[:, None]
+    for _ in range(steps):
+        # Practice difficulty feeds predictions back in, so each slope takes a replay of its own.
+        logits, nudges = logits_at(offsets), _NUDGE * np.eye(_COUNT, len(offsets))
+        slopes = np.vstack(
+            [*((logits_at(offsets + n) - logits) / _NUDGE for n in nudges), indicators]
+        )
+        p = chance(logits)
+        information = (slopes * (p * (1 - p))) @ slopes.T + np.diag(precision)
+        gradient = slopes @ (trials.passed - p) - precision * offsets
+        offsets, gain = _step(merit, offsets, gradient, information)
+        if gain < _SETTLED:
+            break
+    return offsets
+
+
+def _step(
+    merit: Callable[[Floats], float], offsets: Floats, gradient: Floats, information: Floats
+) -> tuple[Floats, float]:
+    """The least damped step that gains, and its gain."""
+    before = merit(offsets)
+    for damping in (0, *4.0 ** np.arange(12)):
+        step = np.linalg.solve(information + damping * np.eye(len(offsets)), gradient)
+        if np.abs(step).max() < 3 and (gain := merit(offsets + step) - before) > 0:
+            return offsets + step, gain
+    return offsets, 0
