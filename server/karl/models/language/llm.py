@@ -23,7 +23,7 @@ _GAP = "\ue000"  # Stands for a message while the chat template is filled in.
 @dataclass(frozen=True)
 class Options:
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    sample: Annotated[int, Meta(ge=0)] = 64  # Reviews predicted for each learner, or 0 for all.
+    sample: Annotated[int, Meta(ge=0)] = 56  # Reviews predicted for each learner, or 0 for all.
     seed: Annotated[int, Meta(ge=0)] = 0
     shots: Annotated[int, Meta(ge=1)] = 5
     card_tokens: Annotated[int, Meta(ge=1)] = 24

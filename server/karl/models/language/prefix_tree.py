@@ -34,7 +34,7 @@ def last_states(network: Any, prompts: Sequence[Tokens]) -> torch.Tensor:
             input_ids=torch.tensor([tokens], device=network.device),
             position_ids=torch.tensor(positions[None], device=network.device),
             attention_mask=torch.tensor(mask[None, None], device=network.device),
-            past_key_values=cache,
+            cache=cache,
             use_cache=True,
         )
         states.append(output.last_hidden_state[0, [path[-1] - cached for path in paths]])

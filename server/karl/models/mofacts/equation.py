@@ -28,7 +28,6 @@ class Parameters(NamedTuple):
 
 DEPLOYED = Parameters()
 TERMS, DECAYS = 6, 9  # Where the intercepts begin, and the decays.
-MOST_SYLLABLES = 2
 
 # Of `Trials.rows`. The long-term terms are read from either the answer's row or the item's.
 STUDENT, ANSWER, ITEM, LONG_TERM = range(4)
@@ -46,7 +45,8 @@ class Trials(NamedTuple):
     hint: Ints
 
     def take(self, which: slice | Ints | Bools) -> "Trials":
-        return Trials(*(column[which] for column in self))
+        rows, shown, answered, passed, hint = self
+        return Trials(rows[which], shown[which], answered[which], passed[which], hint[which])
 
 
 def blank_memory(rows: int) -> Floats:

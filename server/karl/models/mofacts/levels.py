@@ -7,8 +7,8 @@ import numpy as np
 
 from karl.arrays import Floats, Ints
 from karl.history.history import Cards, History, Reviews
-from karl.models.mofacts.equation import MOST_SYLLABLES, Trials
-from karl_shared.records import DAY_SECONDS
+from karl.models.mofacts.equation import Trials
+from karl_shared.records import DAY_SECONDS, MOST_HINT_SYLLABLES
 
 LongTerm = Literal["item", "answer"]  # Where practice difficulty and failures are counted.
 USUAL_SECONDS = 8.0  # Stands in for an answer's unknown duration.
@@ -33,7 +33,7 @@ def shown_at(reviews: Reviews) -> Floats:
 
 
 def trials_of(reviews: Reviews, rows: Ints) -> Trials:
-    hint = reviews.hint.clip(0, MOST_SYLLABLES).astype(np.int64)
+    hint = reviews.hint.clip(0, MOST_HINT_SYLLABLES).astype(np.int64)
     answered = np.array(reviews.time, np.float64)
     return Trials(rows[reviews.card], shown_at(reviews), answered, reviews.passed, hint)
 
