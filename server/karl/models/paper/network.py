@@ -1,0 +1,91 @@
+"""The classifier of appendix A.8. Slot 0 is the card asked about, and the rest are retrieved."""
+
+from math import sqrt
+
+import torch
+from torch import Tensor, nn
+
+from karl.device import has_quick_bfloat16
+from karl.models.paper.design import Design
+from karl.models.paper.features import OF_CARD, OF_LEARNER
+
+HIDDEN = 768
+_DROPPED = 26  # In 256, which is BERT's 0.1 to the nearest byte.
+
+
+class Classifier(nn.Module):
+    """The first linear layer is held in parts, so that a student can keep the costly one's sum."""
+
+    learner_mean: Tensor
+    learner_scale: Tensor
+    card_mean: Tensor
+    card_scale: Tensor
+
+    def __init__(self, design: Design, width: int) -> None:
+        """`width` is that of a card's vector, and 0 without BERT."""
+        super().__init__()
+        self.width, slots = width, design.k + 1
+        of_learner, of_card = len(OF_LEARNER[design.features]), len(OF_CARD[design.features])
+        bound = 1 / sqrt(of_learner + slots * (of_card + width))  # As nn.Linear would start.
+
+        def weights(*shape: int) -> nn.Parameter:
+            return nn.Parameter(torch.empty(*shape, HIDDEN).uniform_(-bound, bound))
+
+        self.text, self.card = weights(slots, width), weights(slots, of_card)
+        self.learner, self.bias = weights(of_learner), weights()
+        self.head = nn.Sequential(
+            nn.GELU(), nn.LayerNorm(HIDDEN), nn.Dropout(0.1), nn.Linear(HIDDEN, 1), nn.Flatten(-2)
+        )
+        for name, count in (("learner", of_learner), ("card", of_card)):
+            self.register_buffer(f"{name}_mean", torch.zeros(count))
+            self.register_buffer(f"{name}_scale", torch.ones(count))
+
+    @property
+    def device(self) -> torch.device:
+        return self.bias.device
+
+    @property
+    def training_type(self) -> torch.dtype:
+        """Of the vectors. Their product with the first layer is most of the work of training."""
+        return torch.bfloat16 if has_quick_bfloat16(self.device) else torch.float32
+
+    def standardise(self, learner: Tensor, own_card: Tensor) -> None:
+        """By the features of the training set (appendix A.2)."""
+        for features, mean, scale in (
+            (learner, self.learner_mean, self.learner_scale),
+            (own_card, self.card_mean, self.card_scale),
+        ):
+            if features.numel():
+                deviation, centre = torch.std_mean(features.double(), dim=0, correction=0)
+                mean.copy_(centre)
+                scale.copy_(torch.where(deviation > 1e-6, deviation, 1))
+
+    def forward(self, learner: Tensor, cards: Tensor, vectors: Tensor) -> Tensor:
+        """Logits, from [review, feature], [review, slot, feature] and [review, slot, width]."""
+        vectors, kept = vectors.flatten(1), 1.0
+        if self.training:
+            vectors, kept = vectors * _kept_like(vectors), 1 - _DROPPED / 256
+        text = (vectors @ self.text.flatten(0, 1).to(vectors.dtype)).float() / kept
+        return self.head(text + self.learner_term(learner) + self.card_term(cards))
+
+    def learner_term(self, features: Tensor) -> Tensor:
+        return (features - self.learner_mean) / self.learner_scale @ self.learner + self.bias
+
+    def card_term(self, features: Tensor, first_slot: int = 0) -> Tensor:
+        weights = self.card[first_slot : first_slot + features.shape[1]]
+        return ((features - self.card_mean) / self.card_scale).flatten(1) @ weights.flatten(0, 1)
+
+    def text_term(self, vectors: Tensor, slots: Tensor) -> Tensor:
+        """`slots` holds rows of `vectors`. A card passes each slot's weights once at most."""
+        term = torch.zeros(len(slots), HIDDEN, device=self.device)
+        for cards, weights in zip(slots.T, self.text, strict=True):
+            distinct, which = cards.unique(return_inverse=True)
+            term += (vectors[distinct].to(self.device) @ weights)[which.to(self.device)]
+        return term
+
+
+def _kept_like(values: Tensor) -> Tensor:
+    """A dropout mask. torch's own draws a number for each value, which takes a fifth of a step."""
+    words = torch.empty(values.numel() // 8 + 1, dtype=torch.int64, device=values.device)
+    random_bytes = words.random_(-(2**63), None).view(torch.uint8)[: values.numel()]
+    return random_bytes.ge_(_DROPPED).view_as(values).to(values.dtype)

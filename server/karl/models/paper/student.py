@@ -1,0 +1,105 @@
+"""The published model, live."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from karl.arrays import Floats, Ints
+from karl.history.history import Reviews
+from karl.models.baselines.states import Tally
+from karl.models.baselines.student import LedgerStudent
+from karl.models.paper.crowd import Others
+from karl.models.paper.design import Design
+from karl.models.paper.features import StudyData, card_features, learner_features
+from karl.models.paper.network import HIDDEN, Classifier
+from karl.models.paper.past import Inputs
+from karl.models.paper.retrievers import Retriever
+from karl.models.paper.similarity import Shared
+
+_AT_ONCE = 256  # Hidden states that stay in the processor's cache.
+
+
+class Reader(Shared):
+    """The classifier with one learner's cards. `vectors` has a last row of zeros, for no card."""
+
+    def __init__(
+        self, design: Design, classifier: Classifier, vectors: Floats, others: Others
+    ) -> None:
+        self._which, self._classifier, self._others = design.features, classifier, others
+        self._vectors = torch.from_numpy(vectors[:, : classifier.width])
+        # A card's text term holds for as long as it retrieves the same cards.
+        self._terms = np.zeros((len(vectors), HIDDEN), np.float32)
+        self._slots = np.full((len(vectors), design.k + 1), -1)
+
+    @torch.inference_mode()
+    def past_recall(self, inputs: Inputs) -> Floats:
+        classifier, recall = self._classifier, np.empty(len(inputs.slots))
+        for start in range(0, len(recall), 16 * _AT_ONCE):
+            part = slice(start, start + 16 * _AT_ONCE)
+            hidden = classifier.text_term(self._vectors, torch.from_numpy(inputs.slots[part]))
+            hidden += classifier.learner_term(self._tensor(inputs.learner[part]))
+            hidden += classifier.card_term(self._tensor(inputs.cards[part]))
+            recall[part] = self._recall(hidden)
+        return recall
+
+    @torch.inference_mode()
+    def curves(
+        self, slots: Ints, retrieved: Floats, cases: list[tuple[Floats, Tally]], times: Floats
+    ) -> Floats:
+        """As [case, card, time]. The cases share all that concerns the retrieved cards."""
+        classifier, cards = self._classifier, slots[:, 0]
+        self._renew_terms(slots)
+        recall = np.empty((len(cases), len(cards), len(times)))
+        learners = [
+            classifier.learner_term(self._tensor(learner_features(self._which, tally)))
+            for _, tally in cases
+        ]
+        shown = np.array([tally.shown_at(times) for _, tally in cases])
+        for at in np.unique(shown):
+            around = self._features(slots[:, 1:], retrieved, at)
+            own = {
+                case: self._features(slots[:, :1], cases[case][0][:, None], at)
+                for case in np.flatnonzero((shown == at).any(axis=1))
+            }
+            for start in range(0, len(cards), _AT_ONCE):
+                part = slice(start, start + _AT_ONCE)
+                shared = classifier.card_term(around[part], first_slot=1)
+                shared += self._tensor(self._terms[cards[part]])
+                for case, features in own.items():
+                    hidden = classifier.card_term(features[part]).add_(shared).add_(learners[case])
+                    recall[case, part][:, shown[case] == at] = self._recall(hidden)[:, None]
+        return recall
+
+    def _renew_terms(self, slots: Ints) -> None:
+        if len(changed := slots[(self._slots[slots[:, 0]] != slots).any(axis=1)]):
+            terms = self._classifier.text_term(self._vectors, torch.from_numpy(changed))
+            self._terms[changed[:, 0]], self._slots[changed[:, 0]] = terms.cpu().numpy(), changed
+
+    def _features(self, cards: Ints, states: Floats, at: Floats) -> Tensor:
+        return self._tensor(card_features(self._which, cards, states, at, self._others))
+
+    def _tensor(self, values: Floats) -> Tensor:
+        return torch.from_numpy(values).to(self._classifier.device)
+
+    def _recall(self, hidden: Tensor) -> Floats:
+        return self._classifier.head(hidden).sigmoid().cpu().numpy()
+
+
+class PaperStudent(LedgerStudent):
+    def __init__(self, reader: Reader, retriever: Retriever, cards: int) -> None:
+        super().__init__(StudyData(), cards + 1)  # The last is never studied, and serves as -1.
+        self._reader, self._retriever = reader, retriever
+
+    def observe(self, reviews: Reviews) -> None:
+        super().observe(reviews)
+        self._retriever.take_in(reviews.card)
+
+    def rewind(self, count: int) -> int:
+        left = super().rewind(count)
+        self._retriever.rewind(left)
+        return left
+
+    def _curves(self, cards: Ints, cases: list[tuple[Floats, Tally]], times: Floats) -> Floats:
+        retrieved = self._retriever.retrieve(cards, np.full(len(cards), len(self._ledger)))
+        slots = np.column_stack([cards, retrieved])
+        return self._reader.curves(slots, self._ledger.states[retrieved], cases, times)
