@@ -1,0 +1,67 @@
+"""Figure 3: what studying one card does to the forgetting curve of a related one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from karl.arrays import Floats
+from karl.history.history import Cards, History
+from karl.models.baselines.states import supposed
+from karl.models.family import Fitted
+from karl_shared.records import DAY_SECONDS, CardRecord
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CARDS = {
+    "studied": "Who was the twentieth president of the United States?",
+    "related": "Who was the sixteenth president of the United States?",
+    "unrelated": "Name the enzyme that unwinds DNA during replication.",
+}
+SECOND_STUDY = 10
+DAYS = np.array([*range(SECOND_STUDY + 1), *range(SECOND_STUDY, 21)])  # Before it and after.
+_MOST_LEARNERS = 30
+
+
+def forgetting_curves(fitted: Fitted, histories: Sequence[History]) -> Floats:
+    """Recall as [card, day], in the mean over learners. The first card is failed on day 0, which
+    follows a learner's last review, and passed at the second study."""
+    chosen = histories[:: (len(histories) - 1) // _MOST_LEARNERS + 1]
+    return np.mean([_curves(fitted, _with_the_cards(history)) for history in chosen], axis=0)
+
+
+def _curves(fitted: Fitted, history: History) -> Floats:
+    student, cards = fitted.student(history), len(history.cards) - np.arange(len(CARDS), 0, -1)
+    student.observe(history.reviews)
+    curves = []
+    times = history.reviews.time[-1] + (1 + DAYS) * DAY_SECONDS
+    for passed, later in zip((False, True), np.split(times, 2), strict=True):
+        student.observe(supposed(cards[:1], later[0], passed=passed))
+        curves.append(student.forecast(cards, later[0], later).unstudied)
+    return np.hstack(curves)
+
+
+def _with_the_cards(history: History) -> History:
+    """After those that were reviewed. The rest are left out, to save embedding them."""
+    reviewed, rows = np.unique(history.reviews.card, return_inverse=True)
+    sides = [(history.cards.fronts[row], history.cards.backs[row]) for row in reviewed]
+    sides += [(front, "") for front in CARDS.values()]
+    cards = Cards.from_records(CardRecord(n, n, 0, 0, 0, *both, 0) for n, both in enumerate(sides))
+    return History(cards, replace(history.reviews, card=rows), history.day_origin)
+
+
+def plot_curves(curves: Floats) -> "Figure":
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for (role, front), curve, line in zip(CARDS.items(), curves, ("-", "-", "--"), strict=True):
+        axes.plot(DAYS, curve, line, marker=".", label=f"{role.capitalize()}: {front}")
+    for day, outcome in ((0, "failed"), (SECOND_STUDY, "passed")):
+        axes.axvline(day, color="0.8", zorder=0)
+        axes.text(day, 1.02, outcome, ha="center", transform=axes.get_xaxis_transform())
+    axes.set(xlabel="Day", ylabel="Predicted recall", xticks=DAYS[DAYS % 5 == 0])
+    figure.legend(loc="outside lower center", frameon=False)
+    return figure

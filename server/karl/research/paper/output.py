@@ -1,0 +1,102 @@
+"""The results as JSON, as tables and as a report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from karl.research.paper.forgetting import CARDS, DAYS, SECOND_STUDY, plot_curves
+from karl.research.paper.runs import Run
+from karl.research.paper.scores import HeldOut
+from karl.research.paper.split import Split
+from karl.research.paper.variants import TITLES, Row
+from karl.research.report import Plot, Table, write_report
+
+_HEADINGS = {
+    "reviews": "Reviews",
+    "auc": "AUC",
+    "ece": "ECE",
+    "accuracy_correct": "Acc. correct",
+    "accuracy_incorrect": "Acc. incorrect",
+    "auc_within_learners": "AUC within learners",
+}
+_KINDS = {"seen": "seen cards", "unseen": "unseen cards", "later_day": "cards seen on earlier days"}
+_FIGURE_TITLE = "Figure 3: forgetting curves of made-up cards, of which only the first is studied"
+
+
+def summarise(
+    split: Split, tables: Mapping[int, Sequence[Row]], runs: Mapping[str, Run]
+) -> dict[str, Any]:
+    """Figure 3 is of the first karl-paper in the tables."""
+    held_out = HeldOut.of(split)
+    scores = {model: held_out.scores(run.p) for model, run in runs.items()}
+    models = (row.model for rows in tables.values() for row in rows)
+    plotted = next((model for model in models if runs[model].curves.size), None)
+    return {
+        "split": "pooled" if split.pooled else "learner",
+        "training": {"learners": len(split.training), "reviews": sum(split.cuts)},
+        "evaluation": {"learners": len(split.evaluated), "reviews": len(held_out.passed)},
+        "tables": {
+            str(number): [row._asdict() | scores[row.model] for row in rows]
+            for number, rows in tables.items()
+        },
+        "figure_3": plotted
+        and {
+            "model": plotted,
+            "days": DAYS.tolist(),
+            "recall": dict(zip(CARDS, runs[plotted].curves.tolist(), strict=True)),
+        },
+    }
+
+
+def method(summary: dict[str, Any]) -> str:
+    whose = "all reviews" if summary["split"] == "pooled" else "each learner's reviews"
+    training, evaluation = (
+        f"{part['reviews']:,} from {part['learners']:,} learner{'s' * (part['learners'] > 1)}"
+        for part in (summary["training"], summary["evaluation"])
+    )
+    return (
+        f"Trained on the first 75% of {whose} ({training}), and evaluated on the rest "
+        f"({evaluation}). ECE is the paper's unweighted mean over ten bins. Where a row has fewer "
+        "reviews, FSRS has left out repeats within a day, or a language model has taken a sample "
+        "of the same size from each learner."
+    )
+
+
+def tables(summary: dict[str, Any]) -> Iterator[Table]:
+    for number, rows in summary["tables"].items():
+        title = f"Table {number}: {TITLES[int(number)]}"
+        if number == "1":
+            for kind, name in _KINDS.items():
+                columns = {heading: (kind, key) for key, heading in _HEADINGS.items()}
+                if predicting := [row for row in rows if row[kind]]:
+                    yield _table(f"{title}, on {name}", predicting, columns)
+        else:
+            pairs = ((kind, key) for kind in ("seen", "unseen") for key in ("auc", "ece"))
+            yield _table(title, rows, {f"{_HEADINGS[p[1]]}, {p[0]}": p for p in pairs})
+    if figure := summary["figure_3"]:
+        places = [0, SECOND_STUDY, SECOND_STUDY + 1, -1]
+        header = ["Card", "Day 0, failed", f"Day {SECOND_STUDY}", "Then passed", f"Day {DAYS[-1]}"]
+        curves = figure["recall"].items()
+        cells = [[role.capitalize(), *(_cell(p[place]) for place in places)] for role, p in curves]
+        yield Table(_FIGURE_TITLE, header, cells)
+
+
+def write_paper_report(path: Path, summary: dict[str, Any]) -> None:
+    parts: list[str | Table | Plot] = [method(summary), *tables(summary)]
+    if figure := summary["figure_3"]:
+        parts[-1] = Plot(_FIGURE_TITLE, plot_curves(np.array(list(figure["recall"].values()))))
+    write_report(path, "The KAR³L paper's offline experiments", parts)
+
+
+def _table(title: str, rows: list[dict[str, Any]], columns: dict[str, tuple[str, str]]) -> Table:
+    cells = [
+        [row["label"], *(_cell(row[kind] and row[kind][key]) for kind, key in columns.values())]
+        for row in rows
+    ]
+    return Table(title, ["Model", *columns], cells)
+
+
+def _cell(value: float | None) -> str:
+    return "–" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
