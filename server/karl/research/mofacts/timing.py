@@ -12,6 +12,7 @@ from karl.policies.answer_times import AnswerTimes
 
 _BETWEEN_TRIALS_SECONDS = 0.5
 _FEWEST_TIMED = 5  # Passes, and as many failures.
+_MOST_ODDS = 20  # Or a few passes that the model thought hopeless would decide the slope.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,13 +41,15 @@ def trial_seconds(histories: Sequence[History]) -> Floats:
 
 
 def fit_times(seconds: Floats, passed: Bools, logits: Floats) -> FittedTimes | None:
-    """Least squares on the passes within 1.5 IQR. None with too few timed answers."""
+    """From the answers within 1.5 IQR, since learners walk away. None with too few."""
     passes, failures = (np.isfinite(seconds) & outcome for outcome in (passed, ~passed))
     if min(passes.sum(), failures.sum()) < _FEWEST_TIMED:
         return None
-    low, high = np.percentile(seconds[passes], [25, 75])
-    passes &= np.abs(seconds - (low + high) / 2) <= 2 * (high - low)
-    design = np.stack([np.ones(passes.sum()), np.exp(-logits[passes])], axis=1)
+    for kept in (passes, failures):
+        low, high = np.percentile(seconds[kept], [25, 75])
+        kept &= np.abs(seconds - (low + high) / 2) <= 2 * (high - low)
+    odds = np.exp(-logits[passes]).clip(max=_MOST_ODDS)
+    design = np.stack([np.ones(len(odds)), odds], axis=1)
     sure_pass, per_odds = nnls(design, seconds[passes])[0].tolist()
     failure = float(seconds[failures].mean())
     return FittedTimes(sure_pass=sure_pass, per_odds=per_odds, failure=failure)
