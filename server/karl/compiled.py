@@ -18,7 +18,11 @@ _config: Any = numba.config  # It makes its settings as it loads.
 _config.CACHE_DIR = str(_PACKAGE / "__pycache__" / f"numba-{_digest[:12]}")
 
 # Sums may be reordered, so that they vectorise. NaN keeps its meaning.
-_compile = numba.njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+}
 
 
 class _DispensableCache(FunctionCache):
@@ -38,6 +42,15 @@ class _DispensableCache(FunctionCache):
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    dispatcher: Any = _compile(function)
-    dispatcher._cache = _DispensableCache(function)  # As `cache=True` does with numba's own.
+    return _cached(numba.njit(function, _nrt=True, **_OPTIONS))
+
+
+def compiled_in_place(function: Callable[..., Any]) -> Any:
+    """For code that makes no arrays. Counting references to those it is passed would cost more
+    than its work."""
+    return _cached(numba.njit(function, _nrt=False, **_OPTIONS))
+
+
+def _cached(dispatcher: Any) -> Any:
+    dispatcher._cache = _DispensableCache(dispatcher.py_func)  # As `cache=True` does.
     return dispatcher

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from karl.arrays import Bools, Floats, Ints
-from karl.compiled import compiled
+from karl.compiled import compiled_in_place
 from karl.retrieval.search import nearest
 
 NEIGHBOURS = 24
@@ -105,7 +105,7 @@ def _unit(vectors: Floats) -> Floats:
     return vectors
 
 
-@compiled
+@compiled_in_place
 def _merge(cards: Ints, similarity: Floats, owners: Ints, offered: Ints, products: Floats) -> None:
     for row, owner in enumerate(owners):
         for place in range(offered.shape[1]):
@@ -113,7 +113,7 @@ def _merge(cards: Ints, similarity: Floats, owners: Ints, offered: Ints, product
                 _insert(cards[owner], similarity[owner], offered[row, place], products[row, place])
 
 
-@compiled
+@compiled_in_place
 def _compare(
     cards: Ints, similarity: Floats, owners: Ints, vectors: Floats, offered: Ints, counts: Ints
 ) -> None:
@@ -126,7 +126,7 @@ def _compare(
                 _insert(cards[row], similarity[row], other, product)
 
 
-@compiled
+@compiled_in_place
 def _insert(cards: Ints, similarity: Floats, card: int, product: np.float32) -> None:
     place = len(cards) - 1
     if product <= similarity[place]:

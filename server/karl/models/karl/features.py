@@ -5,14 +5,14 @@ only ever counts in the learner's favour, and each part of it is no lower after 
 a failure. That split is what keeps a pass from lowering a prediction.
 """
 
-from math import log, log1p
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
 from karl.arrays import Floats, Ints
-from karl.compiled import compiled
-from karl.models.karl.observing import pools_of, put
+from karl.compiled import compiled_in_place
+from karl.models.karl.observing import log1p, pools_of, put
 from karl.models.karl.state import (
     ANY,
     DECK,
@@ -49,29 +49,33 @@ class Features(NamedTuple):
     rating: Ints  # The last, or 0.
     log_stability: Floats  # By FSRS with its default parameters.
 
+    def outcome(self, place: int) -> "Features":
+        return self._replace(
+            evidence=self.evidence[place],
+            rating=self.rating[place],
+            log_stability=self.log_stability[place],
+        )
 
-def empty_features(count: int) -> Features:
+
+def empty_features(count: int, *outcomes: int) -> Features:
+    """What depends on the last outcome may have a leading axis, for several."""
     return Features(
         np.empty((count, CONTEXT), np.float32),
-        np.empty((count, EVIDENCE), np.float32),
+        np.empty((*outcomes, count, EVIDENCE), np.float32),
         np.empty((count, CLOCKS)),
-        np.empty(count, np.int64),
-        np.empty(count, np.float32),
+        np.empty((*outcomes, count), np.int64),
+        np.empty((*outcomes, count), np.float32),
     )
 
 
-@compiled
-def describe_own(state: State, layout: Layout, row: int, out: Features, i: int) -> None:
-    """Fill in what comes from the card itself, its pools and the learner."""
+@compiled_in_place
+def describe_context(state: State, layout: Layout, row: int, out: Features, i: int) -> None:
+    """Of the card itself, its pools and the learner: what does not reveal the last outcome."""
     card, learner = state.cards[row], state.learner[0]
     kind = SEEN if card.reviews else UNSEEN
-    pools = pools_of(state, layout, row)
-    whole, deck = state.pools[pools[WHOLE]], state.pools[pools[DECK]]
-    context, evidence = out.context[i], out.evidence[i]
-    out.rating[i] = card.rating
-    out.log_stability[i] = log(card.stability) if card.reviews else 0.0
+    whole, deck = state.pools[layout.pools[row, WHOLE]], state.pools[layout.pools[row, DECK]]
+    context = out.context[i]
     out.clocks[i, 0], out.clocks[i, 1] = card.time, learner.time
-
     end = put(context, put(context, 0, card.past), layout.traits[row])
     # fmt: off
     put(context, end, (
@@ -83,6 +87,15 @@ def describe_own(state: State, layout: Layout, row: int, out: Features, i: int) 
     ))
     # fmt: on
 
+
+@compiled_in_place
+def describe_evidence(state: State, layout: Layout, row: int, out: Features, i: int) -> None:
+    """Of the same: what does."""
+    card, learner = state.cards[row], state.learner[0]
+    kind = SEEN if card.reviews else UNSEEN
+    pools, evidence = pools_of(state, layout, row), out.evidence[i]
+    out.rating[i] = card.rating
+    out.log_stability[i] = log(card.stability) if card.reviews else 0.0
     same_day_level = 0.0
     for place, pool in enumerate(pools):
         evidence[place] = 3 * state.pools[pool].level[kind]
@@ -101,82 +114,116 @@ def describe_own(state: State, layout: Layout, row: int, out: Features, i: int) 
             end += 1
 
 
-@compiled
-def describe_related(
-    state: State, layout: Layout, row: int, near: Neighbours, out: Features, i: int
-) -> None:
-    """Fill in what comes from other cards."""
-    others, weights = np.empty(_MOST_RELATED, np.int64), np.empty(_MOST_RELATED)
+class Related(NamedTuple):
+    """Room for one card's related cards and their weights, as [relation, place]."""
 
+    cards: Ints
+    weights: Floats
+    counts: Ints
+
+    @classmethod
+    def room(cls) -> "Related":
+        shape = RELATIONS, _MOST_RELATED
+        return cls(np.empty(shape, np.int64), np.empty(shape), np.empty(RELATIONS, np.int64))
+
+
+@compiled_in_place
+def relate(state: State, layout: Layout, row: int, near: Neighbours, i: int, out: Related) -> None:
+    """Find the studied cards that bear on one."""
+    for relation in range(RELATIONS):
+        out.counts[relation] = 0
     start, stop = layout.note_span[row, 0], layout.note_span[row, 1]
-    own = start + np.searchsorted(layout.by_note[start:stop], row)
-    siblings = layout.by_note[
-        max(start, own - _MOST_SIBLINGS) : min(stop, own + _MOST_SIBLINGS + 1)
-    ]
-    for place, other in enumerate(siblings):
-        weights[place] = other != row
-    _sum_up(state, siblings, weights, out, i, SIBLINGS)
-
-    adjacent = range(max(row - _REACH, 0), min(row + _REACH + 1, len(state.cards)))
-    for place, other in enumerate(adjacent):
-        others[place], weights[place] = other, (other != row) / (1 + abs(other - row))
-    _sum_up(state, others[: len(adjacent)], weights, out, i, ADJACENT)
+    own = layout.note_span[row, 2]
+    for place in range(max(start, own - _MOST_SIBLINGS), min(stop, own + _MOST_SIBLINGS + 1)):
+        other = layout.by_note[place]
+        if other != row and state.cards[other].reviews:
+            _add(out, SIBLINGS, other, 1.0)
+    for other in range(max(row - _REACH, 0), min(row + _REACH + 1, len(state.cards))):
+        if other != row and state.cards[other].reviews:
+            _add(out, ADJACENT, other, 1 / (1 + abs(other - row)))
 
     # Weights reach 0 at the last neighbour, so that a tie for that place changes nothing.
-    for relation, power in ((SIMILAR, 1), (ALIKE, 4)):
-        least = near.similarity[i, -1] ** power
-        for place in range(NEIGHBOURS):
-            others[place] = near.cards[i, place]
-            weights[place] = near.similarity[i, place] ** power - least
-        _sum_up(state, others[:NEIGHBOURS], weights, out, i, relation)
+    least = float(near.similarity[i, -1])
+    for place in range(NEIGHBOURS):
+        similarity = float(near.similarity[i, place])
+        if similarity > least:
+            _add(out, SIMILAR, near.cards[i, place], similarity - least)
+            _add(out, ALIKE, near.cards[i, place], similarity**4 - least**4)
 
 
-@compiled
+@compiled_in_place
+def _add(related: Related, relation: int, card: int, weight: float) -> None:
+    place = related.counts[relation]
+    related.cards[relation, place], related.weights[relation, place] = card, weight
+    related.counts[relation] = place + 1
+
+
+@compiled_in_place
+def describe_related(state: State, related: Related, out: Features, i: int) -> None:
+    """How the learner did on related cards: at first, later and within a day."""
+    for way in range(RELATIONS):
+        mass = slowness = first_slowness = practice = latest = 0.0
+        first = first_variance = later = later_variance = repeat = repeat_variance = 0.0
+        for place in range(related.counts[way]):
+            other, weight = state.cards[related.cards[way, place]], related.weights[way, place]
+            mass += weight
+            slowness += weight * other.mean_slowness
+            first_slowness += weight * other.first_slowness
+            practice += weight * other.later_reviews
+            first += weight * other.surprise[UNSEEN]
+            first_variance += weight * other.variance[UNSEEN]
+            later += weight * other.surprise[SEEN]
+            later_variance += weight * other.variance[SEEN]
+            repeat += weight * other.surprise[SAME_DAY]
+            repeat_variance += weight * other.variance[SAME_DAY]
+            if weight > 0.1:
+                latest = max(latest, other.time)
+        shrunk = mass + 0.3
+        # fmt: off
+        put(out.context[i], _context_of(way), (
+            log1p(3 * mass), 0.0, log1p(practice / shrunk),
+            slowness / shrunk, first_slowness / shrunk,
+        ))
+        put(out.evidence[i], _evidence_of(way), (
+            first / (first_variance + 0.3), later / (later_variance + 0.5),
+            repeat / (repeat_variance + 0.5),
+        ))
+        # fmt: on
+        out.clocks[i, 2 + way] = latest
+    describe_fresh(state, related, out, i)
+
+
+@compiled_in_place
+def describe_fresh(state: State, related: Related, out: Features, i: int) -> None:
+    """How the learner did on them lately. Of their features, only this fades with each answer."""
+    turn = state.learner[0].reviews
+    for way in range(RELATIONS):
+        fresh = mass = 0.0
+        for place in range(related.counts[way]):
+            other = state.cards[related.cards[way, place]]
+            freshness = 30 * related.weights[way, place] / (30 + turn - other.turn)
+            fresh += freshness * other.last_surprise
+            mass += freshness
+        out.context[i, _context_of(way) + 1] = log1p(10 * mass)
+        out.evidence[i, _evidence_of(way) + 3] = 3 * fresh / (mass + 0.3)
+
+
+@compiled_in_place
 def copy_related(source: Features, out: Features, i: int) -> None:
     """What `describe_related` fills in."""
-    for place in range(CONTEXT - _RELATED_CONTEXT * RELATIONS, CONTEXT):
+    for place in range(_context_of(SIBLINGS), CONTEXT):
         out.context[i, place] = source.context[i, place]
-    for place in range(EVIDENCE - _RELATED_EVIDENCE * RELATIONS, EVIDENCE):
+    for place in range(_evidence_of(SIBLINGS), EVIDENCE):
         out.evidence[i, place] = source.evidence[i, place]
     for place in range(CLOCKS - RELATIONS, CLOCKS):
         out.clocks[i, place] = source.clocks[i, place]
 
 
-@compiled
-def _sum_up(state: State, others: Ints, weights: Floats, out: Features, i: int, way: int) -> None:
-    """How the learner did on some related cards: at first, later, within a day, and lately."""
-    turn = state.learner[0].reviews
-    mass = slowness = first_slowness = practice = fresh = fresh_mass = latest = 0.0
-    first = first_variance = later = later_variance = repeat = repeat_variance = 0.0
-    for place in range(len(others)):
-        weight = weights[place]
-        if weight <= 0 or state.cards[others[place]].reviews == 0:
-            continue
-        other = state.cards[others[place]]
-        mass += weight
-        slowness += weight * other.mean_slowness
-        first_slowness += weight * other.first_slowness
-        practice += weight * other.later_reviews
-        first += weight * other.surprise[UNSEEN]
-        first_variance += weight * other.variance[UNSEEN]
-        later += weight * other.surprise[SEEN]
-        later_variance += weight * other.variance[SEEN]
-        repeat += weight * other.surprise[SAME_DAY]
-        repeat_variance += weight * other.variance[SAME_DAY]
-        freshness = weight / (1 + (turn - other.turn) / 30)
-        fresh += freshness * other.last_surprise
-        fresh_mass += freshness
-        if weight > 0.1:
-            latest = max(latest, other.time)
-    shrunk = mass + 0.3
-    # fmt: off
-    put(out.context[i], CONTEXT - _RELATED_CONTEXT * (RELATIONS - way), (
-        log1p(3 * mass), log1p(10 * fresh_mass), log1p(practice / shrunk),
-        slowness / shrunk, first_slowness / shrunk,
-    ))
-    put(out.evidence[i], EVIDENCE - _RELATED_EVIDENCE * (RELATIONS - way), (
-        first / (first_variance + 0.3), later / (later_variance + 0.5),
-        repeat / (repeat_variance + 0.5), 3 * fresh / (fresh_mass + 0.3),
-    ))
-    # fmt: on
-    out.clocks[i, 2 + way] = latest
+@compiled_in_place
+def _context_of(relation: int) -> int:
+    return CONTEXT - _RELATED_CONTEXT * (RELATIONS - relation)
+
+
+@compiled_in_place
+def _evidence_of(relation: int) -> int:
+    return EVIDENCE - _RELATED_EVIDENCE * (RELATIONS - relation)

@@ -18,7 +18,7 @@ from karl.models.karl.network import HABITS, Inputs, Network
 WINDOW = 8192
 _PRIOR_VARIANCE = 0.002
 _DRIFT = 1e-3  # The share of the prior variance that each review adds back.
-_BATCH = 1024  # Keeps the network's work within the processor's cache.
+BATCH = 2048  # Keeps the network's work within the processor's cache.
 
 
 class Habits:
@@ -44,8 +44,8 @@ class Habits:
         """Returns the habits that were in use after 0, 1, ... and all of these reviews."""
         trail = np.empty((len(passed) + 2, 2, HABITS), np.float32)
         trail[0], trail[1] = self.in_use, self.latest
-        for start in range(0, len(passed), _BATCH):
-            part = slice(start, start + _BATCH)
+        for start in range(0, len(passed), BATCH):
+            part = slice(start, start + BATCH)
             x = inputs.take(part)
             logits, slopes = (
                 a.cpu().numpy() for a in network.linearised(x.to(network.mean.device))
@@ -58,17 +58,23 @@ class Habits:
         return trail[:-1]
 
 
-@torch.inference_mode()
 def predict(network: Network, inputs: Inputs, habits: Floats, which: Ints | None = None) -> Floats:
     """Recall as [card, time]. Card i has the habits `habits[which[i]]`, or else all share them."""
     seen = (inputs.rating.numpy() > 0).astype(np.intp)
-    device = network.mean.device
-    logits = []
-    for start in range(0, max(len(seen), 1), _BATCH):
-        part = slice(start, start + _BATCH)
+    recall = np.empty(inputs.same_day.shape)
+    for start in range(0, len(seen), BATCH):
+        part = slice(start, start + BATCH)
         own = habits[seen[part]] if which is None else habits[which[part], seen[part]]
-        logits.append(network(inputs.take(part).to(device), torch.from_numpy(own).to(device)))
-    return torch.cat(logits, 1)[0].cpu().double().sigmoid().numpy()
+        recall[part] = predict_batch(network, inputs.take(part), own)[0]
+    return recall
+
+
+@torch.inference_mode()
+def predict_batch(network: Network, inputs: Inputs, habits: Floats) -> Floats:
+    """Recall as [outcome, card, time], from each card's habits or from one row for all."""
+    device = network.mean.device
+    logits = network(inputs.to(device), torch.from_numpy(habits).to(device))
+    return logits.cpu().double().sigmoid().numpy()
 
 
 @compiled

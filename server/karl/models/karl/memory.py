@@ -6,10 +6,10 @@ import numpy as np
 
 from karl.arrays import Floats, Ints
 from karl.history.history import Cards, History
-from karl.models.karl.features import Features, empty_features
+from karl.models.karl.features import Features, Related, empty_features
 from karl.models.karl.network import Inputs, inputs_at
 from karl.models.karl.replay import Answers, describe_outcomes, replay
-from karl.models.karl.state import empty_state, layout_of
+from karl.models.karl.state import State, empty_state, layout_of
 from karl.retrieval.neighbours import Neighbours, StudiedIndex, has_text
 from karl_shared.records import DAY_SECONDS
 
@@ -39,7 +39,7 @@ class Memory:
         counts = len(studied) + np.searchsorted(firsts, known)
         near = self._index.search(rows, np.concatenate([studied, answers.card[firsts]]), counts)
         features = empty_features(len(asked))
-        replay(self._state, self._layout, answers, rows, known, near, features)
+        replay(self._state, self._layout, answers, rows, known, near, Related.room(), features)
         return inputs_at(features, answers.time[asked, None], self.day_origin)
 
     def neighbours(self, rows: Ints) -> Neighbours:
@@ -48,7 +48,8 @@ class Memory:
 
     def describe(self, rows: Ints, near: Neighbours) -> Features:
         features = empty_features(len(rows))
-        replay(self._state, self._layout, _NO_ANSWERS, rows, np.zeros_like(rows), near, features)
+        known = np.zeros_like(rows)
+        replay(self._state, self._layout, _NO_ANSWERS, rows, known, near, Related.room(), features)
         return features
 
     def describe_on_usual_day(self, rows: Ints, at: float) -> Features:
@@ -60,12 +61,15 @@ class Memory:
         features.clocks[:, 1] = features.clocks[:, 1].clip(max=at - DAY_SECONDS / 2)
         return features
 
-    def describe_outcomes(self, rows: Ints, at: float) -> tuple[Features, Features, Features]:
-        """As each card is, and as if it alone had just been passed, or failed."""
-        features = empty_features(len(rows)), empty_features(len(rows)), empty_features(len(rows))
-        near = self.neighbours(rows)
-        describe_outcomes(self._state, self._layout, rows, float(at), near, *features)
-        return features
+    def describe_outcomes(
+        self, rows: Ints, near: Neighbours, at: float
+    ) -> tuple[Features, Features]:
+        """As each card is, and as if it alone had just been passed or failed."""
+        left, studied = empty_features(len(rows)), empty_features(len(rows), 2)
+        rooms = Related.room(), State(*(part[:4].copy() for part in self._state))
+        out = left, studied.outcome(0), studied.outcome(1)
+        describe_outcomes(self._state, self._layout, rows, float(at), near, *rooms, *out)
+        return left, studied
 
     def checkpoint(self, rows: Ints) -> Callable[[], None]:
         """Returns what undoes any answers to these cards that are taken in from now on."""

@@ -11,7 +11,7 @@ from karl.arrays import Floats, Ints
 from karl.history.history import Cards, Reviews
 from karl.models.interface import Forecast
 from karl.models.karl.features import Features
-from karl.models.karl.habits import Habits, predict
+from karl.models.karl.habits import BATCH, Habits, predict, predict_batch
 from karl.models.karl.memory import Memory
 from karl.models.karl.network import Network, inputs_at
 from karl.models.karl.replay import Answers
@@ -76,12 +76,16 @@ class KarlModel:
         return self._curves(features, np.array([at]), self._habits.in_use)[:, 0]
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
-        left, passed, failed = self._memory.describe_outcomes(np.array(cards, np.int64), now)
-        return Forecast(
-            self._curves(left, times, self._habits.in_use),
-            self._curves(passed, times, self._habits.latest),
-            self._curves(failed, times, self._habits.latest),
-        )
+        rows, curves = np.array(cards, np.int64), np.empty((3, len(cards), len(times)))
+        found = self.neighbours(rows)
+        for start in range(0, len(rows), BATCH):
+            part = slice(start, start + BATCH)
+            near = Neighbours(found.cards[part], found.similarity[part])
+            left, studied = self._memory.describe_outcomes(rows[part], near, now)
+            curves[0, part] = self._curves(left, times, self._habits.in_use)
+            inputs = inputs_at(studied, np.asarray(times)[None], self._memory.day_origin)
+            curves[1:, part] = predict_batch(self._network, inputs, self._habits.latest[1:])
+        return Forecast(*curves)
 
     @contextmanager
     def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:

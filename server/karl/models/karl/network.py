@@ -31,6 +31,7 @@ HABITS = 1 + CONTEXT + _TIMELESS + _TIMED
 # their due date to teach how memory behaves there.
 _FSRS_SHARE = 0.3
 _FSRS_DECAY = float(DEFAULT_PARAMETERS[20])
+_FSRS_LOG_FACTOR = float(np.log(0.9 ** (-1 / _FSRS_DECAY) - 1))
 
 # A review is stamped when it is answered, so a short gap since another card's review would give
 # away how long this answer took, and with that its outcome. All gaps under 15 minutes look alike.
@@ -54,24 +55,50 @@ class Inputs(NamedTuple):
 
 def inputs_at(features: Features, times: Floats, day_origin: float) -> Inputs:
     """`times` is [card, time], or [1, time] where all cards share them."""
-    last = features.clocks[:, :1]
-    elapsed = np.maximum(times[..., None] - features.clocks[:, None], _LEAST_ELAPSED)
-    log_elapsed = np.log((elapsed / DAY_SECONDS).astype(np.float32))
-    same_day = (times - day_origin) // DAY_SECONDS <= (last - day_origin) // DAY_SECONDS
-    same_day &= features.rating[:, None] > 0
+    clocks, times = np.ascontiguousarray(features.clocks.T)[:, None], times.T
+    elapsed = np.maximum(times - clocks, _LEAST_ELAPSED[:, None, None]).astype(np.float32)
+    log_elapsed = np.log(elapsed / DAY_SECONDS).T
+    today, last_day = (np.floor((t - day_origin) / DAY_SECONDS) for t in (times, clocks[0]))
+    same_day = (today <= last_day) & np.atleast_2d(features.rating > 0)[0]
     timeless = features.context, features.evidence, features.rating, features.log_stability
-    return Inputs(*map(torch.from_numpy, (*timeless, log_elapsed, same_day)))
+    return Inputs(*map(torch.from_numpy, (*timeless, log_elapsed, same_day.T)))
+
+
+# From here on cards are the last axis, along which the processor works on many at once.
+class Terms(NamedTuple):
+    """What needs no network. Each has a leading axis of members or outcomes, or of 1."""
+
+    timeless: Tensor  # [_TIMELESS, card]
+    log_elapsed: Tensor  # [CLOCKS, time, card]
+    seen: Tensor  # [1, 1, card]
+    usual_bends: Tensor  # [_BENDS, 1, card]
+    fsrs: Tensor  # [1, time, card]
+
+    @classmethod
+    def of(cls, x: Inputs) -> "Terms":
+        rating, stability = (torch.atleast_2d(a)[:, None] for a in (x.rating, x.log_stability))
+        elapsed = x.log_elapsed.reshape(-1, *x.log_elapsed.shape[-3:]).transpose(1, 3).contiguous()
+        seen = (rating > 0).float()
+
+        # Terms are scaled to like sizes, since all habits start with one variance.
+        steps = torch.arange(AGAIN, EASY, device=rating.device)[:, None]
+        grades = 2 * ((rating > steps).float() - (steps < GOOD).float()) * seen
+        timeless = torch.cat([grades, x.evidence.reshape(-1, *x.evidence.shape[-2:]).mT], 1)
+        seen, stability = seen[:, None], stability[:, None]
+        zero = torch.zeros_like(stability)
+        fsrs = 2 * _fsrs_logit(elapsed[:, :1].clamp(min=-1) - stability) * seen
+        return cls(timeless, elapsed, seen, torch.cat([stability, zero, zero - 5], 1), fsrs)
 
 
 class Curve(NamedTuple):
     base: Tensor  # [member, card]
-    weights: Tensor  # [member, card, _TIMELESS + _TIMED]
-    timeless: Tensor  # [card, _TIMELESS]
-    timed: Tensor  # [member, card, time, _TIMED]
+    weights: Tensor  # [member, _TIMELESS + _TIMED, card]
+    timeless: Tensor  # [member, _TIMELESS, card]
+    timed: Tensor  # [member, _TIMED, time, card]
 
     def logits(self) -> Tensor:
-        level = self.base + (self.weights[..., :_TIMELESS] * self.timeless).sum(-1)
-        return level[..., None] + (self.weights[..., None, _TIMELESS:] * self.timed).sum(-1)
+        level = self.base + (self.weights[:, :_TIMELESS] * self.timeless).sum(1)
+        return (level[:, None] + (self.weights[:, _TIMELESS:, None] * self.timed).sum(1)).mT
 
 
 class Network(nn.Module):
@@ -94,35 +121,33 @@ class Network(nn.Module):
         self.weights[-1].data *= 0.1
 
     def forward(self, x: Inputs, habits: Tensor | None = None) -> Tensor:
-        """Logits as [member, card, time]. Inputs may have a member axis too.
+        """Logits as [member, card, time]. Inputs may have a member axis too. With one member,
+        those that depend on the last outcome may have an axis of outcomes in its place.
 
-        `habits` is [card, HABITS]: what this learner adds to the base and to each weight.
+        `habits` is [card or 1, HABITS]: what this learner adds to the base and to each weight.
         """
-        context = self.standardised(x)
+        context, terms = self.standardised(x), Terms.of(x)
         hidden = self._hidden(context)
-        curve = self._curve(hidden, x, same_day=False)
+        curve = self._curve(hidden, terms, same_day=False)
         if habits is not None:
             constant, linear, changes = habits.split((1, CONTEXT, _TIMELESS + _TIMED), -1)
-            base = curve.base + constant[..., 0] + (linear * context).sum(-1)
-            curve = curve._replace(base=base, weights=(curve.weights + changes).relu())
+            base = curve.base + constant[:, 0] + (linear * context).sum(-1)
+            weights = (curve.weights + changes.T.contiguous()).relu_()
+            curve = curve._replace(base=base, weights=weights)
         logits = curve.logits()
         if not x.same_day.any():
             return logits
         # Repeats within a day have their own curve, which must not end below the later one.
-        today = self._curve(hidden, x, same_day=True).logits()
+        today = self._curve(hidden, terms, same_day=True).logits()
         return torch.where(x.same_day, torch.maximum(today, logits.detach()), logits)
 
     def linearised(self, x: Inputs) -> tuple[Tensor, Tensor]:
         """At each card's one time, the logit and its slope in each habit."""
         context = self.standardised(x)
-        curve = self._curve(self._hidden(context), x, same_day=False)
-        slopes = (
-            torch.ones_like(context[0, :, :1]),
-            context[0],
-            curve.timeless,
-            curve.timed[0, :, 0],
-        )
-        return curve.logits()[0, :, 0], torch.cat(slopes, -1)
+        curve = self._curve(self._hidden(context), Terms.of(x), same_day=False)
+        terms = curve.timeless[0].T, curve.timed[0, :, 0].T
+        slopes = torch.cat([torch.ones_like(context[0, :, :1]), context[0], *terms], -1)
+        return curve.logits()[0, :, 0], slopes
 
     def standardised(self, x: Inputs) -> Tensor:
         return ((x.context - self.mean) / self.scale).clamp(-5, 5)
@@ -135,32 +160,27 @@ class Network(nn.Module):
         return alone
 
     def _hidden(self, context: Tensor) -> Tensor:
-        hidden = silu(dropout(context, _DROPOUT, self.training) @ self.weights[0] + self.biases[0])
-        return hidden + silu(hidden @ self.weights[1] + self.biases[1])
+        hidden = silu(self._layer(0, dropout(context, _DROPOUT, self.training).mT))
+        return hidden + silu(self._layer(1, hidden))
 
-    def _curve(self, hidden: Tensor, x: Inputs, *, same_day: bool) -> Curve:
-        weight, bias = (p.chunk(2, -1)[same_day] for p in (self.weights[2], self.biases[2]))
-        base, bends, fades, weights = (hidden @ weight + bias).split(_HEAD, -1)
-        fsrs_weight = torch.full_like(base, _FSRS_SHARE / 2)
-        weights = torch.cat([softplus(weights - 2), fsrs_weight], -1)
+    def _layer(self, place: int, inputs: Tensor, outputs: slice = slice(None)) -> Tensor:
+        weight, bias = self.weights[place][..., outputs], self.biases[place][..., outputs]
+        return torch.baddbmm(bias.mT, weight.mT, inputs)
 
-        # Terms are scaled to like sizes, since all habits start with one variance.
-        seen = x.rating[..., None] > 0
-        steps = torch.arange(AGAIN, EASY, device=hidden.device)
-        grades = 2 * ((x.rating[..., None] > steps).float() - (steps < GOOD).float()) * seen
+    def _curve(self, hidden: Tensor, terms: Terms, *, same_day: bool) -> Curve:
+        head = slice(sum(_HEAD), None) if same_day else slice(sum(_HEAD))
+        base, bends, fades, weights = self._layer(2, hidden, head).split(_HEAD, 1)
+        weights = torch.cat([softplus(weights - 2), torch.full_like(base, _FSRS_SHARE / 2)], 1)
 
-        elapsed, stability = x.log_elapsed[..., :1], x.log_stability[..., None, None]
-        zero = torch.zeros_like(stability)
-        bends = 2 * bends[..., None, :] + torch.cat([stability, zero, zero - 5], -1)
-        forgotten = -softplus(elapsed - bends) * seen[..., None]
+        own, others = terms.log_elapsed[:, :1], terms.log_elapsed[:, 1:]
+        forgotten = softplus(own - (2 * bends[:, :, None] + terms.usual_bends)) * -terms.seen
         # Having just studied, and related cards most of all, helps for a while.
-        primed = 2 * torch.sigmoid(2 * fades[..., None, :] - 2 - x.log_elapsed[..., 1:])
-        fsrs = 2 * _fsrs_logit(elapsed.clamp(min=-1) - stability) * seen[..., None]
-        timed = torch.cat([forgotten, primed, fsrs.expand_as(primed[..., :1])], -1)
-        return Curve(base[..., 0] + 1.5, weights, torch.cat([grades, x.evidence], -1), timed)
+        primed = 2 * torch.sigmoid(2 * fades[:, :, None] - 2 - others)
+        parts = (part.expand(len(forgotten), -1, -1, -1) for part in (primed, terms.fsrs))
+        return Curve(base[:, 0] + 1.5, weights, terms.timeless, torch.cat([forgotten, *parts], 1))
 
 
 def _fsrs_logit(log_overdue: Tensor) -> Tensor:
     """FSRS's recall, as a logit less that of 0.9, from the log of elapsed time over stability."""
-    recall = (1 + (0.9 ** (-1 / _FSRS_DECAY) - 1) * log_overdue.exp()) ** -_FSRS_DECAY
-    return torch.logit(recall.clamp(max=0.995)) - 2.2
+    log_recall = -_FSRS_DECAY * softplus(log_overdue + _FSRS_LOG_FACTOR)
+    return torch.logit(log_recall.exp().clamp(max=0.995)) - 2.2

@@ -5,13 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from karl.arrays import Floats, Ints
-from karl.compiled import compiled
+from karl.compiled import compiled_in_place
 from karl.history.history import Reviews
-from karl.models.karl.features import Features, copy_related, describe_own, describe_related
+from karl.models.karl.features import (
+    Features,
+    Related,
+    copy_related,
+    describe_context,
+    describe_evidence,
+    describe_fresh,
+    describe_related,
+    relate,
+)
 from karl.models.karl.observing import observe, pools_of
 from karl.models.karl.state import Layout, State
 from karl.retrieval.neighbours import Neighbours
-from karl_shared.records import AGAIN, GOOD
+from karl_shared.records import AGAIN, GOOD, HARD
 
 
 class Answers(NamedTuple):
@@ -22,19 +31,36 @@ class Answers(NamedTuple):
 
     @classmethod
     def of(cls, reviews: Reviews) -> "Answers":
+        """A pass that needed a hint is a hard one."""
+        rating = np.where(reviews.hint > 0, np.minimum(reviews.rating, HARD), reviews.rating)
         # One layout of array, so that the loops are compiled once.
-        card, time, rating = reviews.card.copy(), reviews.time.copy(), reviews.rating.copy()
-        return cls(card, time, rating, reviews.seconds.copy())
+        return cls(reviews.card.copy(), reviews.time.copy(), rating, reviews.seconds.copy())
 
 
-@compiled
+@compiled_in_place
 def _take_in(state: State, layout: Layout, answers: Answers, start: int, stop: int) -> None:
     for turn in range(start, stop):
         row, time = answers.card[turn], answers.time[turn]
         observe(state, layout, row, time, answers.rating[turn], answers.seconds[turn])
 
 
-@compiled
+@compiled_in_place
+def _describe(
+    state: State,
+    layout: Layout,
+    row: int,
+    near: Neighbours,
+    related: Related,
+    out: Features,
+    i: int,
+) -> None:
+    describe_context(state, layout, row, out, i)
+    describe_evidence(state, layout, row, out, i)
+    relate(state, layout, row, near, i, related)
+    describe_related(state, related, out, i)
+
+
+@compiled_in_place
 def replay(
     state: State,
     layout: Layout,
@@ -42,6 +68,7 @@ def replay(
     rows: Ints,
     known: Ints,
     near: Neighbours,
+    related: Related,
     out: Features,
 ) -> None:
     """Describe the card `rows[i]` once the first `known[i]` answers are in. All are, in the end."""
@@ -49,41 +76,43 @@ def replay(
     for i, row in enumerate(rows):
         _take_in(state, layout, answers, taken, known[i])
         taken = known[i]
-        describe_own(state, layout, row, out, i)
-        describe_related(state, layout, row, near, out, i)
+        _describe(state, layout, row, near, related, out, i)
     _take_in(state, layout, answers, taken, len(answers.card))
 
 
-@compiled
+@compiled_in_place
 def describe_outcomes(
     state: State,
     layout: Layout,
     rows: Ints,
     at: float,
     near: Neighbours,
+    related: Related,
+    saved: State,
     left: Features,
     passed: Features,
     failed: Features,
 ) -> None:
     """Describe each card as it is, and as if it alone had just been passed or failed.
 
-    All three are done while its neighbours are in the processor's cache. The state ends unchanged.
+    `passed` and `failed` share their context and clocks. The state ends unchanged, and `saved` is
+    room for what an answer changes.
     """
-    card, learner, pools = state.cards[:1].copy(), state.learner.copy(), state.pools[:4].copy()
+    saved.learner[0] = state.learner[0]
     for i, row in enumerate(rows):
-        describe_own(state, layout, row, left, i)
-        describe_related(state, layout, row, near, left, i)
-        card[0], touched = state.cards[row], pools_of(state, layout, row)
+        _describe(state, layout, row, near, related, left, i)
+        saved.cards[0], touched = state.cards[row], pools_of(state, layout, row)
         for place, pool in enumerate(touched):
-            pools[place] = state.pools[pool]
-        for rating in (GOOD, AGAIN):
+            saved.pools[place] = state.pools[pool]
+        for rating, out in ((GOOD, passed), (AGAIN, failed)):
             observe(state, layout, row, at, rating, np.nan)
+            describe_evidence(state, layout, row, out, i)
             if rating == GOOD:
-                describe_own(state, layout, row, passed, i)
-                describe_related(state, layout, row, near, passed, i)
+                describe_context(state, layout, row, out, i)
+                copy_related(left, out, i)
+                describe_fresh(state, related, out, i)
             else:
-                describe_own(state, layout, row, failed, i)
-                copy_related(passed, failed, i)  # No other card depends on this one's grade.
-            state.cards[row], state.learner[0] = card[0], learner[0]
+                copy_related(passed, out, i)  # No other card depends on this one's grade.
+            state.cards[row], state.learner[0] = saved.cards[0], saved.learner[0]
             for place, pool in enumerate(touched):
-                state.pools[pool] = pools[place]
+                state.pools[pool] = saved.pools[place]

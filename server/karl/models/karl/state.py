@@ -62,18 +62,18 @@ class Layout(NamedTuple):
     traits: Floats
     pools: Ints  # Its WHOLE, DECK and TEMPLATE pools.
     by_note: Ints  # Cards, with siblings together.
-    note_span: Ints  # Where its note starts and stops in `by_note`.
+    note_span: Ints  # Where its note starts and stops in `by_note`, and where it is itself.
 
 
 def layout_of(cards: Cards, has_text: Bools) -> Layout:
     by_note = np.argsort(cards.note, kind="stable")
     start, stop = (np.searchsorted(cards.note[by_note], cards.note + end) for end in (0, 1))
     lengths = has_text * np.log1p([list(map(len, cards.fronts)), list(map(len, cards.backs))])
-    among_siblings = np.argsort(by_note) - start
-    traits = [*lengths, *(lengths > 0), np.log(stop - start), np.log1p(among_siblings)]
+    own = np.argsort(by_note)
+    traits = [*lengths, *(lengths > 0), np.log(stop - start), np.log1p(own - start)]
     decks = cards.deck.max(initial=0) + 1
     pools = STAGES + np.stack([0 * cards.deck, 1 + cards.deck, 1 + decks + cards.template], axis=1)
-    return Layout(np.stack(traits, axis=1), pools, by_note, np.stack([start, stop], axis=1))
+    return Layout(np.stack(traits, axis=1), pools, by_note, np.stack([start, stop, own], axis=1))
 
 
 def empty_state(layout: Layout, day_origin: float) -> State:
