@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,9 @@ _config: Any = numba.config  # It makes its settings as it loads.
 _config.CACHE_DIR = str(_PACKAGE / "__pycache__" / f"numba-{_digest[:12]}")
 
 # Sums may be reordered, so that they vectorise. NaN keeps its meaning.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-}
+_compile: Any = partial(
+    numba.njit, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy"
+)
 
 
 class _DispensableCache(FunctionCache):
@@ -42,13 +41,13 @@ class _DispensableCache(FunctionCache):
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    return _cached(numba.njit(function, _nrt=True, **_OPTIONS))
+    return _cached(_compile(function, _nrt=True))
 
 
 def compiled_in_place(function: Callable[..., Any]) -> Any:
     """For code that makes no arrays. Counting references to those it is passed would cost more
     than its work."""
-    return _cached(numba.njit(function, _nrt=False, **_OPTIONS))
+    return _cached(_compile(function, _nrt=False))
 
 
 def _cached(dispatcher: Any) -> Any:

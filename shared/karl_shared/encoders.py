@@ -10,6 +10,7 @@ class KnownEncoder(NamedTuple):
 
 ENCODER_READY = "The encoder is ready."  # By this line the add-on follows `karl prepare`.
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+PAPER_ENCODER = "google-bert/bert-base-uncased"
 KNOWN_ENCODERS = {
     DEFAULT_ENCODER: KnownEncoder("Many languages", 479_724_528),
     "sentence-transformers/all-MiniLM-L6-v2": KnownEncoder("English only", 91_567_205),

@@ -15,6 +15,7 @@ from karl.models.karl import load_weights
 from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
 from karl.service import indexing
 from karl.service.options import ModelOptions
+from karl.service.vectors import file_vectors
 from karl_shared.connection import Address
 from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
 from karl_shared.records import ReviewRecord
@@ -39,7 +40,7 @@ def _command(subject, *arguments):
 @cache
 def _vectors(subject):
     home = subject.scratch / "command-home"
-    return indexing.file_vectors(home, subject.history, ModelOptions(None, "cpu"), None)
+    return file_vectors(home, subject.history, ModelOptions(None, "cpu"), None)
 
 
 def first(subject):

@@ -10,6 +10,7 @@ from karl.service.folders import ProfileFolder
 from karl.service.insight.dashboard import Renewal
 from karl.service.insight.figures import Figures
 from karl.service.options import ModelOptions
+from karl.service.worker import Worker
 from karl_shared.insight import (
     MOST_RECALLS,
     Answer,
@@ -141,13 +142,13 @@ def test_a_large_profile_gets_the_same_figures_from_a_process(studied):
     studied.wait_until_idle()
     expected = dashboard(studied)
     (studied.folder / "dashboard.json").unlink()
-    renewal = Renewal(ProfileFolder(studied.server.home, studied.id), ModelOptions())
+    renewal = Renewal(ProfileFolder(studied.server.home, studied.id), ModelOptions(), Worker())
 
     def state():
         return renewal.figures("basis", 1_000_000, NOW, refresh=False)
 
     assert state() == (Figures(), True)
-    assert multiprocessing.active_children()
+    wait_for(multiprocessing.active_children, "the process to start")
     wait_for(lambda: not state()[1], "the process")
     figures, _ = state()
     assert figures.known[-1].known == pytest.approx(expected.known[-1].known, abs=1e-3)

@@ -80,7 +80,7 @@ def fail_quoting_cards():
         except KeyError as error:
             raise ValueError(cards.backs) from error
 
-    indexing.learner_at = lambda history, *_: fail(history.cards)
+    indexing.KarlModel = lambda cards, *_: fail(cards)
     Store.inventory = lambda store: fail(store.history().cards)
 
 

@@ -89,7 +89,8 @@ def _ranked(
         history = read_history(col)
 
     from karl.models.karl import DEFAULT_WEIGHTS, load_weights
-    from karl.service.indexing import file_vectors, learner_at
+    from karl.service.indexing import learner_at
+    from karl.service.vectors import file_vectors
 
     network = load_weights(weights or DEFAULT_WEIGHTS, options.device)
     with progress_bar("Reading cards") as progress:

@@ -55,6 +55,6 @@ def serve(
     with suppress(KeyboardInterrupt):
         if managed:
             exit_when_input_closes()
-        server.serve(karl_home(), reach, ModelOptions(encoder, device))
+        server.serve(karl_home(), reach, ModelOptions(encoder, device, managed))
     # Everything is saved. A normal exit would abort under a thread that is still inside torch.
     os._exit(0)

@@ -77,7 +77,8 @@ def _train_file(file: Path, out: Path, options: ModelOptions) -> None:
     history = load_history(file)
 
     from karl.models.karl import load_weights, save_weights
-    from karl.service.indexing import file_vectors, fine_tune
+    from karl.service.indexing import fine_tune
+    from karl.service.vectors import file_vectors
 
     if out.exists() and out.suffix != ".safetensors":
         try:

@@ -70,14 +70,16 @@ class Reviews:
     @classmethod
     def from_records(cls, records: Sequence[ReviewRecord] | Ints, cards: Cards) -> "Reviews":
         """Leaves out previews, reschedules and the reviews of deleted cards."""
-        table = np.array(records, np.int64).reshape(-1, len(ReviewRecord._fields))
-        ids, card_ids, ease, kind, factor, duration_ms = table[np.argsort(table[:, 0])].T
+        table = np.asarray(records, np.int64).reshape(-1, len(ReviewRecord._fields))
+        ids, card_ids, ease, kind, factor, duration_ms = table.T[
+            :, table[:, 0].argsort(kind="stable")
+        ]
         card = cards.rows(card_ids)
         preview = (kind == _FILTERED) & (factor == 0)
         graded = (card >= 0) & (ease >= AGAIN) & (ease <= EASY) & ~preview
         reset = (kind == _MANUAL) & (ease == 0) & (factor == 0)
 
-        events = np.flatnonzero(graded | reset)
+        events = np.flatnonzero((graded | reset) & np.isin(card, card[reset]))
         by_card = events[np.argsort(card[events], kind="stable")]
         earlier, later = by_card[:-1], by_card[1:]
         after_reset = np.zeros(len(ids), bool)
@@ -133,6 +135,9 @@ class History:
     ) -> "History":
         table = Cards.from_records(cards)
         return cls(table, Reviews.from_records(reviews, table), float(created))
+
+    def before(self, at: float) -> "History":
+        return replace(self, reviews=self.reviews[: int(self.reviews.time.searchsorted(at))])
 
     @cached_property
     def days(self) -> Ints:

@@ -5,8 +5,8 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, fields, replace
-from itertools import chain
+from dataclasses import dataclass, fields
+from itertools import chain, starmap
 from operator import attrgetter
 from pathlib import Path
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from karl.arrays import Ints
 from karl.history.damaged_stores import PAGE_BYTES, erase_text, move_aside
-from karl.history.history import History
+from karl.history.history import Cards, History, Reviews
 from karl.history.limits import check_counts
 from karl.history.outcome_journal import append_outcomes, read_outcomes
 from karl_shared.errors import KarlError
@@ -26,7 +26,7 @@ from karl_shared.messages import (
     Outcome,
     ReviewDay,
 )
-from karl_shared.records import CardRecord, ReviewRecord
+from karl_shared.records import CardRecord
 from karl_shared.settings import ModelName
 
 LAST_ID = 2**63 - 1
@@ -55,6 +55,7 @@ alter table outcomes add column hint integer not null default 0;
 _FORMAT_STEPS = _FIRST_SCHEMA, _MODELS_AND_HINTS
 FORMAT_VERSION = len(_FORMAT_STEPS)
 _ADD_OUTCOME = "insert or ignore into outcomes values (?, ?, ?, ?, ?, ?, ?, ?)"
+_REVLOG_COLUMNS = "id", "cid", "ease", "type", "factor", "time"
 _card_row = attrgetter(*(column.name for column in fields(CardRecord)))
 _TEXT = slice(5, 7)  # Of a card's row.
 _outcome_row = attrgetter(*(column.name for column in fields(Outcome)))
@@ -170,10 +171,12 @@ class Store:
     def history(self) -> History:
         with self._transaction():
             (created,) = self._db.execute("select coalesce(created, 0) from profile").fetchone()
-            cards = [CardRecord(*row) for row in self._db.execute("select * from cards")]
-            reviews = _table(self._db.execute("select * from revlog"))
-        history = History.from_records(cards, reviews, created)
-        return replace(history, reviews=history.reviews.with_hints(self.hints()))
+            cards, revlog = self._cards(), _revlog(self._db)
+        return History(cards, Reviews.from_records(revlog, cards).with_hints(self.hints()), created)
+
+    def cards(self) -> Cards:
+        with self._transaction():
+            return self._cards()
 
     def hints(self, after: int = -1) -> dict[int, int]:
         """The syllables revealed, by review id."""
@@ -188,15 +191,13 @@ class Store:
 
     def revlog_of_cards_reviewed(self, after: int, until: int) -> Ints:
         """Every row up to `until` of the cards that have a row in (`after`, `until`]."""
-        query = """select * from revlog where +id <= ?2
-            and cid in (select cid from revlog where id > ?1 and id <= ?2)"""
+        condition = "+id <= ?2 and cid in (select cid from revlog where id > ?1 and id <= ?2)"
         with self._transaction():
-            return _table(self._db.execute(query, (after, until)))
+            return _revlog(self._db, condition, after, until)
 
     def revlog_of_cards(self, card_ids: Sequence[int]) -> Ints:
-        query = f"select * from revlog where cid in ({', '.join(str(int(n)) for n in card_ids)})"
         with self._transaction():
-            return _table(self._db.execute(query))
+            return _revlog(self._db, f"cid in ({', '.join(str(int(n)) for n in card_ids)})")
 
     def outcomes(self) -> list[Outcome]:
         with self._transaction():
@@ -210,6 +211,9 @@ class Store:
     def record_training(self, review_count: int) -> None:
         with self._transaction("immediate"):
             self._db.execute("update profile set trained_on = ?", (review_count,))
+
+    def _cards(self) -> Cards:
+        return Cards.from_records(starmap(CardRecord, self._db.execute("select * from cards")))
 
     def _prepare(self) -> None:
         with self._explaining_errors():
@@ -314,9 +318,11 @@ def _readable_outcomes(path: Path) -> Iterator[_Row]:
         yield from (_outcome_row(Outcome(*row)) for row in db.execute("select * from outcomes"))
 
 
-def _table(revlog: sqlite3.Cursor) -> Ints:
+def _revlog(db: sqlite3.Connection, condition: str = "true", *values: int) -> Ints:
+    """Whole columns come as text, as Python would make an object of each number in a row."""
+    joined = ", ".join(f"group_concat({name})" for name in _REVLOG_COLUMNS)
+    columns = db.execute(f"select {joined} from revlog where {condition}", values).fetchone()
     try:
-        numbers = np.fromiter(chain.from_iterable(revlog), np.int64)
-        return numbers.reshape(-1, len(ReviewRecord._fields))
-    except (TypeError, ValueError, OverflowError):
+        return np.stack([np.fromstring(text or "", np.int64, sep=",") for text in columns]).T
+    except ValueError:
         raise DamagedStoreError("The store's reviews are damaged") from None

@@ -2,9 +2,8 @@
 
 import functools
 import hashlib
-import json
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
@@ -24,6 +23,7 @@ Progress = Callable[[int, int], None]
 
 _RECIPE = 2  # Raise it when the encoder would give another vector for the same text.
 _TEXTS_A_COMMIT = {"quick": 4096, "full": 512, "cls": 256}
+_TEXTS_A_QUERY = 4096
 _NO_DAMAGE = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
@@ -69,7 +69,6 @@ class Embeddings:
         self._encoder: Encoder | None = None
         self._whole_encoder: Encoder | None = None
         self._quick_encoder: QuickEncoder | None = None
-        self._digest = functools.cache(_digest)
         cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         cache.touch(mode=0o600)
         self._cache = cache
@@ -92,29 +91,38 @@ class Embeddings:
     def vectors(self, texts: Sequence[str], tier: Tier, progress: Progress | None = None) -> Floats:
         """A row for each text, computed where it is not cached. Empty text gets zeros."""
         self.fill(texts, tier, progress)
-        rowids = self._rowids(tier)
-        wanted = [rowids.get(self._digest(text)) for text in texts if text]
-        query = "select rowid, vector from vectors where rowid in (select value from json_each(?))"
-        held = {row[0]: row[1:] for row in self._db.execute(query, (json.dumps(wanted),))}
-        found = list(map(held.get, wanted))
-        if not found:
-            return np.zeros((len(texts), 1), np.float32)
-        stored = _matrix(found, tier)
-        del found, held
-        vectors = np.zeros((len(texts), stored.shape[1]), np.float32)
-        vectors[[bool(text) for text in texts]] = stored
+        vectors = np.zeros((len(texts), 1), np.float32)
+        for number, (rows, found) in enumerate(self._look_up(texts, tier, "vector")):
+            stored = _matrix(found, tier)
+            if not number:
+                vectors = np.zeros((len(texts), stored.shape[1]), np.float32)
+            if stored.shape[1] != vectors.shape[1]:
+                raise sqlite3.DatabaseError("it holds damaged vectors")
+            vectors[rows] = stored
         return vectors
 
     @_starting_afresh_if_damaged
     def missing(self, texts: Sequence[str], tier: Tier) -> list[str]:
         """The distinct texts that `vectors` would have to compute."""
-        cached = self._rowids(tier)
-        return [text for text in dict.fromkeys(texts) if text and self._digest(text) not in cached]
+        distinct, query = (
+            list(dict.fromkeys(texts)),
+            "select 1 from vectors where model = ? limit 1",
+        )
+        if not self._db.execute(query, (self.recipe(tier),)).fetchone():
+            return list(filter(None, distinct))
+        parts = self._look_up(distinct, tier, "rowid")
+        return [
+            distinct[row] for part in parts for row, at in zip(*part, strict=True) if at is None
+        ]
+
+    def recipe(self, tier: Tier) -> str:
+        """Differs wherever the same text would get another vector."""
+        return f"{self._identity} {tier} {_RECIPE}"
 
     @_starting_afresh_if_damaged
     def keep_only(self, texts: Sequence[str]) -> None:
         """Erase the vectors of all other texts, since a vector can be turned back into text."""
-        kept = set(map(self._digest, texts))
+        kept = set(map(_digest, texts))
         rows = self._db.execute("select rowid, digest from vectors").fetchall()
         with self._db:
             stale = [(rowid,) for rowid, digest in rows if digest not in kept]
@@ -128,12 +136,18 @@ class Embeddings:
     def _prepare(self) -> None:
         _create_table(self._db)
 
-    def _rowids(self, tier: Tier) -> dict[bytes, int]:
-        query = "select digest, rowid from vectors where model = ?"
-        return dict(self._db.execute(query, (self._model(tier),)))
-
-    def _model(self, tier: Tier) -> str:
-        return f"{self._identity} {tier} {_RECIPE}"
+    def _look_up(
+        self, texts: Sequence[str], tier: Tier, column: str
+    ) -> Iterator[tuple[list[int], list[Any]]]:
+        """In parts: the places of the texts that are not empty, and each one's value or None."""
+        places = [place for place, text in enumerate(texts) if text]
+        for start in range(0, len(places), _TEXTS_A_QUERY):
+            part = places[start : start + _TEXTS_A_QUERY]
+            digests = [_digest(texts[place]) for place in part]
+            marks = ", ".join("?" * len(part))
+            query = f"select digest, {column} from vectors where model = ? and digest in ({marks})"
+            held = dict(self._db.execute(query, (self.recipe(tier), *digests)))
+            yield part, list(map(held.get, digests))
 
     def _encode(self, texts: list[str], tier: Tier) -> Floats:
         if tier == "quick" and not self._encoder:
@@ -153,7 +167,7 @@ class Embeddings:
     def _compute(self, texts: list[str], tier: Tier) -> None:
         vectors = self._encode(texts, tier)
         rows = [
-            (self._model(tier), self._digest(text), vector.tobytes())
+            (self.recipe(tier), _digest(text), vector.tobytes())
             for text, vector in zip(texts, vectors.astype(np.float16), strict=True)
         ]
         with self._db:
@@ -163,8 +177,8 @@ class Embeddings:
 def _matrix(rows: list[Any], tier: Tier) -> Floats:
     """SQLite does not notice damage inside a row."""
     with suppress(TypeError, ValueError):
-        if len({len(vector) for (vector,) in rows}) == 1:
-            stored = np.frombuffer(b"".join(vector for (vector,) in rows), np.float16)
+        if len({len(vector) for vector in rows}) == 1:
+            stored = np.frombuffer(b"".join(vector for vector in rows), np.float16)
             # Two unit vectors make each, so no number reaches 2, whose bit NaN has too.
             small = not np.bitwise_or.reduce(stored.view(np.uint16)) & 0x4000
             if small or (tier == "cls" and np.isfinite(stored).all()):

@@ -6,11 +6,13 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import constants as hub_settings
+from torch.nn.utils.rnn import pad_sequence
 from transformers.utils import cached_file
 
 from karl.arrays import Floats
 from karl.device import has_quick_bfloat16, resolve_device
-from karl.retrieval.quick import MAX_TOKENS, by_sides, token_means
+from karl.retrieval.quick import MAX_TOKENS, by_sides
+from karl.retrieval.token_table import TokenTable
 from karl_shared.errors import KarlError
 
 LAYERS = 2  # Deeper layers found neighbours that predict worse; see docs/model.md.
@@ -23,6 +25,10 @@ class Encoder:
         """`layers` is how many to load, or None for all."""
         self._device = resolve_device(device)
         self._tokenizer, self._model = load_encoder(name, layers)
+        table = self._model.get_input_embeddings().weight
+        [part] = (part for part, tensor in self._model.named_parameters() if tensor is table)
+        file = cached_file(name, "model.safetensors", local_files_only=True)
+        self._table = TokenTable(str(file), part)
 
     def quick(self, texts: Sequence[str]) -> Floats:
         """From the mean of each side's token embeddings, with no transformer layer run."""
@@ -40,19 +46,19 @@ class Encoder:
         return self._outputs(texts, lambda states, mask: states[:, 0]).numpy()
 
     def _token_means(self, sides: list[str]) -> torch.Tensor:
-        tokens = self._tokens(sides, special=False)
-        return token_means(tokens, self._model.get_input_embeddings().weight)
+        return self._table.look_up(self._tokens(sides, special=False)).means()
 
     def _outputs(self, sides: Sequence[str], pool: _Pooling) -> torch.Tensor:
-        tokens = self._tokens(sides, special=True)
-        model = self._model.to(self._device)
+        tokens = self._table.look_up(self._tokens(sides, special=True))
+        model, device = self._model.to(self._device), self._device
+        table, texts = tokens.table.to(device, model.dtype), tokens.rows.split(tokens.lengths)
         vectors = torch.empty(len(sides), model.config.hidden_size)
-        for rows in _batches(tokens, _BATCH_TOKENS[self._device.type]):
-            padded = self._tokenizer.pad({"input_ids": [tokens[row] for row in rows]})
-            inputs = {key: torch.tensor(ids, device=self._device) for key, ids in padded.items()}
-            with torch.autocast("cuda", enabled=self._device.type == "cuda"):
-                states = model(**inputs).last_hidden_state
-            vectors[rows] = pool(states.float(), inputs["attention_mask"][..., None]).cpu()
+        for rows in _batches(tokens.lengths, _BATCH_TOKENS[device.type]):
+            padded = pad_sequence([texts[row] for row in rows], True, -1).to(device)
+            mask = (padded >= 0).long()
+            with torch.autocast("cuda", enabled=device.type == "cuda"):
+                states = model(inputs_embeds=table[padded], attention_mask=mask).last_hidden_state
+            vectors[rows] = pool(states.float(), mask[..., None]).cpu()
         return vectors
 
     def _tokens(self, texts: Sequence[str], *, special: bool) -> list[list[int]]:
@@ -103,11 +109,11 @@ def _load(name: str, layers: int | None, *, local_files_only: bool) -> tuple[Any
     return tokenizer, model.eval()
 
 
-def _batches(tokens: list[list[int]], budget: int) -> Iterator[list[int]]:
+def _batches(lengths: list[int], budget: int) -> Iterator[list[int]]:
     """Rows of like length together, so that little is spent on padding."""
-    rows = sorted(range(len(tokens)), key=lambda row: -len(tokens[row]))
+    rows = sorted(range(len(lengths)), key=lambda row: -lengths[row])
     start = 0
     while start < len(rows):
-        count = max(1, budget // len(tokens[rows[start]]))
+        count = max(1, budget // lengths[rows[start]])
         yield rows[start : start + count]
         start += count

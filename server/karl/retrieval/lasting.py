@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from karl.arrays import Floats, Ints
+from karl.arrays import Ints
 from karl.retrieval.neighbours import NEIGHBOURS, StudiedIndex
+from karl.retrieval.shortening import Vectors
 from karl_shared.atomic import replacing
 
 _WORTH_SAVING = 50_000_000  # Comparisons, which take about a tenth of a second.
@@ -19,14 +20,14 @@ log = logging.getLogger(__name__)
 class LastingIndex(StudiedIndex):
     """Saves its lists as they stood at its first search, where the next replay will start too."""
 
-    def __init__(self, vectors: Floats, device: str, path: Path) -> None:
+    def __init__(self, vectors: Vectors, device: str, path: Path) -> None:
         super().__init__(vectors, device)
         self._path = path
-        self._digest = hashlib.sha256(np.ascontiguousarray(vectors).data).hexdigest()
+        self._digest = hashlib.sha256(self.vectors.data).hexdigest()
         self._base: Ints | None = None  # The cards studied by the first search.
-        self._known = np.zeros(len(vectors), bool)
-        self._base_cards = np.zeros((len(vectors), NEIGHBOURS), np.int32)
-        self._base_similarity = np.zeros((len(vectors), NEIGHBOURS), np.float32)
+        self._known = np.zeros(len(self.vectors), bool)
+        self._base_cards = np.zeros((len(self.vectors), NEIGHBOURS), np.int32)
+        self._base_similarity = np.zeros((len(self.vectors), NEIGHBOURS), np.float32)
         self._unsaved = 0
         self._load()
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from karl.arrays import Bools, Floats, Ints
+from karl.arrays import Floats, Ints
 from karl.compiled import compiled_in_place
 from karl.retrieval.search import nearest
+from karl.retrieval.shortening import Vectors, has_text, shortened
 
 NEIGHBOURS = 24
-_AXES = 128  # A third of the default encoder's, at no cost that could be measured.
 _BLOCK = 128  # In a replay, FAISS is asked anew after this many first reviews.
 
 
@@ -23,14 +23,14 @@ class Neighbours(NamedTuple):
 class StudiedIndex:
     """Remembers each card's list, and compares it only with the cards studied since."""
 
-    def __init__(self, vectors: Floats, device: str = "cpu") -> None:
+    def __init__(self, vectors: Vectors, device: str = "cpu") -> None:
         self._device = device
-        self.vectors = _shortened(_centred(vectors))
+        self.vectors = shortened(vectors).values
         self._has_text = has_text(self.vectors)
         self._studied: Ints = np.empty(0, np.int64)
-        self._compared = np.zeros(len(vectors), np.int64)
-        self._cards = np.full((len(vectors), NEIGHBOURS), -1, np.int32)
-        self._similarity = np.zeros((len(vectors), NEIGHBOURS), np.float32)
+        self._compared = np.zeros(len(self.vectors), np.int64)
+        self._cards = np.full((len(self.vectors), NEIGHBOURS), -1, np.int32)
+        self._similarity = np.zeros((len(self.vectors), NEIGHBOURS), np.float32)
 
     def search(self, cards: Ints, studied: Ints, counts: Ints) -> Neighbours:
         """The neighbours of `cards[i]` among `studied[: counts[i]]`. `counts` never falls.
@@ -76,33 +76,6 @@ class StudiedIndex:
             similarity, rows = nearest(*pair, NEIGHBOURS + 1, self._device)
             _merge(self._cards, self._similarity, group, keys[rows], similarity)
         self._compared[behind] = count
-
-
-def has_text(vectors: Floats) -> Bools:
-    return np.asarray(vectors.any(axis=1))
-
-
-def _centred(vectors: Floats) -> Floats:
-    """Unit vectors, less what all of this collection's cards have in common."""
-    kept = has_text(vectors)
-    centred = _unit(vectors.astype(np.float32))
-    # The extra 1 leaves a direction to the cards of a tiny or uniform collection.
-    centre = centred.sum(axis=0, dtype=np.float64) / (kept.sum() + 1)
-    np.subtract(centred, centre.astype(np.float32), out=centred, where=kept[:, None])
-    return _unit(centred)
-
-
-def _shortened(vectors: Floats) -> Floats:
-    """Along the collection's principal axes, which keeps inner products nearly whole."""
-    if vectors.shape[1] <= _AXES:
-        return vectors
-    _, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
-    return vectors @ axes[:, -_AXES:].astype(np.float32)
-
-
-def _unit(vectors: Floats) -> Floats:
-    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1e-12)[:, None]
-    return vectors
 
 
 @compiled_in_place

@@ -4,22 +4,21 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import torch
 from huggingface_hub import try_to_load_from_cache
-from safetensors import safe_open
 from tokenizers import Tokenizer
 from torch.nn import functional
 
 from karl.arrays import Floats
 from karl.history.history import SIDE_BREAK
+from karl.retrieval.token_table import TokenTable
 
 MAX_TOKENS = 128  # For each side.
 _BACK_WEIGHT = 0.7
 
 
 class QuickEncoder:
-    def __init__(self, tokenizer: Tokenizer, table: torch.Tensor) -> None:
+    def __init__(self, tokenizer: Tokenizer, table: TokenTable) -> None:
         self._tokenizer, self._table = tokenizer, table
         tokenizer.no_padding()
         tokenizer.enable_truncation(MAX_TOKENS)
@@ -28,9 +27,7 @@ class QuickEncoder:
     def if_at_hand(cls, name: str) -> "QuickEncoder | None":
         """None leaves it to `Encoder` to fetch the files, convert them, or say what is wrong."""
         try:
-            with safe_open(_file(name, "model.safetensors"), "pt") as weights:
-                [key] = (k for k in weights.keys() if k.endswith("word_embeddings.weight"))  # noqa: SIM118
-                table = weights.get_tensor(key).float()
+            table = TokenTable(_file(name, "model.safetensors"), "word_embeddings.weight")
             tokenizer = Tokenizer.from_file(_file(name, "tokenizer.json"))
         except Exception:  # The tokenizer raises nothing narrower.
             return None
@@ -40,15 +37,9 @@ class QuickEncoder:
     def quick(self, texts: Sequence[str]) -> Floats:
         def encode(sides: list[str]) -> torch.Tensor:
             encoded = self._tokenizer.encode_batch_fast(sides, add_special_tokens=False)
-            return token_means([side.ids for side in encoded], self._table)
+            return self._table.look_up([side.ids for side in encoded]).means()
 
         return by_sides(texts, encode)
-
-
-def token_means(tokens: list[list[int]], table: torch.Tensor) -> torch.Tensor:
-    flat = torch.from_numpy(np.fromiter(chain.from_iterable(tokens), np.int64))
-    starts = torch.tensor([0, *map(len, tokens[:-1])]).cumsum(0)
-    return functional.embedding_bag(flat.to(table.device), table, starts.to(table.device)).cpu()
 
 
 @torch.inference_mode()

@@ -33,6 +33,14 @@ class ProfileFolder:
         return self.path / "embeddings.sqlite"
 
     @property
+    def paper_embeddings(self) -> Path:
+        return self.path / "paper-embeddings.sqlite"
+
+    @property
+    def vectors(self) -> Path:
+        return self.path / "vectors.npz"
+
+    @property
     def neighbours(self) -> Path:
         return self.path / "neighbours.npz"
 

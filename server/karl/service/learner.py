@@ -7,12 +7,14 @@ import numpy as np
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import Cards, Reviews
 from karl.history.store import Store
+from karl.models.interface import LiveModel
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.look_alikes import answers_since_alike
 from karl.policies.scoring import Aim, scorer
 from karl.service.outlook import Rehearsal, played_cards
 from karl.service.taken_in import UNDO_REACH, TakenIn
 from karl_shared.messages import ALIKE_WITHIN, Outlook, OutlookRequest, Ranking, RankRequest
+from karl_shared.settings import DEFAULT_MODEL, ModelName
 
 if TYPE_CHECKING:
     from karl.models.karl import KarlModel
@@ -32,9 +34,17 @@ class Rankings(NamedTuple):
 class Learner:
     """Not safe to share between threads."""
 
-    def __init__(self, cards: Cards, model: "KarlModel", reviews: Reviews) -> None:
-        self.cards = cards
-        self.model = model
+    def __init__(
+        self,
+        cards: Cards,
+        default: "KarlModel",
+        reviews: Reviews,
+        chosen: tuple[ModelName, LiveModel] | None = None,
+    ) -> None:
+        """With another model chosen to predict, the default one still finds similar cards."""
+        self.cards, self.default = cards, default
+        self.name, self.model = chosen or (DEFAULT_MODEL, default)
+        self._models = [default, self.model] if chosen else [self.model]
         self._textless = np.array([not text for text in cards.texts], bool)
         self._taken = TakenIn(len(cards), reviews[:0])
         # Apart, so that undoing one of the latest does not replay the rest.
@@ -63,7 +73,8 @@ class Learner:
         if self._taken.last_id > self._true_until:
             self._taken.drop_after(self._true_until)
             count = len(self._taken)
-            self.model.observe(self._taken.latest(count - self.model.rewind(count)))
+            for model in self._models:
+                model.observe(self._taken.latest(count - model.rewind(count)))
         # A card's earlier rows say whether it had been reset.
         rows = store.revlog_of_cards_reviewed(self._true_until, until)
         if len(rows):
@@ -75,7 +86,7 @@ class Learner:
     def find_neighbours(self, card_ids: list[int]) -> None:
         """Ahead of need, as it is the slow part of a card's first ranking."""
         rows = self.cards.rows(card_ids)
-        self.model.neighbours(rows[rows >= 0])
+        self.default.neighbours(rows[rows >= 0])
 
     def rank(self, request: RankRequest) -> Rankings:
         at = self.not_before_last_review(request.at)
@@ -136,10 +147,11 @@ class Learner:
     def _alike(self, rows: Ints, recent: Ints) -> list[tuple[int, int]]:
         if not len(recent):
             return []
-        ago = answers_since_alike(rows, self.model.neighbours(rows), self.cards.note, recent)
+        ago = answers_since_alike(rows, self.default.neighbours(rows), self.cards.note, recent)
         ids = self.cards.ids[rows[ago > 0]]
         return list(zip(ids.tolist(), ago[ago > 0].tolist(), strict=True))
 
     def _take_in(self, reviews: Reviews) -> None:
-        self.model.observe(reviews)
+        for model in self._models:
+            model.observe(reviews)
         self._taken.add(reviews)

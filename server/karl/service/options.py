@@ -7,3 +7,4 @@ from dataclasses import dataclass
 class ModelOptions:
     encoder: str | None = None  # None for the default, whose module is slow to import.
     device: str = "auto"
+    managed: bool = False  # By the add-on, which keeps it offline unless the user agrees.

@@ -4,17 +4,21 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 
+from karl.history.history import History
 from karl.history.store import LAST_ID, DamagedStoreError, Store
+from karl.service.background import Report
 from karl.service.folders import ProfileFolder
 from karl.service.heap import give_back
 from karl.service.insight.dashboard import Renewal
 from karl.service.learner import Learner
 from karl.service.options import ModelOptions
-from karl.service.upkeep import Report, training_is_due
-from karl.service.worker import Worker
+from karl.service.upkeep import Chore, learn, training_is_due
+from karl.service.worker import Task, Worker
 from karl_shared.errors import KarlError
 from karl_shared.messages import (
     Changes,
@@ -25,6 +29,7 @@ from karl_shared.messages import (
     RankRequest,
     Status,
 )
+from karl_shared.settings import ModelName
 
 _NEXT_PART_SECONDS = 30  # How long a promise of `more` holds indexing back.
 _INDEX_RETRY_SECONDS = 30
@@ -48,7 +53,7 @@ class Profile:
         self._learner: Learner | None = None
         self._ranked: set[int] = set()  # Cards, which the next model should be ready for.
         self._closed = False
-        self.renewal = Renewal(folder, options)
+        self.renewal = Renewal(folder, options, worker)
         self.built = 0.0  # When the learner was.
         self.damaged = False  # Closing the profile will then set its store aside.
 
@@ -60,7 +65,7 @@ class Profile:
         self._first_change_while_indexing = LAST_ID
         self._indexed_weights = self._folder.weights_version()
 
-        self._full_tier_wanted = False
+        self._chore: Chore | None = None  # What the learner lacks.
         self._upkeep: Report | None = None  # The latest news of the upkeep under way.
         self._upkeep_after = 0.0
         self._upkeep_failure = ""
@@ -73,14 +78,16 @@ class Profile:
     def apply(self, changes: Changes) -> Status:
         with self._lock:
             applied = self._store.apply(changes)
-            self._outdated |= applied.cards_changed
+            self._outdated |= applied.cards_changed or applied.model_changed
+            if applied.model_changed:
+                self._upkeep_after, self._upkeep_failure = 0.0, ""
             if (first := applied.first_changed_review) is not None:
                 self._first_change_while_indexing = min(self._first_change_while_indexing, first)
                 if self._learner:
                     self._learner.revlog_changed(first)
             if changes.more:
                 self._index_after = time.monotonic() + _NEXT_PART_SECONDS
-            elif applied.cards_changed or not self._index_failure:
+            elif applied.cards_changed or applied.model_changed or not self._index_failure:
                 self._index_after = 0.0
             return self.status()
 
@@ -88,7 +95,7 @@ class Profile:
         with self._lock:
             self._start_due_work()
             if self._learner:
-                return Status("ready", self._background_news())
+                return Status("ready", self._background_news(), self._learner.name)
             if self._index_failure:
                 return Status("failed", self._index_failure)
             waiting = "Waiting for the collection"
@@ -151,31 +158,31 @@ class Profile:
                 self._first_change_while_indexing = LAST_ID
                 self._indexed_weights = self._folder.weights_version()
                 threading.Thread(target=self._index, daemon=True).start()
-        elif self._learner and now >= self._upkeep_after and self._needs_upkeep():
-            self._upkeep = Report("working", "Starting background work")
-            self._worker.submit(self._folder, self._hear, lambda: not self._closed)
+        elif self._learner and now >= self._upkeep_after and not self._upkeep:
+            self._start_upkeep()
 
-    def _needs_upkeep(self) -> bool:
-        return not self._upkeep and (self._full_tier_wanted or training_is_due(self._store))
+    def _start_upkeep(self) -> None:
+        if chore := self._chore or (learn if training_is_due(self._store) else None):
+            self._upkeep = Report("working", "Starting background work")
+            work = partial(chore, self._folder, self._options)
+            self._worker.submit(Task(work, self._hear, lambda: not self._closed))
 
     def _index(self) -> None:
         """Builds a new learner while the old one goes on serving."""
         try:
-            from karl.service.indexing import index_profile  # torch takes seconds to import.
-
-            learner, complete = index_profile(
-                self._folder, self._options, time.time(), self._show_progress
-            )
-            with self._lock:
-                likely = list(self._ranked)
-            learner.find_neighbours(likely)
-            with self._lock:
-                self._raise_if_closed()
-                learner.revlog_changed(self._first_change_while_indexing)
-                self._learner, self._full_tier_wanted = learner, not complete
-                self._indexing, self._index_failure, self.built = False, "", time.time()
-                self._start_due_work()
-            give_back()
+            with self._worker.held():
+                learner, chore = self._built()
+                with self._lock:
+                    likely = list(self._ranked)
+                learner.find_neighbours(likely)
+                with self._lock:
+                    self._raise_if_closed()
+                    learner.revlog_changed(self._first_change_while_indexing)
+                    self._learner, self._chore = learner, chore
+                    self._indexing, self._index_failure, self.built = False, "", time.time()
+                    self.renewal.prepare(max(self._store.review_counts()[0], len(learner.cards)))
+                    self._start_due_work()
+                give_back()
         except _ClosedError:
             pass
         except (KarlError, OSError) as error:
@@ -185,6 +192,16 @@ class Profile:
         except Exception as error:
             log.exception("Indexing failed")
             self._fail(f"Indexing failed with {type(error).__name__}: see the server's log")
+
+    def _built(self) -> tuple[Learner, Chore | None]:
+        def read() -> tuple[History, ModelName]:
+            with closing(Store(self._folder.store)) as store:
+                return store.history().before(time.time()), store.model()
+
+        with ThreadPoolExecutor(1) as reader:  # Meanwhile, torch takes a second to import.
+            stored = reader.submit(read)
+            from karl.service.indexing import index_profile
+        return index_profile(self._folder, self._options, *stored.result(), self._show_progress)
 
     def _fail(self, reason: str) -> None:
         with self._lock:
@@ -205,12 +222,9 @@ class Profile:
             if report.kind == "working":
                 self._upkeep = report
                 return
-            if report.kind == "embedded":
-                self._outdated, self._full_tier_wanted = True, False
-            elif report.kind == "finished":
-                self._upkeep, self._upkeep_failure = None, ""
-                self._outdated |= self._full_tier_wanted  # An earlier job may have filled it.
-            else:
-                self._upkeep, self._upkeep_failure = None, report.detail
+            self._upkeep, self._upkeep_failure = None, report.detail
+            if report.kind == "finished":
+                self._outdated |= bool(self._chore)
+            elif report.kind == "failed":
                 self._upkeep_after = time.monotonic() + _UPKEEP_RETRY_SECONDS
             self._start_due_work()

@@ -20,7 +20,7 @@ class Profiles:
 
     def __init__(self, options: ModelOptions) -> None:
         self._options = options
-        self._worker = Worker(options)
+        self._worker = Worker()
         self._lock = threading.Lock()
         self._open: dict[ProfileFolder, Profile] = {}  # The least recently used first.
         self._users: Counter[ProfileFolder] = Counter()

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from karl.history.store import Store
 from karl.service.folders import ProfileFolder
-from karl.service.indexing import fill_full_tier, index_profile, train_profile
+from karl.service.indexing import index_profile, train_profile
 from karl.service.options import ModelOptions
+from karl.service.upkeep import read_closely
 from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
 from karl_shared.records import AGAIN, DAY_SECONDS, GOOD, CardRecord, ReviewRecord
 
@@ -23,8 +24,8 @@ def trial_run(options: ModelOptions) -> None:
         folder.create()
         with closing(Store(folder.store)) as store:
             store.apply(Changes(0, cards, review_days=list(map(_day, range(_DAYS)))))
-            fill_full_tier(folder, options, lambda done, total: None)
-            learner, _ = index_profile(folder, options, now, lambda done, total: None)
+            read_closely(folder, options, lambda detail: None)
+            learner, _ = index_profile(folder, options, store.history(), "karl")
             store.apply(Changes(0, review_days=[_day(_DAYS, _CARD_IDS)]))
             learner.catch_up(store, now)
             learner.rank(RankRequest(now, _CARD_IDS, showing=_CARD_IDS[0], timed=True))

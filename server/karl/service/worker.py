@@ -1,74 +1,116 @@
-"""Runs upkeep in a process of its own, one profile at a time. With no work there is no process."""
+"""Runs slow work in a process of its own, one task at a time. With no work there is no process."""
 
 import logging
 import multiprocessing
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
+from typing import NamedTuple
 
-from karl.service import upkeep
-from karl.service.folders import ProfileFolder
-from karl.service.options import ModelOptions
-from karl.service.upkeep import Report
-
-Listener = Callable[[Report], None]
+from karl.service import background
+from karl.service.background import Report, Work
 
 log = logging.getLogger(__name__)
 
 
+class Task(NamedTuple):
+    """The listener's last report is never "working", and comes after the process has gone."""
+
+    work: Work
+    listener: Callable[[Report], None]
+    wanted: Callable[[], bool]  # If not when its turn comes, it is dropped with no report.
+    pressing: bool = False  # Someone is waiting for it.
+
+
 class Worker:
-    def __init__(self, options: ModelOptions) -> None:
-        self._options = options
-        self._queue = ThreadPoolExecutor(max_workers=1)
-        self._lock = threading.Lock()
+    """A task is stopped for more pressing work, so that their memory never adds up."""
+
+    def __init__(self) -> None:
+        self._change = threading.Condition()
+        self._tasks: deque[Task] = deque()
         self._process: BaseProcess | None = None
-        self._closed = False
+        self._holds = 0
+        self._pressing = self._stopped = self._closed = False
+        self._thread = threading.Thread(target=self._attend, daemon=True)
+        self._thread.start()
 
-    def submit(self, folder: ProfileFolder, listener: Listener, wanted: Callable[[], bool]) -> None:
-        """The listener's last report is "finished" or "failed", after the process has gone.
+    def submit(self, task: Task) -> None:
+        with self._change:
+            if task.pressing:
+                self._tasks.appendleft(task)
+                if not self._pressing:
+                    self._stop()
+            else:
+                self._tasks.append(task)
+            self._change.notify_all()
 
-        Work that is no longer wanted when its turn comes is dropped, with no report.
-        """
-        with self._lock:
-            if not self._closed:
-                self._queue.submit(lambda: self._attend(folder, listener) if wanted() else None)
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """There is no process within the block."""
+        with self._change:
+            self._holds += 1
+            self._stop()
+            self._change.wait_for(lambda: not self._process)
+        try:
+            yield
+        finally:
+            with self._change:
+                self._holds -= 1
+                self._change.notify_all()
 
     def close(self) -> None:
-        with self._lock:
+        with self._change:
             self._closed = True
-            if self._process:
-                self._process.terminate()
-        self._queue.shutdown(cancel_futures=True)
+            self._stop()
+            self._change.notify_all()
+        self._thread.join()
 
-    def _attend(self, folder: ProfileFolder, listener: Listener) -> None:
-        try:
-            ending = self._run(folder, listener)
-        except OSError as error:
-            ending = Report("failed", f"Cannot start the background process: {error}")
-        if self._closed:
-            return
-        if ending.kind == "failed":
-            log.warning("Background work failed: %s", ending.detail)
-        listener(ending)
+    def _stop(self) -> None:
+        if self._process:
+            self._stopped = True
+            self._process.terminate()
 
-    def _run(self, folder: ProfileFolder, listener: Listener) -> Report:
+    def _attend(self) -> None:
+        while True:
+            with self._change:
+                self._change.wait_for(lambda: self._closed or (self._tasks and not self._holds))
+                if self._closed:
+                    return
+                task = self._tasks.popleft()
+            ending = self._run(task) if task.wanted() else None
+            if ending and not self._closed:
+                if ending.kind == "failed":
+                    log.warning("Background work failed: %s", ending.detail)
+                try:
+                    task.listener(ending)
+                except Exception:
+                    log.exception("The end of background work went unheeded")
+
+    def _run(self, task: Task) -> Report:
         context = multiprocessing.get_context("spawn")  # A fork would inherit torch's threads.
-        reports, theirs = context.Pipe(duplex=False)
-        process = context.Process(target=upkeep.run, args=(folder, self._options, theirs))
-        ending = Report("failed", "The background process stopped unexpectedly")
-        with self._lock, theirs:
-            if self._closed:
-                return ending
-            process.start()
-            self._process = process
-        with reports, suppress(EOFError):
+        try:
+            reports, theirs = context.Pipe(duplex=False)
+            process = context.Process(target=background.run, args=(task.work, theirs))
+            with self._change, theirs:
+                if self._closed or self._holds:
+                    return Report("stopped")
+                process.start()
+                self._process, self._pressing, self._stopped = process, task.pressing, False
+        except OSError as error:
+            return Report("failed", f"Cannot start the background process: {error}")
+        ending = None
+        with reports, suppress(EOFError, OSError):
             while True:
                 report = Report._make(reports.recv_bytes().decode().split("\n", 1))
-                if report.kind in ("finished", "failed"):
-                    ending = report
+                if report.kind == "working":
+                    task.listener(report)
                 else:
-                    listener(report)
+                    ending = report
         process.join()
-        return ending
+        with self._change:
+            self._process = None
+            self._change.notify_all()
+            lost = Report("failed", "The background process stopped unexpectedly")
+            return ending or (Report("stopped") if self._stopped else lost)

@@ -4,13 +4,14 @@ Habits are a logistic regression on top of the network's logit, one for unseen c
 seen, fitted by an extended Kalman filter.
 """
 
+import sys
 from math import exp
 
 import numpy as np
 import torch
 
 from karl.arrays import Bools, Floats, Ints
-from karl.compiled import compiled
+from karl.compiled import compiled, compiled_in_place
 from karl.models.karl.network import HABITS, Inputs, Network
 
 # Two filters take turns to start afresh, and the older one speaks. So habits depend on at most
@@ -28,11 +29,14 @@ class Habits:
     the wrong way.
     """
 
-    def __init__(self, turn: int = 0) -> None:
+    def __init__(self, turn: int = 0, last: int = sys.maxsize) -> None:
+        """From review `turn` up to `last`. A filter that would never speak between them rests."""
         self.turn = turn
+        self._older_from = turn + WINDOW if turn else 0
+        self._younger_until = (last - 1) // WINDOW * WINDOW
         self.latest = self.in_use = np.zeros((2, HABITS), np.float32)
-        self._weights = np.zeros((2, 2, HABITS))
-        self._covariance = np.tile(_PRIOR_VARIANCE * np.eye(HABITS), (2, 2, 1, 1))
+        self._weights = np.zeros((2, 2, HABITS), np.float32)
+        self._covariance = np.tile(_PRIOR_VARIANCE * np.eye(HABITS, dtype=np.float32), (2, 2, 1, 1))
 
     @staticmethod
     def first_needed(known: int) -> int:
@@ -51,7 +55,8 @@ class Habits:
                 a.cpu().numpy() for a in network.linearised(x.to(network.mean.device))
             )
             kinds = np.where(x.same_day[:, 0].numpy(), -1, x.rating.numpy() > 0)
-            filters = self._weights, self._covariance, self.turn + start
+            awake = self._older_from, self._younger_until
+            filters = self._weights, self._covariance, self.turn + start, *awake
             _filter(*filters, kinds, logits, slopes, passed[part], trail[start + 2 :])
         self.turn += len(passed)
         self.in_use, self.latest = trail[-2:].copy()
@@ -82,21 +87,24 @@ def _filter(
     weights: Floats,
     covariance: Floats,
     turn: int,
+    older_from: int,
+    younger_until: int,
     kinds: Ints,
     logits: Floats,
     slopes: Floats,
     passed: Bools,
     trail: Floats,
 ) -> None:
-    gain = np.empty(HABITS)
+    gain = np.empty(HABITS, np.float32)
     for i, kind in enumerate(kinds):
         younger = (turn + i) // WINDOW % 2
         if (turn + i) % WINDOW == 0:
             weights[younger] = covariance[younger] = 0.0
             for axis in range(HABITS):
                 covariance[younger, :, axis, axis] = _PRIOR_VARIANCE
-        if kind >= 0:
-            for age in range(2):
+        for age in range(2):
+            awake = turn + i < younger_until if age == younger else turn + i >= older_from
+            if awake and kind >= 0:
                 _step(
                     weights[age, kind], covariance[age, kind], logits[i], slopes[i], passed[i], gain
                 )
@@ -105,13 +113,13 @@ def _filter(
                 trail[i, seen, axis] = weights[1 - younger, seen, axis]
 
 
-@compiled
+@compiled_in_place
 def _step(
     weights: Floats, covariance: Floats, logit: float, slope: Floats, passed: bool, gain: Floats
 ) -> None:
     spread = 0.0
     for i in range(HABITS):
-        total = 0.0
+        total = np.float32(0)
         for j in range(HABITS):
             total += covariance[i, j] * slope[j]
         gain[i] = total
@@ -122,7 +130,7 @@ def _step(
     damping = 1 / (1 + variance * spread)
     for i in range(HABITS):
         weights[i] += damping * gain[i] * (passed - expected)
-        shrink = damping * variance * gain[i]
+        shrink = np.float32(damping * variance * gain[i])
         for j in range(HABITS):
             covariance[i, j] -= shrink * gain[j]
         covariance[i, i] += _DRIFT * _PRIOR_VARIANCE

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from karl.arrays import Floats, Ints
+from karl.arrays import Ints
 from karl.history.history import Cards, History
 from karl.models.karl.features import Features, Related, empty_features
 from karl.models.karl.network import Inputs, inputs_at
 from karl.models.karl.replay import Answers, describe_outcomes, replay
 from karl.models.karl.state import State, empty_state, layout_of
-from karl.retrieval.neighbours import Neighbours, StudiedIndex, has_text
+from karl.retrieval.neighbours import Neighbours, StudiedIndex
+from karl.retrieval.shortening import Vectors, has_text
 from karl_shared.records import DAY_SECONDS
 
 _NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0))
@@ -20,12 +21,12 @@ class Memory:
     """Cards whose vector is zero count as having no text."""
 
     def __init__(
-        self, cards: Cards, day_origin: float, vectors: Floats, index: StudiedIndex | None = None
+        self, cards: Cards, day_origin: float, vectors: Vectors, index: StudiedIndex | None = None
     ) -> None:
         self.day_origin = day_origin
         self._index = index or StudiedIndex(vectors)
         self.vectors = self._index.vectors
-        self._layout = layout_of(cards, has_text(vectors))
+        self._layout = layout_of(cards, has_text(self.vectors))
         self.clear()
 
     def clear(self) -> None:
@@ -85,7 +86,7 @@ class Memory:
         return self._state.studied[: self._state.learner["studied"][0]]
 
 
-def past_inputs(history: History, vectors: Floats, asked: Ints, known: Ints) -> Inputs:
+def past_inputs(history: History, vectors: Vectors, asked: Ints, known: Ints) -> Inputs:
     """For the reviews at `asked`, what the model saw after the first `known` reviews."""
     memory = Memory(history.cards, history.day_origin, vectors)
     return memory.take_in(Answers.of(history.reviews), asked, known)

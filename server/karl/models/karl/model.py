@@ -16,6 +16,7 @@ from karl.models.karl.memory import Memory
 from karl.models.karl.network import Network, inputs_at
 from karl.models.karl.replay import Answers
 from karl.retrieval.neighbours import Neighbours, StudiedIndex
+from karl.retrieval.shortening import Vectors
 from karl_shared.records import AGAIN, GOOD
 
 _UNDO_DEPTH = 30  # As in Anki.
@@ -28,7 +29,7 @@ class KarlModel:
         self,
         cards: Cards,
         day_origin: float,
-        vectors: Floats,
+        vectors: Vectors,
         network: Network,
         index: StudiedIndex | None = None,
     ) -> None:

@@ -12,6 +12,7 @@ from karl.history.history import History
 from karl.models.karl.habits import Habits, predict
 from karl.models.karl.memory import past_inputs
 from karl.models.karl.network import Inputs, Network
+from karl.retrieval.shortening import Vectors
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Past:
     passed: Bools
 
     @classmethod
-    def of(cls, history: History, vectors: Floats, first: int = 0) -> "Past":
+    def of(cls, history: History, vectors: Vectors, first: int = 0) -> "Past":
         asked = np.arange(first, len(history.reviews))
         return cls(
             first, past_inputs(history, vectors, asked, asked), history.reviews.passed[asked]
@@ -37,7 +38,7 @@ class Past:
         """What the live model says of each input after its `known` count of reviews."""
         first = Habits.first_needed(int(known[0]))
         lessons = self.between(first, int(known[-1]))
-        trail = Habits(first).learn(network, lessons.inputs, lessons.passed)
+        trail = Habits(first, int(known[-1])).learn(network, lessons.inputs, lessons.passed)
         return predict(network, inputs, trail, known - first)[:, 0]
 
     def importance(self) -> Tensor:

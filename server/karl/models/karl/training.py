@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from karl.arrays import Floats
 from karl.history.history import History
 from karl.models.karl.network import Network
 from karl.models.karl.past import Past
 from karl.models.karl.weights import load_weights
 from karl.models.loss import log_loss
+from karl.retrieval.shortening import Vectors
 
 FEWEST_REVIEWS = 400
-_MOST_REVIEWS = 50_000  # The most recent; older ones still shape each card's state.
+_MOST_REVIEWS = 20_000  # The most recent; older ones still shape each card's state.
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3000
 _STEPS, _BATCH, _RATE = 60, 256, 2e-3
 _PULL = 1500.0  # Toward the pretrained weights, against the summed loss of all reviews.
@@ -34,7 +34,7 @@ class Trial:
 
 
 def personalise(
-    history: History, vectors: Floats, current: Network, prior: Network | None = None
+    history: History, vectors: Vectors, current: Network, prior: Network | None = None
 ) -> Trial:
     """Fine-tune `prior`, or else the shipped weights, and try the result against `current`."""
     count = len(history.reviews)

@@ -29,7 +29,7 @@ def explain(learner: Learner, store: Store, request: WhyRequest) -> Why | None:
     recall, unseen = left[0], not learner.studied[row[0]]
     without = left * (not unseen)  # As the gain policy has it.
     gains = delta_scores(recall, without, passed, failed)
-    near = model.neighbours(row)
+    near = learner.default.neighbours(row)
     weighed = near.cards[0, near.similarity[0] > near.similarity[0, -1]]
     return Why(
         recall=float(recall),

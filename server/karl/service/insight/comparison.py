@@ -16,6 +16,7 @@ from karl.models.karl.network import Network
 from karl.models.karl.past import Past
 from karl.models.loss import log_loss
 from karl.models.protocol import SEEN, blocks, scored_kinds, spans
+from karl.retrieval.shortening import Vectors
 from karl_shared.insight import FEWEST_SCORED, Comparison, Score
 
 _LATEST_REVIEWS = 20_000
@@ -33,13 +34,13 @@ def scored_places(history: History) -> Ints:
     return places[places >= len(history.reviews) - _LATEST_REVIEWS]
 
 
-def predict_with_both(history: History, vectors: Floats, shipped: Network) -> Predicted:
+def predict_with_both(history: History, vectors: Vectors, shipped: Network) -> Predicted:
     places = scored_places(history)
     karl = _by_karl(history, vectors, shipped, places)
     return Predicted(places, karl, _by_fsrs(history, places))
 
 
-def compare(history: History, vectors: Floats, shipped: Network) -> Comparison:
+def compare(history: History, vectors: Vectors, shipped: Network) -> Comparison:
     scored = history.reviews[scored_places(history)]
     passed, count, failures = scored.passed, len(scored), int((~scored.passed).sum())
     if count < FEWEST_SCORED or min(failures, count - failures) < _FEWEST_OF_EACH:
@@ -50,7 +51,7 @@ def compare(history: History, vectors: Floats, shipped: Network) -> Comparison:
     return Comparison(count, failures, float(scored.time[0]), *scores, margin)
 
 
-def _by_karl(history: History, vectors: Floats, network: Network, places: Ints) -> Floats:
+def _by_karl(history: History, vectors: Vectors, network: Network, places: Ints) -> Floats:
     first, count = int(places[0]), len(history.reviews)
     past = Past.of(history, vectors, Habits.first_needed(first))
     return past.recall(network, past.between(first, count).inputs, np.arange(first, count))[

@@ -17,6 +17,7 @@ from karl.service.insight.known import known_over_time
 from karl.service.insight.pairs import failed_pairs
 from karl.service.insight.topics import find_clusters
 from karl.service.options import ModelOptions
+from karl.service.vectors import profile_vectors
 
 
 def renewed(
@@ -24,9 +25,8 @@ def renewed(
 ) -> Iterator[Figures]:
     """Yields as each part is replaced."""
     with closing(Store(folder.store)) as store:
-        history = indexing.before(store.history(), now)
-    with indexing.open_embeddings(folder.embeddings, options) as embeddings:
-        vectors = indexing.best_vectors(embeddings, history.cards.texts, None, gaps=True).values
+        history = store.history().before(now)
+    vectors = profile_vectors(folder, options, history.cards.texts).vectors
     cards, network = history.cards, indexing.profile_network(folder, options)
 
     model = KarlModel(cards, history.day_origin, vectors, network)
@@ -35,7 +35,7 @@ def renewed(
     model.observe(history.reviews)
     studied = np.bincount(history.reviews.card, minlength=len(cards)) > 0
     clusters, habits = find_clusters(cards, model.vectors, studied, model, now), model.habits
-    del model  # Each of the later parts holds a copy of the vectors too.
+    del model  # Each of the later parts builds its own state.
     yield (figures := replace(figures, clusters=clusters))
 
     known = known_over_time(history, vectors, network, habits, now)

@@ -1,15 +1,16 @@
 """Serves a profile's stored figures at once, and has them renewed in the background."""
 
 import logging
-import multiprocessing
 import threading
+import time
 from dataclasses import replace
-from multiprocessing.process import BaseProcess
+from functools import partial
 
+from karl.service.background import Report, Tell
 from karl.service.folders import ProfileFolder
 from karl.service.insight.figures import Figures, read_figures, write_figures
 from karl.service.options import ModelOptions
-from karl.service.upkeep import stay_in_background
+from karl.service.worker import Task, Worker
 from karl_shared.errors import KarlError
 
 _FRESH_SECONDS = 3600  # Recall falls even while nothing is studied.
@@ -24,54 +25,63 @@ log = logging.getLogger(__name__)
 class Renewal:
     """Safe to share between threads."""
 
-    def __init__(self, folder: ProfileFolder, options: ModelOptions) -> None:
-        self._folder, self._options = folder, options
+    def __init__(self, folder: ProfileFolder, options: ModelOptions, worker: Worker) -> None:
+        self._folder, self._options, self._worker = folder, options, worker
         self._lock = threading.Lock()
-        self._job: threading.Thread | BaseProcess | None = None
+        self._thread: threading.Thread | None = None
+        self._working = self._closed = False
         self._basis = ""  # Of the latest job.
+
+    def prepare(self, size: int) -> None:
+        """So that even the first dashboard of a large profile has its figures at once."""
+        with self._lock:
+            if size > _MOST_FOR_A_THREAD and not (self._basis or self._folder.figures.exists()):
+                self._start("unasked", size, time.time())
 
     def figures(self, basis: str, size: int, at: float, *, refresh: bool) -> tuple[Figures, bool]:
         """Those at hand, and whether newer ones are on their way."""
         with self._lock:
-            working = bool(self._job and self._job.is_alive())
             figures = read_figures(self._folder.figures)
-            if working:
-                return replace(figures, failure=""), True
             fresh = figures.basis == basis and abs(at - figures.at) < _FRESH_SECONDS
-            if not fresh and (refresh or not self._job):
+            if not (self._working or fresh) and (refresh or not self._basis):
                 self._start(basis, size, at)
+            if self._working:
                 return replace(figures, failure=""), True
-            if self._job and figures.basis != self._basis:
+            if self._basis and figures.basis != self._basis:
                 return replace(figures, failure=figures.failure or _STOPPED), False
             return figures, False
 
     def close(self) -> None:
-        with self._lock:
-            if isinstance(self._job, BaseProcess):
-                self._job.terminate()
-            elif self._job:
-                self._job.join()  # Exiting under a thread that is inside torch would abort.
+        self._closed = True
+        if self._thread:
+            self._thread.join()  # Exiting under a thread that is inside torch would abort.
 
     def _start(self, basis: str, size: int, at: float) -> None:
-        arguments = self._folder, self._options, basis, at
-        job: threading.Thread | BaseProcess
-        if size <= _MOST_FOR_A_THREAD:
-            job = threading.Thread(target=_renew, args=arguments, daemon=True)
+        work = partial(_renew, self._folder, self._options, basis, at)
+
+        def here() -> None:
+            try:
+                work(lambda detail: None)
+            finally:
+                hear(Report("finished"))
+
+        def hear(report: Report) -> None:
+            if report.kind == "stopped":
+                self._worker.submit(task)
+            else:
+                with self._lock:
+                    self._working = False
+
+        task = Task(work, hear, lambda: not self._closed, pressing=True)
+        self._working, self._basis = True, basis
+        if size > _MOST_FOR_A_THREAD:
+            self._worker.submit(task)
         else:
-            spawning = multiprocessing.get_context("spawn")
-            job = spawning.Process(target=_renew_in_background, args=arguments, daemon=True)
-        job.start()
-        self._job, self._basis = job, basis
+            self._thread = threading.Thread(target=here, daemon=True)
+            self._thread.start()
 
 
-def _renew_in_background(
-    folder: ProfileFolder, options: ModelOptions, basis: str, at: float
-) -> None:
-    stay_in_background()
-    _renew(folder, options, basis, at)
-
-
-def _renew(folder: ProfileFolder, options: ModelOptions, basis: str, at: float) -> None:
+def _renew(folder: ProfileFolder, options: ModelOptions, basis: str, at: float, tell: Tell) -> None:
     from karl.service.insight.computing import renewed
 
     figures = old = replace(read_figures(folder.figures), basis="", failure="")

@@ -8,6 +8,7 @@ from karl.models.karl.habits import predict
 from karl.models.karl.memory import Memory
 from karl.models.karl.network import Network, inputs_at
 from karl.models.karl.replay import Answers
+from karl.retrieval.shortening import Vectors
 from karl_shared.insight import Known
 from karl_shared.records import DAY_SECONDS
 
@@ -15,7 +16,7 @@ _MOST_POINTS, _MOST_CARDS = 60, 1500  # With more cards, a sample stands in.
 
 
 def known_over_time(
-    history: History, vectors: Floats, network: Network, habits: Floats, now: float
+    history: History, vectors: Vectors, network: Network, habits: Floats, now: float
 ) -> list[Known]:
     """At the start of each of some days, before its study has lifted recall, and now."""
     reviews, origin = history.reviews, history.day_origin

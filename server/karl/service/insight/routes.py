@@ -34,7 +34,7 @@ def insight_routes(
         with using(profile_id) as profile, profile.consulting() as (status, learner, _):
             if not learner:
                 return reply(Answer(status))
-            table, vectors = learner.cards, learner.model.vectors  # Neither ever changes.
+            table, vectors = learner.cards, learner.default.vectors  # Neither ever changes.
         return reply(Answer(status, cards.similar(table, vectors, asked.card_id)))
 
     @routes.post("/dashboard")
@@ -54,8 +54,9 @@ def _dashboard(profile: Profile, asked: DashboardRequest) -> Answer[Dashboard]:
         table, (reviews, _) = learner.cards, store.review_counts()
         at = learner.not_before_last_review(asked.at) + 0.001
         basis = f"{reviews} {learner.not_before_last_review(0)} {len(table)} {profile.built}"
-    size = max(reviews, len(table))
-    figures, working = profile.renewal.figures(basis, size, at, refresh=asked.refresh)
+    figures, working = profile.renewal.figures(
+        basis, max(reviews, len(table)), at, refresh=asked.refresh
+    )
     weakest, pairs = None, None
     if figures.clusters is not None:
         weakest = topics.weakest(figures.clusters, table, asked.suspended)

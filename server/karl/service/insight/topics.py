@@ -11,8 +11,8 @@ import numpy as np
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import Cards
 from karl.models.interface import StudentModel
-from karl.retrieval.neighbours import has_text
 from karl.retrieval.search import nearest
+from karl.retrieval.shortening import has_text
 from karl.service.insight.cards import shortened
 from karl_shared.insight import Topic
 

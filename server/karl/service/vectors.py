@@ -1,0 +1,84 @@
+"""Which vectors a history is given, and a profile's copy of them, ready for retrieval."""
+
+import hashlib
+import logging
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from karl.arrays import Floats
+from karl.history.history import History
+from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings, Progress, Tier
+from karl.retrieval.shortening import Shortened, shortened
+from karl.service.folders import ProfileFolder, file_cache
+from karl.service.heap import give_back
+from karl.service.options import ModelOptions
+from karl_shared.atomic import replacing
+
+# While this few texts lack a full vector, they go without one and the rest keep theirs.
+_FEW_TEXTS, _FEW_SHARE = 500, 0.1
+
+log = logging.getLogger(__name__)
+
+
+class ProfileVectors(NamedTuple):
+    vectors: Shortened
+    complete: bool  # Every text has its full-tier vector.
+    unsaved_as: str | None  # What they were made from, unless the profile's copy holds them.
+
+
+def open_embeddings(cache: Path, options: ModelOptions) -> closing[Embeddings]:
+    return closing(Embeddings(options.encoder or DEFAULT_ENCODER, cache, options.device))
+
+
+def file_vectors(
+    home: Path, history: History, options: ModelOptions, progress: Progress | None
+) -> Floats:
+    """The full tier if it is cached, or else the quick one. Never runs the transformer."""
+    texts = history.cards.texts
+    with open_embeddings(file_cache(home), options) as embeddings:
+        tier: Tier = "quick" if embeddings.missing(texts, "full") else "full"
+        return embeddings.vectors(texts, tier, progress)
+
+
+def profile_vectors(
+    folder: ProfileFolder, options: ModelOptions, texts: list[str], progress: Progress | None = None
+) -> ProfileVectors:
+    """The same, except that a few texts may go without, as the profile's upkeep will read them."""
+    with open_embeddings(folder.embeddings, options) as embeddings:
+        missing = set(embeddings.missing(texts, "full"))
+        few = len(missing) <= min(_FEW_TEXTS, _FEW_SHARE * len(set(texts)))
+        tier: Tier = "full" if few else "quick"
+        wanted = ["" if few and text in missing else text for text in texts]
+        about = _digest([embeddings.recipe(tier), *wanted, *(sorted(missing) if few else ())])
+        with suppress(Exception), np.load(folder.vectors) as saved:  # Its format has checksums.
+            if saved["arr_0"] == about:
+                return ProfileVectors(Shortened(saved["arr_1"]), not missing, None)
+        embeddings.fill(wanted, tier, progress)
+    give_back()  # The encoder's memory, before the vectors take theirs.
+    with open_embeddings(folder.embeddings, options) as embeddings:
+        return ProfileVectors(shortened(embeddings.vectors(wanted, tier)), not missing, about)
+
+
+def keep_vectors(
+    folder: ProfileFolder, options: ModelOptions, texts: list[str], found: ProfileVectors
+) -> None:
+    """Saves these, and erases those of any other text, since a vector can be turned into text."""
+    if not found.unsaved_as:
+        return
+    for stale in folder.path.glob(f"{folder.vectors.name}*"):
+        stale.unlink()
+    with open_embeddings(folder.embeddings, options) as embeddings:
+        embeddings.keep_only(texts)
+    try:
+        with replacing(folder.vectors) as file:
+            np.savez(file, found.unsaved_as, found.vectors.values)
+    except OSError as error:
+        log.warning("The vectors could not be saved: %s", error)
+
+
+def _digest(texts: list[str]) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(texts)).hexdigest()
