@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from karl.cli.options import Device, Encoder
+from karl.cli.profiles import Profile, chosen_profiles
 from karl.cli.progress import progress_bar
-from karl.service.folders import ProfileFolder, stored_profiles
+from karl.service.folders import ProfileFolder
 from karl.service.options import ModelOptions
 from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
@@ -24,9 +25,7 @@ def train(
     out: Annotated[
         Path | None, typer.Option(metavar="WEIGHTS", help="Where FILE's weights are written.")
     ] = None,
-    profile: Annotated[
-        str | None, typer.Option(metavar="ID", help="Only this stored profile.")
-    ] = None,
+    profile: Profile = None,
     encoder: Encoder = None,
     device: Device = "auto",
 ) -> None:
@@ -37,19 +36,7 @@ def train(
     elif file or out:
         raise KarlError("FILE and --out go together, and without --profile")
     else:
-        _train_profiles(_chosen_profiles(profile), options)
-
-
-def _chosen_profiles(profile: str | None) -> list[ProfileFolder]:
-    stored = stored_profiles(karl_home())
-    if not stored:
-        raise KarlError(
-            f"{karl_home()} holds no profile yet: study with the add-on, or give FILE and --out"
-        )
-    if chosen := [folder for folder in stored if profile in (None, folder.id)]:
-        return chosen
-    ids = ", ".join(folder.id for folder in stored)
-    raise KarlError(f"There is no profile {profile}. The stored ones: {ids}")
+        _train_profiles(chosen_profiles(profile, ", or give FILE and --out"), options)
 
 
 def _train_profiles(folders: list[ProfileFolder], options: ModelOptions) -> None:
