@@ -24,7 +24,7 @@ from addon.runtime.platforms import PLATFORMS, PYTHON, Platform
 from build_addon import ROOT, download_wheels
 
 # Only the commands that read files or do research import these.
-NOT_SERVED = {"anki", "joblib", "matplotlib", "pandas", "pyarrow", "scipy", "zstandard"}
+NOT_SERVED = {"anki", "joblib", "matplotlib", "pandas", "scipy", "zstandard"}
 _FOR_PROXIES = "socksio"  # The encoder's download needs it behind a SOCKS proxy.
 
 

@@ -1,5 +1,6 @@
 """A seeded learner with topics, siblings and textless cards, and vectors to match."""
 
+import csv
 from dataclasses import replace
 
 import numpy as np
@@ -35,3 +36,15 @@ def answer(card, at, rating, seconds=np.nan, hint=0):
 
 def with_reviews(history, **columns):
     return replace(history, reviews=replace(history.reviews, **columns))
+
+
+def write_log(path, users, flip=()):
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["user_id", "card_id", "reviewed_at", "rating"])
+        for seed, user in enumerate(users):
+            reviews = made_up_learner(seed, reviews=500)[0].reviews
+            ratings = np.where(reviews.passed, 1, 3) if user in flip else reviews.rating
+            times = reviews.ids.astype("datetime64[ms]")
+            writer.writerows(zip([user] * 500, reviews.card, times, ratings, strict=True))
+    return path

@@ -60,8 +60,10 @@ class RuntimeFolder:
     def remove_study_data(self) -> None:
         """By name, as KARL_HOME may be a folder that holds other things."""
         home = self.home
-        for folder in (self.profiles, home / "cache", home / PLACES, self.setup_log.parent):
+        for folder in (self.profiles, home / PLACES, self.setup_log.parent):
             remove_folder(folder)
+        for name in ("cache", "exports"):
+            remove_folder(home / name)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

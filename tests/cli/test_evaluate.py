@@ -1,6 +1,5 @@
 import csv
 import json
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,25 +8,14 @@ import torch
 from karl.history.anki_file import load_history
 from karl.history.history import History
 from karl.history.study_log import read_study_log
+from karl.models.catalogue import family_of
+from karl.models.family import Setup
 from karl.models.karl import load_weights
 from karl.models.karl.past import fingerprint
-from karl.research.predictors import predict_with_karl
-from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+from karl.research.predictors import predict
 from karl_shared.messages import RankRequest
-from tests.made_up_learner import made_up_learner
+from tests.made_up_learner import write_log
 from tests.study_records import CARDS, CREATED, changes, past_reviews
-
-
-def write_log(path, users, flip=()):
-    with path.open("w", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["user_id", "card_id", "reviewed_at", "rating"])
-        for seed, user in enumerate(users):
-            reviews = made_up_learner(seed, reviews=500)[0].reviews
-            ratings = np.where(reviews.passed, 1, 3) if user in flip else reviews.rating
-            times = reviews.ids.astype("datetime64[ms]")
-            writer.writerows(zip([user] * 500, reviews.card, times, ratings, strict=True))
-    return path
 
 
 def read_csv(path):
@@ -70,9 +58,7 @@ def test_the_shipped_weights_know_whom_they_were_trained_on(karl_data):
 def test_the_live_server_predicts_what_evaluate_does(live_server, tmp_path):
     rows = past_reviews(150)
     history = History.from_records(CARDS, rows, CREATED)
-    with closing(Embeddings(DEFAULT_ENCODER, tmp_path / "cache")) as embeddings:
-        vectors = embeddings.vectors(history.cards.texts, "full")
-    expected = predict_with_karl(history, vectors, load_weights()).p
+    expected = predict(family_of("karl", Setup(tmp_path / "cache")), history).p
 
     profile = live_server.profile()
     profile.send(changes(CARDS, rows[:25]))
@@ -126,3 +112,20 @@ def test_pretraining_repeats_and_keeps_each_learner_from_their_own_member(run, t
     for name, unchanged in ((learner, True), ("", False)):
         one, other = (load_weights(path, blind_to=name).weights[0] for path in (first, flipped))
         assert torch.equal(one, other) == unchanged
+
+
+def test_models_take_options_and_appear_under_the_name_given(run, tmp_path):
+    log, models = write_log(tmp_path / "log.csv", "a"), ["hlr", "leitner", "sm2", "mofacts"]
+    found = json.loads(run("evaluate", log, "--json", *(f"--model={m}" for m in models)).out)
+    assert list(found["learners"][0]["seen"]["models"]) == models
+    assert "no option 'q'" in run("evaluate", log, "--model", "karl-paper:q=1").exit
+    assert "--weights is for" in run("evaluate", log, "--model", "sm2", "--weights", log).exit
+    assert "no weights" in run("pretrain", log, "--model", "sm2", "--out", tmp_path / "w").exit
+
+
+def test_a_failed_run_leaves_earlier_predictions_as_they_were(run, tmp_path):
+    log, bad, out = write_log(tmp_path / "log.csv", "a"), tmp_path / "bad.apkg", tmp_path / "p.csv"
+    bad.write_text("not Anki's")
+    out.write_text("earlier")
+    assert "bad.apkg" in run("evaluate", log, bad, "--model", "sm2", "--predictions", out).exit
+    assert out.read_text() == "earlier"

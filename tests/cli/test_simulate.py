@@ -1,7 +1,5 @@
 import json
 
-import pytest
-
 from karl.research.simulation.baselines import BASELINES
 from tests.collection_builder import add_deck, add_notes
 
@@ -35,6 +33,8 @@ def test_too_small_a_collection_is_refused(run, blank_collection):
     blank_collection.reopen()
 
 
-@pytest.mark.parametrize("report", ["collection.anki2", "missing/out.html"])
-def test_a_report_that_could_not_be_written_is_refused_first(run, tmp_path, report):
-    assert "--report" in run("simulate", "--report", tmp_path / report).exit
+def test_mistakes_are_refused_first(run, sample_file, tmp_path):
+    assert "not a .html" in run("simulate", "--report", sample_file).exit
+    assert "also an input" in run("simulate", sample_file, "--report", sample_file).exit
+    assert "folder that exists" in run("simulate", "--report", tmp_path / "no" / "out.html").exit
+    assert "no model 'sm5'" in run("simulate", sample_file, "--model", "sm5").exit

@@ -133,3 +133,14 @@ def test_another_encoding_is_named(tmp_path):
 def test_real_logs(karl_data, name, learners, graded):
     histories = dict(read_study_log(karl_data / "logs" / f"{name}.parquet")).values()
     assert (len(histories), sum(len(each.reviews) for each in histories)) == (learners, graded)
+
+
+def test_hints_and_feedback_times(tmp_path):
+    path, header = tmp_path / "log.csv", "user_id,card_id,reviewed_at,rating,Hint,feedback_ms\n"
+    path.write_text(header + "1,1,2024-03-01,,,9\n1,1,2024-03-02,3,2,1500\n1,1,2024-03-03,1,,\n")
+    [(_, history)] = read_study_log(path)
+    assert history.reviews.hint.tolist() == [2, 0]
+    assert history.feedback_seconds.tolist() == [1.5, 0]
+    path.write_text(header + "1,1,2024-03-02,3,0.5,\n")
+    with pytest.raises(KarlError, match=r"row 2: hint '0\.5' is not 0, 1, 2"):
+        list(read_study_log(path))

@@ -1,5 +1,7 @@
 import itertools
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +10,9 @@ from hypothesis import strategies as st
 
 from karl.history.history import History
 from karl.models.calibration import calibration_error
-from karl.models.karl import load_weights
+from karl.models.catalogue import family_of
+from karl.models.family import Setup
+from karl.models.karl.family import Family, Options
 from karl.models.loss import log_loss
 from karl.models.protocol import (
     SAME_DAY,
@@ -20,15 +24,23 @@ from karl.models.protocol import (
     review_kinds,
 )
 from karl.research.metrics import auc, estimate
-from karl.research.predictors import predict_with_fsrs, predict_with_karl
+from karl.research.predictors import predict
 from karl_shared.records import AGAIN, DAY_SECONDS, GOOD
 from tests.made_up_learner import made_up_learner, with_reviews
 from tests.study_records import CARDS, CREATED, review
 
 HISTORY, VECTORS = made_up_learner(cards=300, reviews=1500, pass_rate=0.4)
+SETUP = Setup(Path("unused"), "cpu")
+
+
+class WithMadeUpVectors(Family):
+    def vectors(self, history):
+        return VECTORS
+
+
 PREDICTORS = {
-    "karl": lambda history: predict_with_karl(history, VECTORS, load_weights(device="cpu")),
-    "fsrs": predict_with_fsrs,
+    "karl": partial(predict, WithMadeUpVectors(Options(), SETUP)),
+    "fsrs": partial(predict, family_of("fsrs", SETUP)),
 }
 
 
@@ -52,7 +64,7 @@ def test_kinds_of_review():
 
 
 @pytest.mark.parametrize("model", PREDICTORS)
-@pytest.mark.parametrize("place", [255, 1010], ids=["as a block starts", "after fine-tuning"])
+@pytest.mark.parametrize("place", [505, 1010], ids=["as a block starts", "after fine-tuning"])
 def test_a_prediction_knows_nothing_of_its_review_or_later_ones(model, place):
     reviews, rng = HISTORY.reviews, np.random.default_rng(0)
     since, after = np.arange(1500) >= place, np.arange(1500) > place

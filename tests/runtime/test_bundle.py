@@ -2,17 +2,19 @@
 
 import re
 import sys
+import tomllib
 import zipfile
 from importlib.metadata import packages_distributions
 
 import grimp
 import pytest
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from addon.runtime.bundle import Bundle
 from addon.runtime.platforms import LINUX, MACOS, PLATFORMS, WINDOWS, Machine, platform_of
-from build_addon import build_addon
-from lock_runtime import served_requirements
+from build_addon import ROOT, build_addon
+from lock_runtime import NOT_SERVED, served_requirements
 
 each_platform = pytest.mark.parametrize("platform", PLATFORMS, ids=lambda platform: platform.name)
 
@@ -78,3 +80,12 @@ def test_everything_that_the_service_imports_is_pinned(platform):
     providers = packages_distributions()
     assert "torch" in libraries
     assert {canonicalize_name(providers[name][0]) for name in libraries} <= set(pins(platform))
+
+
+@each_platform
+def test_nothing_that_only_research_needs_is_pinned(platform):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    declared = project["optional-dependencies"]
+    extras = {Requirement(line).name for line in declared["research"] + declared["cluster"]}
+    assert "dask" in extras
+    assert not (extras | NOT_SERVED | {"distributed", "scikit-learn"}) & set(pins(platform))

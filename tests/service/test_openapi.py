@@ -20,7 +20,7 @@ EXAMPLES = int(os.environ.get("KARL_EXAMPLES", 20))
 ANSWERS = {"rank": "now", "outlook": "outlook"} | dict.fromkeys(
     ["why", "recall", "similar", "dashboard"], "found"
 )
-ROUTES = ["health", "inventory", "status", "changes", *ANSWERS]
+ROUTES = ["health", "inventory", "status", "changes", "export-preview", *ANSWERS]
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def schema(server):
 
 def test_every_route_is_tried(schema):
     described = {path.rpartition("/")[2] for path in schema.raw_schema["paths"]}
-    assert described == {"openapi.json", *ROUTES}
+    assert described == {"openapi.json", *ROUTES, "export", "prior"}  # Of files: in test_sharing.
 
 
 def fields_of(operation):
@@ -53,6 +53,8 @@ def about_held_cards(body):
     """Random ids would miss every card, and random times would mostly be out of order."""
     for name in body.keys() & {"card_id", "showing"}:
         body[name] = held(body[name])
+    if "deck_ids" in body:
+        body["deck_ids"].append(1)
     for each in body, *body.get("exams", []):
         if "card_ids" in each:
             each["card_ids"] = sorted({1, *map(held, each["card_ids"])})

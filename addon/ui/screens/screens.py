@@ -7,6 +7,7 @@ from functools import partial
 import aqt
 from aqt.main import AnkiQt
 from aqt.operations.deck import set_current_deck
+from aqt.qt import QDialog
 from aqt.utils import tooltip
 
 from ...companion import Companion
@@ -38,6 +39,12 @@ class Screens:
         menu.add("&Dashboard", partial(aqt.dialogs.open, Dashboard.key())).setShortcut("Shift+K")
         menu.add("&Look-Alikes You Keep Failing", open_look_alikes)
         menu.addSeparator()
+        for label, key, opener in (
+            ("&Export a Study Log…", "karl-export", _export_dialog),
+            ("&Weights from a Study…", "karl-weights", _weights_dialog),
+        ):
+            aqt.dialogs.register_dialog(key, partial(opener, asker, key))
+            menu.add(label, partial(aqt.dialogs.open, key))
 
     def _study(self, topic: TopicStudy) -> None:
         def start(_: object) -> None:
@@ -53,3 +60,15 @@ class Screens:
         self._mw.moveToState("deckBrowser")  # A reviewer would show the new deck's first card.
         self._mw.activateWindow()
         set_current_deck(parent=self._mw, deck_id=topic.deck_id).success(start).run_in_background()
+
+
+def _export_dialog(asker: Asker, key: str) -> QDialog:
+    from ..sharing.export_dialog import ExportDialog  # Not at Anki's start, which must be quick.
+
+    return ExportDialog(asker, key)
+
+
+def _weights_dialog(asker: Asker, key: str) -> QDialog:
+    from ..sharing.weights_dialog import WeightsDialog
+
+    return WeightsDialog(asker, key)

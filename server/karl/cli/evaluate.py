@@ -3,21 +3,16 @@
 import json
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from karl.cli.learners import Files, TierName, check_output, embedded, read_files
-from karl.cli.options import Device, Encoder
+from karl.cli.learners import MODEL_HELP, Files, TierName, Weights, check_output, setups
+from karl.cli.options import Cluster, Device, Encoder
 from karl.cli.progress import progress_bar
 from karl.cli.tables import print_table
-from karl.service.options import ModelOptions
-from karl_shared.errors import KarlError
 
-if TYPE_CHECKING:
-    from karl.research.predictors import Predictor
-
-MODELS = ("karl", "karl-no-text", "fsrs")
+DEFAULT_MODELS = ("karl", "karl-no-text", "fsrs")
 _MOST_LEARNERS_PRINTED = 30
 
 
@@ -25,7 +20,9 @@ def evaluate(
     files: Files,
     model: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help=f"{', '.join(MODELS)}. Repeatable.  [default: all]"),
+        typer.Option(
+            metavar="NAME", help=f"{MODEL_HELP} Repeatable.  [default: {', '.join(DEFAULT_MODELS)}]"
+        ),
     ] = None,
     predictions: Annotated[
         Path | None, typer.Option(metavar="OUT.csv", help="Write every prediction.")
@@ -34,46 +31,40 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(metavar="OUT.html", help="Write tables and calibration plots.")
     ] = None,
-    weights: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Pretrained weights for the karl model.")
-    ] = None,
+    weights: Weights = None,
     tier: TierName = "full",
     encoder: Encoder = None,
     device: Device = "auto",
+    cluster: Cluster = None,
 ) -> None:
     """Measure how well models predict recall, for each learner and overall."""
-    models = list(dict.fromkeys(model or MODELS))
-    if unknown := [name for name in models if name not in MODELS]:
-        raise KarlError(f"there is no model {unknown[0]!r}: choose from {', '.join(MODELS)}")
+    models = list(dict.fromkeys(model or DEFAULT_MODELS))
     check_output(predictions, files, (".csv",))
     check_output(report, files, (".html", ".htm"))
-    learners = read_files(files)
+    chosen = setups(models, encoder=encoder, device=device, tier=tier, weights=weights)
 
     from karl.research import evaluation_output as output
-    from karl.research.evaluation import score, summarise
-    from karl.research.predictors import karl_predictor, no_text_predictor, predict_with_fsrs
+    from karl.research import parallel
+    from karl.research.evaluation import score_all, summarise
+    from karl.research.sources import Learners
 
+    learners, figures, bins = Learners(files), [], output.Calibration(models)
     with ExitStack() as stack:
-        predictors: dict[str, Predictor] = {}
-        for name in models:
-            if name == "karl":
-                vectors = embedded(learners, ModelOptions(encoder, device), tier)
-                predictors[name] = karl_predictor(stack.enter_context(vectors), weights, device)
-            else:
-                predictors[name] = (
-                    predict_with_fsrs if name == "fsrs" else no_text_predictor(device)
-                )
+        stack.enter_context(parallel.cluster(cluster))
+        write = predictions and stack.enter_context(output.predictions_file(predictions))
+        results = score_all(learners, chosen)
         progress = stack.enter_context(progress_bar("Evaluating"))
-        scored = []
-        for done, learner in enumerate(learners):
-            progress(done, len(learners))
-            scored.append(score(learner, predictors))
+        for scored in results:
+            figures.append(scored.figures())
+            if write:
+                write(scored)
+            if report:
+                bins.add(scored)
+            progress(len(figures), learners.expected)
 
-    summary = summarise(scored, models)
-    if predictions:
-        output.write_predictions(predictions, scored)
+    summary = summarise(figures, models)
     if report:
-        output.write_evaluation_report(report, summary, scored)
+        output.write_evaluation_report(report, summary, bins)
     if as_json:
         print(json.dumps(summary, indent=2, allow_nan=False))
     else:

@@ -1,29 +1,30 @@
-"""What `karl evaluate` and `karl pretrain` share: their files, and the vectors of those cards."""
+"""What the research commands share: their files, their outputs and their models."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from karl.cli.progress import progress_bar
+from karl.models.catalogue import NAMES
 from karl.service.folders import file_cache
-from karl.service.options import ModelOptions
 from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
 
 if TYPE_CHECKING:
-    from karl.arrays import Floats
-    from karl.history.history import History
+    from karl.models.family import Setup
     from karl.models.protocol import Learner
+
+PRETRAINED = ("karl", "karl-paper", "karl-no-text")
+MODEL_HELP = f"{', '.join(NAMES)}. Options follow a colon, as in karl-paper:k=10."
 
 Files = Annotated[
     list[Path],
-    typer.Argument(metavar="FILE...", help="Anki files, CSV or Parquet study logs, or folders."),
+    typer.Argument(metavar="FILE...", help="Anki files, exports, study logs, or folders."),
 ]
 TierName = Annotated[Literal["full", "quick"], typer.Option(help="Which embeddings to use.")]
-VectorsOf = Callable[["History"], "Floats"]
+Weights = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="From karl pretrain, in place of the shipped.")
+]
 
 
 def check_output(path: Path | None, files: list[Path], suffixes: tuple[str, ...]) -> None:
@@ -39,23 +40,36 @@ def check_output(path: Path | None, files: list[Path], suffixes: tuple[str, ...]
 
 
 def read_files(files: list[Path]) -> list["Learner"]:
-    from karl.research.sources import read_learners
+    """All at once, for work that pools the learners."""
+    from karl.research.sources import Learners
 
-    learners = [learner for learner in read_learners(files) if len(learner.history.reviews)]
-    if not learners:
-        raise KarlError("found no graded reviews in " + ", ".join(map(str, files)))
-    return learners
+    return list(Learners(files))
 
 
-@contextmanager
-def embedded(
-    learners: list["Learner"], options: ModelOptions, tier: Literal["full", "quick"]
-) -> Iterator[VectorsOf]:
-    from karl.service.indexing import open_embeddings
+def setups(
+    models: list[str],
+    *,
+    encoder: str | None,
+    device: str,
+    tier: Literal["full", "quick"] = "full",
+    weights: Path | None = None,
+) -> dict[str, "Setup"]:
+    """Weights suit one model only, so they go to the first of `PRETRAINED` that is listed."""
+    from karl.models.family import Setup
 
-    texts = [text for learner in learners for text in learner.history.cards.texts]
-    with open_embeddings(file_cache(karl_home()), options) as embeddings:
-        if missing := embeddings.missing(texts, tier):
-            with progress_bar("Reading the cards") as progress:
-                embeddings.vectors(missing, tier, progress)
-        yield lambda history: embeddings.vectors(history.cards.texts, tier)
+    names = {model: model_name(model) for model in models}
+    owner = next((name for name in PRETRAINED if name in names.values()), None)
+    if weights and not owner:
+        raise KarlError(f"--weights is for the models {', '.join(PRETRAINED)}")
+    if weights and not weights.is_file():
+        raise KarlError(f"{weights} does not exist")
+    cache = file_cache(karl_home())
+    return {
+        model: Setup(cache, device, encoder, tier, weights if name == owner else None)
+        for model, name in names.items()
+    }
+
+
+def model_name(model: str) -> str:
+    """Without its options."""
+    return model.partition(":")[0].strip()

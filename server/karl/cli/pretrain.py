@@ -1,43 +1,69 @@
 """`karl pretrain`."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from karl.cli.learners import Files, TierName, check_output, embedded, read_files
-from karl.cli.options import Device, Encoder
+from karl.cli.learners import PRETRAINED, Files, TierName, check_output, model_name, setups
+from karl.cli.options import Cluster, Device, Encoder
 from karl.cli.progress import progress_bar
-from karl.service.options import ModelOptions
+from karl.models.catalogue import family_of
+from karl_shared.errors import KarlError
+
+if TYPE_CHECKING:
+    from karl.history.history import History
+    from karl.research.sources import Learners
 
 
 def pretrain(
     files: Files,
     out: Annotated[Path, typer.Option(metavar="OUT.safetensors", help="Where the weights go.")],
-    text: Annotated[bool, typer.Option(help="Whether the model reads the cards.")] = True,
-    steps: Annotated[int, typer.Option(min=20, help="Training steps.")] = 2000,
-    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="karl, or karl-paper with any options.")
+    ] = "karl",
+    text: Annotated[bool, typer.Option(help="Whether karl reads the cards.")] = True,
+    steps: Annotated[int, typer.Option(min=20, help="Training steps of karl.")] = 2000,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="Of karl's training.")] = 0,
     tier: TierName = "full",
     encoder: Encoder = None,
     device: Device = "auto",
+    cluster: Cluster = None,
 ) -> None:
-    """Train the model's starting weights across learners."""
+    """Train a model's starting weights across learners."""
     check_output(out, files, (".safetensors",))
-    learners = read_files(files)
+    if model_name(model) not in PRETRAINED:
+        raise KarlError(f"{model!r} has no weights: choose from {', '.join(PRETRAINED)}")
+    if model_name(model) == "karl-paper" and not text:
+        raise KarlError("--no-text is for karl; karl-paper takes its options after a colon")
+    model = model if text else "karl-no-text"
+    setup = setups([model], encoder=encoder, device=device, tier=tier)[model]
+    family = family_of(model, setup)
 
     from karl.device import resolve_device
     from karl.models.karl import save_weights
-    from karl.research import pretraining
-    from karl.research.predictors import no_vectors
+    from karl.research import parallel, pretraining
+    from karl.research.sources import Learners
 
-    where = resolve_device(device)
-    vectors = embedded(learners, ModelOptions(encoder, device), tier)
-    with (
-        vectors if text else nullcontext(no_vectors) as vectors_of,
-        progress_bar("Pretraining") as progress,
-    ):
-        examples = ((learner.history, vectors_of(learner.history)) for learner in learners)
-        network = pretraining.pretrain(examples, where, steps=steps, seed=seed, progress=progress)
+    where, histories = resolve_device(device), _histories(Learners(files))
+    with parallel.cluster(cluster):
+        if model_name(model) == "karl-paper":
+            everyone = list(histories)
+            with progress_bar("Pretraining"):
+                fitted: Any = family.fit(everyone)
+            fitted.save(out)
+            print(f"Trained on {len(everyone)} learners, and wrote {out}.")
+            return
+        pasts = pretraining.pasts_of(histories, model, setup)
+    with progress_bar("Pretraining") as progress:
+        network = pretraining.pretrain(pasts, where, steps=steps, seed=seed, progress=progress)
     save_weights(network, out)
     print(f"Trained on {len(network.held_out)} learners, and wrote {out}.")
+
+
+def _histories(learners: "Learners") -> Iterator["History"]:
+    with progress_bar("Reading") as progress:
+        for done, learner in enumerate(learners):
+            progress(done, learners.expected)
+            yield learner.history

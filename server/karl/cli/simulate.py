@@ -2,19 +2,16 @@
 
 import json
 import textwrap
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from karl.cli.options import DeltaDays, Encoder, Policy, Threshold, policy_settings
+from karl.cli.learners import MODEL_HELP, Weights, check_output, setups
+from karl.cli.options import Cluster, DeltaDays, Encoder, Policy, Threshold, policy_settings
 from karl.cli.progress import progress_bar
 from karl.cli.tables import print_table
-from karl.service.options import ModelOptions
-from karl_shared.errors import KarlError
 from karl_shared.field_text import printable_line
-from karl_shared.home import karl_home
 from karl_shared.settings import PolicySettings
 
 
@@ -33,33 +30,35 @@ def simulate(
     policy: Policy = None,
     delta_days: DeltaDays = None,
     threshold: Threshold = PolicySettings.threshold,
+    model: Annotated[str, typer.Option(metavar="NAME", help=MODEL_HELP)] = "karl",
+    weights: Weights = None,
     encoder: Encoder = None,
+    cluster: Cluster = None,
 ) -> None:
     """Compare KAR³L's queues with Anki's on simulated learners. The file is never changed."""
     settings = policy_settings(policy, delta_days, threshold)
-    if report and (report.suffix.lower() not in (".html", ".htm") or not report.parent.is_dir()):
-        raise KarlError(f"--report must name an .html file in a folder that exists: {report}")
+    check_output(report, [file] if file else [], (".html", ".htm"))
+    setup = setups([model], encoder=encoder, device="cpu", weights=weights)[model]
 
     from karl.history.anki_file import load_history
-    from karl.models.karl import KarlModel, load_weights
+    from karl.research import parallel
     from karl.research.report import write_report
     from karl.research.simulation.collection import built_in_history, start_from
     from karl.research.simulation.comparison import compare, summary
     from karl.research.simulation.output import EXPLANATION, cautions, plots, tables
-    from karl.service.indexing import file_vectors
+    from karl.research.simulation.students import student_maker
 
     start = start_from(load_history(file) if file else built_in_history())
     history = start.history
-    with progress_bar("Reading cards") as progress:
-        vectors = file_vectors(karl_home(), history, ModelOptions(encoder, "cpu"), progress)
-    network = load_weights(device="cpu")
-    make_model = partial(KarlModel, history.cards, history.day_origin, vectors, network)
-    with progress_bar("Simulating") as progress:
+    with parallel.cluster(cluster), progress_bar("Simulating") as progress:
+        make_model = student_maker(model, setup, history)
         runs = compare(start, make_model, settings, range(seeds), progress)
     found = {"cards": len(history.cards), "seeds": seeds, "policy": settings.name, **summary(runs)}
+    found["model"] = model
     name = printable_line(file.name) if file else "the built-in collection"
     about = (
-        f"{found['cards']:,} cards of {name}, {seeds} seeds, policy {settings.name}. {EXPLANATION}"
+        f"{found['cards']:,} cards of {name}, {seeds} seeds, model {printable_line(model)},"
+        f" policy {settings.name}. {EXPLANATION}"
     )
     found["cautions"] = cautions(found)
     about = " ".join([about, *found["cautions"]])

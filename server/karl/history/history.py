@@ -128,6 +128,7 @@ class History:
     cards: Cards
     reviews: Reviews
     day_origin: float  # Days are whole days since this time.
+    feedback_seconds: Floats | None = None  # After each review, where a study log has it.
 
     @classmethod
     def from_records(

@@ -11,18 +11,18 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from karl.history.export_file import MAX_LOG_BYTES
 from karl.history.history import Cards, History, Reviews
 from karl.history.limits import MAX_CARDS, TooLargeError, check_counts, check_size
 from karl_shared.card_text import MAX_SIDE_LENGTH
 from karl_shared.errors import KarlError
-from karl_shared.records import AGAIN, EASY, GOOD, CardRecord
+from karl_shared.records import AGAIN, EASY, GOOD, MOST_HINT_SYLLABLES, CardRecord
 
 LOG_SUFFIXES = (".csv", ".tsv", ".parquet")
-MAX_LOG_BYTES = 4 * 2**30
 
 _REQUIRED = ("user_id", "card_id", "reviewed_at")
-_OPTIONAL = ("rating", "response", "duration_ms", "note_id", "deck", "front", "back")
-_SIDES = ("front", "back")
+_SIDES, _AMOUNTS = ("front", "back"), ("duration_ms", "feedback_ms", "hint")
+_OPTIONAL = ("rating", "response", "note_id", "deck", *_SIDES, *_AMOUNTS)
 _PAPER_NAMES = {
     "utc_datetime": "reviewed_at",
     "elapsed_milliseconds": "duration_ms",
@@ -134,7 +134,10 @@ def _checked(raw: pd.DataFrame) -> pd.DataFrame:
             table["response"], rating.isna() & (table["response"] != ""), "is not true or false"
         )
     milliseconds = _times(table["reviewed_at"]).dt.as_unit("ms").astype("int64")
-    return table.assign(rating=rating, duration_ms=_numbers(table["duration_ms"]), ms=milliseconds)
+    amounts = {name: _numbers(table[name]).fillna(0) for name in _AMOUNTS}
+    wrong = ~amounts["hint"].isin(range(MOST_HINT_SYLLABLES + 1))
+    _refuse(table["hint"], wrong, "is not 0, 1, 2 or empty")
+    return table.assign(rating=rating, ms=milliseconds, **amounts)
 
 
 def _numbers(column: pd.Series) -> pd.Series:
@@ -195,6 +198,7 @@ def _history(rows: pd.DataFrame) -> History:
         seconds=np.where(duration > 0, duration / 1000, np.nan),
         learning=first,  # A card that was shown before its first test is not unseen.
         after_reset=np.zeros(len(rows), bool),
-        hint=np.zeros(len(rows), np.int8),
+        hint=rows["hint"].to_numpy(np.int8),
     )
-    return History(cards, reviews[reviews.rating > 0], day_origin=0.0)
+    graded, feedback = reviews.rating > 0, rows["feedback_ms"].to_numpy() / 1000
+    return History(cards, reviews[graded], 0.0, feedback[graded] if feedback.any() else None)

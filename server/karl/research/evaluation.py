@@ -1,7 +1,9 @@
 """Models' figures for each learner and over learners."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -9,13 +11,18 @@ import numpy as np
 
 from karl.arrays import Bools, Floats, Ints
 from karl.models.calibration import calibration_error
+from karl.models.catalogue import family_of
+from karl.models.family import Setup
 from karl.models.loss import log_loss
 from karl.models.protocol import KINDS, SAME_DAY, UNSCORED, Learner, Predictions, scored_kinds
 from karl.research.metrics import auc, estimate
-from karl.research.predictors import Predictor
+from karl.research.parallel import spread
+from karl.research.predictors import predict
+from karl.research.travel import Luggage
 
 METRICS = {"log_loss": "Log loss", "auc": "AUC", "queue_auc": "Queue AUC", "ece": "ECE"}
 FEWEST_REVIEWS, FEWEST_OF_EACH = 200, 20
+_QUICK_MODELS, _SECONDS_A_REVIEW = {"karl", "karl-no-text", "fsrs"}, 1e-4
 
 
 @dataclass(frozen=True)
@@ -34,60 +41,96 @@ class Scored:
         rarer = min(passed.sum(), (~passed).sum())
         return bool(len(passed) >= FEWEST_REVIEWS and rarer >= FEWEST_OF_EACH)
 
-    def outcomes(self, model: str, kind: int) -> tuple[Bools, Floats] | None:
-        """None where there are no such reviews, or the model does not predict them."""
-        of_kind = self.kinds == kind
-        p = self.predictions[model].p[of_kind]
-        return (self.passed[of_kind], p) if len(p) and not np.isnan(p).any() else None
+    def predicted(self, model: str, kind: int) -> Bools:
+        """All reviews of the kind, a sample of them, or none."""
+        return (self.kinds == kind) & ~np.isnan(self.predictions[model].p)
+
+    def outcomes(self, model: str, kind: int) -> tuple[Bools, Floats]:
+        predicted = self.predicted(model, kind)
+        return self.passed[predicted], self.predictions[model].p[predicted]
+
+    def figures(self) -> dict[str, Any]:
+        return {"learner": self.name} | {
+            name: _learner_figures(self, kind) for kind, name in enumerate(KINDS)
+        }
 
 
-def score(learner: Learner, predictors: Mapping[str, Predictor]) -> Scored:
+def score_all(learners: Iterable[Learner], models: Mapping[str, Setup]) -> Iterator[Scored]:
+    """Lazily and in order, through `spread`. Models are named as in the catalogue."""
+    for model, setup in models.items():
+        family_of(model, setup)  # A wrong name is refused before any work.
+    each = len(models) * _SECONDS_A_REVIEW if models.keys() <= _QUICK_MODELS else math.inf
+    packed = {model: Luggage.of(setup) for model, setup in models.items()}
+    return spread(partial(_score, packed), learners, lambda one: each * len(one.history.reviews))
+
+
+def _score(models: Mapping[str, Luggage], learner: Learner) -> Scored:
     history, kinds = learner.history, scored_kinds(learner.history)
-    kept = kinds != UNSCORED
-    predictions = {
-        model: Predictions(*(column[kept] for column in predict(history)))
-        for model, predict in predictors.items()
-    }
+    kept, predictions = kinds != UNSCORED, {}
+    for model, luggage in models.items():
+        p, p_day_start = predict(family_of(model, luggage.setup()), history)
+        predictions[model] = Predictions(p[kept], p_day_start[kept])
     reviews = history.reviews[kept]
     days = history.days[kept]
     return Scored(learner.name, reviews.ids, kinds[kept], days, reviews.passed, predictions)
 
 
-def summarise(learners: Sequence[Scored], models: Sequence[str]) -> dict[str, Any]:
-    """What `karl evaluate --json` prints."""
-    each = [
-        {"learner": learner.name}
-        | {name: _learner_figures(learner, kind) for kind, name in enumerate(KINDS)}
-        for learner in learners
-    ]
+def summarise(each: Sequence[dict[str, Any]], models: Sequence[str]) -> dict[str, Any]:
+    """What `karl evaluate --json` prints, from each learner's `figures`."""
     overall = {}
     for name in KINDS:
-        counted: list[Any] = [figures[name] for figures in each]
-        overall[name] = _overall([kind["models"] for kind in counted if kind["counts"]], models)
-    return {"models": list(models), "overall": overall, "learners": each}
+        counted = [figures[name] for figures in each if figures[name]["counts"]]
+        sampled = [model for model in models if _is_sampled(model, counted)]
+        whole = [model for model in models if model not in sampled]
+        overall[name] = _overall(counted, whole) | {
+            "samples": {model: _sample_overall(counted, model, whole) for model in sampled}
+        }
+    return {"models": list(models), "overall": overall, "learners": list(each)}
 
 
 def _learner_figures(learner: Scored, kind: int) -> dict[str, Any]:
-    of_kind = learner.kinds == kind
-    models = {}
-    for model, predictions in learner.predictions.items():
-        if outcomes := learner.outcomes(model, kind):
-            morning = outcomes[0], predictions.p_day_start[of_kind], learner.days[of_kind]
-            models[model] = {
-                "log_loss": log_loss(*outcomes),
-                "auc": auc(*outcomes),
-                "queue_auc": None if kind == SAME_DAY else auc(*morning),
-                "ece": calibration_error(*outcomes),
-            }
-    return {
-        "reviews": int(of_kind.sum()),
-        "failures": int((of_kind & ~learner.passed).sum()),
-        "counts": learner.counts_for(kind),
-        "models": models,
+    """A model that predicts a sample is set against the others on that sample alone."""
+
+    def on(chosen: Bools) -> dict[str, Any]:
+        passed, models = learner.passed[chosen], {}
+        for model, (p, p_day_start) in learner.predictions.items():
+            if chosen.any() and not np.isnan(p[chosen]).any():
+                morning = passed, p_day_start[chosen], learner.days[chosen]
+                models[model] = {
+                    "log_loss": log_loss(passed, p[chosen]),
+                    "auc": auc(passed, p[chosen]),
+                    "queue_auc": None if kind == SAME_DAY else auc(*morning),
+                    "ece": calibration_error(passed, p[chosen]),
+                }
+        return {"reviews": len(passed), "failures": int((~passed).sum()), "models": models}
+
+    whole = on(learner.kinds == kind)
+    partly = {
+        m: learner.predicted(m, kind) for m in learner.predictions if m not in whole["models"]
     }
+    samples = {model: on(chosen) for model, chosen in partly.items() if chosen.any()}
+    return whole | {"counts": learner.counts_for(kind), "samples": samples}
 
 
-def _overall(counted: list[dict[str, Any]], models: Sequence[str]) -> dict[str, Any]:
+def _is_sampled(model: str, counted: list[dict[str, Any]]) -> bool:
+    """Whether it predicts only some reviews of a learner, or only some learners."""
+    whole = sum(model in one["models"] for one in counted)
+    return 0 < whole < len(counted) or any(model in one["samples"] for one in counted)
+
+
+def _sample_overall(
+    counted: list[dict[str, Any]], model: str, others: Sequence[str]
+) -> dict[str, Any]:
+    samples = [one["samples"].get(model, one) for one in counted]
+    samples = [sample for sample in samples if model in sample["models"]]
+    reviews, of = (sum(one["reviews"] for one in group) for group in (samples, counted))
+    overall = _overall(samples, [model, *others])
+    overall["differences"] = [pair for pair in overall["differences"] if pair["model"] == model]
+    return overall | {"reviews": reviews, "of_reviews": of}
+
+
+def _overall(learners: list[dict[str, Any]], models: Sequence[str]) -> dict[str, Any]:
+    counted = [learner["models"] for learner in learners]
     present = [model for model in models if counted and all(model in each for each in counted)]
     means = {
         model: {metric: _mean([each[model][metric] for each in counted]) for metric in METRICS}

@@ -1,17 +1,20 @@
 """An evaluation as tables, a CSV file and a report."""
 
+import codecs
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from karl.models.calibration import calibration
+from karl.models.calibration import BINS, calibration
 from karl.models.protocol import KINDS
 from karl.research.evaluation import FEWEST_OF_EACH, FEWEST_REVIEWS, METRICS, Scored
 from karl.research.report import Plot, Table, write_report
+from karl_shared.atomic import replacing
 
 _TITLES = {"seen": "Seen cards", "unseen": "Unseen cards", "same_day": "Repeats within a day"}
 _FEWEST_TO_PLOT = 20
@@ -24,18 +27,25 @@ COUNTING = (
 
 def overall_tables(summary: dict[str, Any]) -> Iterator[Table]:
     for kind, overall in summary["overall"].items():
-        rows = [
-            [model, *(_figure(means[metric] and means[metric]["mean"]) for metric in METRICS)]
-            for model, means in overall["models"].items()
-        ]
-        for pair in overall["differences"]:
-            rows.append(
-                [f"{pair['model']} − {pair['baseline']}", *(_interval(pair[m]) for m in METRICS)]
-            )
-        if rows:
-            count = overall["learners"]
-            title = f"{_TITLES[kind]}: mean over {count} learner{'s' * (count > 1)}"
-            yield Table(title, ["Model", *METRICS.values()], rows)
+        if overall["models"]:
+            yield _overall_table(_TITLES[kind], overall)
+        for model, sample in overall["samples"].items():
+            size = f"{sample['reviews']:,} of {sample['of_reviews']:,} reviews"
+            yield _overall_table(f"{_TITLES[kind]}, on the sample of {model} ({size})", sample)
+
+
+def _overall_table(title: str, overall: dict[str, Any]) -> Table:
+    rows = [
+        [model, *(_figure(means[metric] and means[metric]["mean"]) for metric in METRICS)]
+        for model, means in overall["models"].items()
+    ]
+    rows += [
+        [f"{pair['model']} − {pair['baseline']}", *(_interval(pair[m]) for m in METRICS)]
+        for pair in overall["differences"]
+    ]
+    count = overall["learners"]
+    title = f"{title}: mean over {count} learner{'s' * (count > 1)}"
+    return Table(title, ["Model", *METRICS.values()], rows)
 
 
 def headlines(summary: dict[str, Any]) -> Iterator[str]:
@@ -55,57 +65,75 @@ def learner_tables(summary: dict[str, Any], kinds: Sequence[str] = KINDS) -> Ite
         rows = [
             [
                 learner["learner"] + " *" * (not learner[kind]["counts"]),
-                model,
-                f"{learner[kind]['reviews']:,}",
+                f"{model}, on the sample of {sampled}" if sampled else model,
+                f"{scored['reviews']:,}",
                 *(_figure(figures[metric]) for metric in METRICS),
             ]
             for learner in summary["learners"]
-            for model, figures in learner[kind]["models"].items()
+            for sampled, scored in {"": learner[kind], **learner[kind]["samples"]}.items()
+            for model, figures in scored["models"].items()
         ]
         if rows:
             header = ["Learner", "Model", "Reviews", *METRICS.values()]
             yield Table(f"{_TITLES[kind]}, by learner", header, rows)
 
 
-def write_predictions(path: Path, learners: Sequence[Scored]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
+@contextmanager
+def predictions_file(path: Path) -> Iterator[Callable[[Scored], None]]:
+    """Takes one learner at a time. The file appears when the block has ended well."""
+
+    def write(learner: Scored) -> None:
+        # A spreadsheet would run a cell that starts like a formula, and may split at `;`.
+        name = re.sub(r"""(^|[;\t\r\n])(?=[ "]*[-=+@])""", r"\1'", learner.name)
+        for model, (p, p_day_start) in learner.predictions.items():
+            columns = learner.review_ids, p, p_day_start, learner.kinds, learner.passed
+            rows = zip(*(column[~np.isnan(p)].tolist() for column in columns), strict=True)
+            writer.writerows(
+                (review, model, f"{now:.6f}", f"{morning:.6f}", name, KINDS[kind], int(passed))
+                for review, now, morning, kind, passed in rows
+            )
+
+    with replacing(path) as file:
+        writer = csv.writer(codecs.getwriter("utf-8")(file))
         writer.writerow(["review_id", "model", "p", "p_day_start", "learner", "kind", "passed"])
-        for learner in learners:
-            # A spreadsheet would run a cell that starts like a formula, and may split at `;`.
-            name = re.sub(r"""(^|[;\t\r\n])(?=[ "]*[-=+@])""", r"\1'", learner.name)
-            for model, (p, p_day_start) in learner.predictions.items():
-                columns = learner.review_ids, p, p_day_start, learner.kinds, learner.passed
-                rows = zip(*(column[~np.isnan(p)].tolist() for column in columns), strict=True)
-                writer.writerows(
-                    (review, model, f"{now:.6f}", f"{morning:.6f}", name, KINDS[kind], int(passed))
-                    for review, now, morning, kind, passed in rows
-                )
+        yield write
 
 
-def write_evaluation_report(path: Path, summary: dict[str, Any], scored: Sequence[Scored]) -> None:
-    plot = _calibration_plot(scored, summary["models"])
+class Calibration:
+    """Each model's bins over all reviews of a kind, added up learner by learner."""
+
+    def __init__(self, models: Sequence[str]) -> None:
+        self._models = models
+        self._sums = np.zeros((len(KINDS), len(models), BINS, 3))  # Of p, passes and reviews.
+
+    def add(self, learner: Scored) -> None:
+        for kind, place in np.ndindex(self._sums.shape[:2]):
+            for p, passed, count in calibration(*learner.outcomes(self._models[place], kind)):
+                which = min(int(p * BINS), BINS - 1)
+                self._sums[kind, place, which] += p * count, passed * count, count
+
+    def plot(self) -> Plot:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(12, 3.8))
+        for kind, axes in enumerate(figure.subplots(1, len(KINDS), sharey=True)):
+            axes.plot([0, 1], [0, 1], ":", color="grey", label="perfect")
+            for colour, (model, sums) in enumerate(
+                zip(self._models, self._sums[kind], strict=True)
+            ):
+                p, passes, count = sums[sums[:, 2] >= _FEWEST_TO_PLOT].T
+                if len(count):
+                    axes.plot(p / count, passes / count, "o-", color=f"C{colour}", label=model)
+            axes.set(title=_TITLES[KINDS[kind]], xlabel="Predicted recall", ylabel="Share passed")
+            axes.label_outer()
+            axes.legend()
+        return Plot(f"Calibration, over all reviews, in bins of {_FEWEST_TO_PLOT} or more", figure)
+
+
+def write_evaluation_report(path: Path, summary: dict[str, Any], bins: Calibration) -> None:
     parts: list[str | Table | Plot] = [*headlines(summary), COUNTING, *overall_tables(summary)]
-    parts += [plot, *learner_tables(summary)]
+    parts += [bins.plot(), *learner_tables(summary)]
     write_report(path, "How well recall is predicted", parts)
-
-
-def _calibration_plot(learners: Sequence[Scored], models: Sequence[str]) -> Plot:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(12, 3.8))
-    for kind, axes in enumerate(figure.subplots(1, len(KINDS), sharey=True)):
-        axes.plot([0, 1], [0, 1], ":", color="grey", label="perfect")
-        for colour, model in enumerate(models):
-            if pairs := [pair for each in learners if (pair := each.outcomes(model, kind))]:
-                passed, p = map(np.concatenate, zip(*pairs, strict=True))
-                bins = [b for b in calibration(passed, p) if b.reviews >= _FEWEST_TO_PLOT]
-                points = [b.predicted for b in bins], [b.observed for b in bins]
-                axes.plot(*points, "o-", color=f"C{colour}", label=model)
-        axes.set(title=_TITLES[KINDS[kind]], xlabel="Predicted recall", ylabel="Share passed")
-        axes.label_outer()
-        axes.legend()
-    return Plot(f"Calibration, over all reviews, in bins of {_FEWEST_TO_PLOT} or more", figure)
 
 
 def _figure(value: float | None) -> str:

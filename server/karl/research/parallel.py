@@ -1,6 +1,7 @@
 """The same work on many items: on every core of this machine, or on a Dask cluster."""
 
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -99,4 +100,6 @@ def _in_rounds(
 
 def _alone(function: Callable[[Item], Result], item: Item) -> Result:
     with _TURN:
+        if torch := sys.modules.get("torch"):  # A cluster's worker may have been started with more.
+            torch.set_num_threads(1)
         return function(item)

@@ -1,73 +1,42 @@
-"""Each model under the protocol: fitted before a block, and then shown its reviews in turn."""
+"""Any model under the protocol: fitted before a block, and then shown its reviews in turn."""
 
-from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from karl.arrays import Floats, Ints
 from karl.history.history import History
-from karl.models.fsrs import FsrsHistory
-from karl.models.karl.memory import past_inputs
-from karl.models.karl.network import Inputs, Network
-from karl.models.karl.past import Past, fingerprint
-from karl.models.karl.training import try_fine_tuning
-from karl.models.karl.weights import DEFAULT_WEIGHTS, NO_TEXT_WEIGHTS, load_weights
+from karl.models.family import Family, Fitted
 from karl.models.protocol import Predictions, blocks, day_starts, spans
 
-Predictor = Callable[[History], Predictions]
+
+@runtime_checkable
+class Refittable(Protocol):
+    """Parameters that the server renews only where the new ones beat those in use."""
+
+    def refit(self, history: History, count: int) -> Fitted:
+        """On the first `count` reviews."""
 
 
-def karl_predictor(
-    vectors_of: Callable[[History], Floats], weights: Path | None, device: str
-) -> Predictor:
-    def predict(history: History) -> Predictions:
-        prior = load_weights(weights or DEFAULT_WEIGHTS, device, blind_to=fingerprint(history))
-        return predict_with_karl(history, vectors_of(history), prior)
-
-    return predict
-
-
-def no_text_predictor(device: str) -> Predictor:
-    return karl_predictor(no_vectors, NO_TEXT_WEIGHTS, device)
-
-
-def no_vectors(history: History) -> Floats:
-    """Hides all text from the model, its length too."""
-    return np.zeros((len(history.cards), 1), np.float32)
-
-
-def predict_with_karl(history: History, vectors: Floats, prior: Network) -> Predictions:
-    """As the server would have, had it tried fine-tuning at the start of each block."""
-    count = len(history.reviews)
-    every, day_start = np.arange(count), day_starts(history)
-    past, mornings = Past.of(history, vectors), past_inputs(history, vectors, every, day_start)
-    network = prior
-    fitted = {0: prior}
+def predict(family: Family, history: History) -> Predictions:
+    """NaN throughout the first block, which only ever serves for fitting."""
+    count, mornings = len(history.reviews), day_starts(history)
+    p, p_day_start = np.full((2, count), np.nan)
+    fitted = family.fit([])
+    fits = {0: fitted}  # By how many reviews each was fitted on.
     for block in blocks(count):
-        trial = try_fine_tuning(past, block.start, prior, network)
-        if trial.accepted:
-            network = fitted[block.start] = trial.network
+        if isinstance(fitted, Refittable):
+            fitted = fitted.refit(history, block.start)
+        elif block.start:
+            fitted = family.fit([replace(history, reviews=history.reviews[: block.start])])
+        needed = max(start for start in fits if start <= mornings[block.start])
+        fits = {start: fit for start, fit in fits.items() if start >= needed}
+        fits[block.start] = fitted
 
-    def recall(inputs: Inputs, known: Ints) -> Floats:
-        p = np.full(count, np.nan)
-        for start, part in spans(list(fitted), known):
-            p[part] = past.recall(fitted[start], inputs.take(part), known[part])
-        return p
-
-    return Predictions(recall(past.inputs, every), recall(mornings, day_start))
-
-
-def predict_with_fsrs(history: History) -> Predictions:
-    fsrs, count = FsrsHistory(history), len(history.reviews)
-    fitted = {
-        start: fsrs.recall(fsrs.fit(start)) for start in (0, *(b.start for b in blocks(count)))
-    }
-
-    def recall(known: Ints) -> Floats:
-        p = np.full(count, np.nan)
-        for start, part in spans(list(fitted), known):
-            p[part] = fitted[start][part]
-        return p
-
-    return Predictions(recall(np.arange(count)), recall(day_starts(history)))
+        asked = np.arange(block.start, block.stop)
+        p[asked] = fitted.past_recall(history, asked, asked)
+        asked = asked[~np.isnan(p[asked])]  # A model that samples keeps to the same reviews.
+        for start, part in spans(list(fits), mornings[asked]):
+            some = asked[part]
+            p_day_start[some] = fits[start].past_recall(history, some, mornings[some])
+    return Predictions(p, p_day_start)

@@ -1,27 +1,50 @@
 """Training the network across learners."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from karl.arrays import Floats
 from karl.history.history import History
+from karl.models.catalogue import family_of
+from karl.models.family import Setup
+from karl.models.karl.family import Family, known_as
 from karl.models.karl.features import CONTEXT
 from karl.models.karl.network import Inputs, Network
-from karl.models.karl.past import Past, fingerprint
+from karl.models.karl.past import Past
+from karl.research.parallel import spread
+from karl.research.travel import Luggage
 from karl_shared.errors import KarlError
 
 FOLDS = 4
 _BATCH, _RATE, _BIAS_RATE, _DECAY = 384, 4e-3, 2e-2, 1.2
 _EVENNESS = 0.6  # At 0 every review would count the same, and at 1 every learner.
 _OWN_SCALE = 0.25
+_SECONDS_A_REVIEW = 3e-5
+
+
+def pasts_of(histories: Iterable[History], model: str, setup: Setup) -> dict[str, Past]:
+    """What the network reads of each learner, by their name in weights. Nothing else is kept."""
+    extract = partial(_extract, model, Luggage.of(setup))
+    pasts: dict[str, Past] = {}
+    for name, past in spread(extract, histories, lambda one: _SECONDS_A_REVIEW * len(one.reviews)):
+        # Two files of one learner must not land in different folds, so the longer stands for both.
+        if name not in pasts or len(past.passed) > len(pasts[name].passed):
+            pasts[name] = past
+    return pasts
+
+
+def _extract(model: str, luggage: Luggage, history: History) -> tuple[str, Past]:
+    family = family_of(model, luggage.setup())
+    assert isinstance(family, Family)
+    return known_as(history), Past.of(history, family.vectors(history))
 
 
 def pretrain(
-    learners: Iterable[tuple[History, Floats]],
+    pasts: Mapping[str, Past],
     device: torch.device,
     *,
     steps: int,
@@ -29,12 +52,6 @@ def pretrain(
     progress: Callable[[int, int], None] | None = None,
 ) -> Network:
     """One member trained on everyone, and one for each fold of learners, trained on the rest."""
-    pasts: dict[str, Past] = {}
-    for history, vectors in learners:
-        # Two files of one learner must not land in different folds, so the longer stands for both.
-        other = pasts.get(fingerprint(history))
-        if len(history.reviews) > (len(other.passed) if other else 0):
-            pasts[fingerprint(history)] = Past.of(history, vectors)
     if len(pasts) < 2:
         raise KarlError("pretraining needs at least two learners with reviews")
     by_size = sorted(pasts, key=lambda name: (-len(pasts[name].passed), name))

@@ -23,6 +23,7 @@ from karl.service.insight.routes import insight_routes
 from karl.service.openapi import describe
 from karl.service.profile import Profile
 from karl.service.profiles import Profiles
+from karl.service.sharing_routes import sharing_routes
 from karl_shared import __version__
 from karl_shared.errors import KarlError
 from karl_shared.messages import API_VERSION, Health
@@ -87,6 +88,7 @@ def create_app(home: Path, profiles: Profiles, token: str, names: Iterable[str] 
             return _reply(profile.outlook(message))
 
     app.register_blueprint(insight_routes(using, _reply))
+    app.register_blueprint(sharing_routes(home, using, _reply))
     return app
 
 

@@ -13,7 +13,7 @@ import msgspec
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from karl.history.limits import MAX_CARDS
-from karl_shared import insight
+from karl_shared import insight, sharing
 from karl_shared.card_text import MAX_SIDE_LENGTH
 from karl_shared.messages import (
     REVIEW_DAY_MS,
@@ -55,6 +55,8 @@ RANGES: dict[type, dict[str, Limits]] = {
     insight.RecallRequest: {"at": _TIME, "card_ids": _ID},
     insight.SimilarRequest: {"card_id": _ID},
     insight.DashboardRequest: {"at": _TIME, "suspended": _ID},
+    sharing.ExportRequest: {"deck_ids": _ID},
+    sharing.PriorRequest: {},
 }
 MOST_ITEMS: dict[tuple[type, str], int] = {
     (ReviewDay, "reviews"): 1_000_000,
@@ -113,6 +115,16 @@ def decode_similar_request(body: bytes) -> insight.SimilarRequest:
 
 def decode_dashboard_request(body: bytes) -> insight.DashboardRequest:
     return _decode(body, insight.DashboardRequest)
+
+
+def decode_export_request(body: bytes) -> sharing.ExportRequest:
+    request = _decode(body, sharing.ExportRequest)
+    _with_sound_text({"deck_names": "".join(request.deck_names)})
+    return request
+
+
+def decode_prior_request(body: bytes) -> sharing.PriorRequest:
+    return _decode(body, sharing.PriorRequest)
 
 
 def _decode(body: bytes, kind: type[Message]) -> Message:

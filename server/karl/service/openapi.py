@@ -8,7 +8,7 @@ from flask import Flask
 
 from karl.service.decoding import MOST_ITEMS, RANGES, Limits
 from karl.service.folders import PROFILE_ID
-from karl_shared import __version__, insight, messages
+from karl_shared import __version__, insight, messages, sharing
 from karl_shared.insight import Answer
 
 Schema = dict[str, Any]
@@ -35,6 +35,9 @@ _ROUTES = {  # By the last part of the path.
     "recall": _Route(insight.RecallRequest, Answer[insight.Recalls]),
     "similar": _Route(insight.SimilarRequest, Answer[insight.Similar]),
     "dashboard": _Route(insight.DashboardRequest, Answer[insight.Dashboard]),
+    "export-preview": _Route(sharing.ExportRequest, sharing.ExportPreview),
+    "export": _Route(sharing.ExportRequest, bytes),
+    "prior": _Route(sharing.PriorRequest, messages.Status),
 }
 _REFUSALS = {
     "400": "A malformed request, which changes nothing. The message names the field.",
@@ -61,6 +64,7 @@ def describe(app: Flask) -> Schema:
         kind: {"content": {"application/json": {"schema": reference}}}
         for kind, reference in zip(kinds, references, strict=True)
     }
+    content[bytes] = {"content": {sharing.PARQUET: {}}}
     _add_limits(schemas)
     refusals = {code: {"description": why, **content[Error]} for code, why in _REFUSALS.items()}
     paths = {}

@@ -11,10 +11,11 @@ import torch
 from karl.arrays import Floats, Ints
 from karl.history.history import History
 from karl.models.family import Setup
-from karl.models.karl.memory import past_inputs
+from karl.models.karl.memory import Memory
 from karl.models.karl.model import KarlModel
-from karl.models.karl.network import Network
+from karl.models.karl.network import Inputs, Network
 from karl.models.karl.past import Past, fingerprint
+from karl.models.karl.replay import Answers
 from karl.models.karl.training import try_fine_tuning
 from karl.models.karl.weights import DEFAULT_WEIGHTS, load_weights
 from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
@@ -71,7 +72,17 @@ class _Learner:
 
     @cached_property
     def past(self) -> Past:
-        return Past.of(self.history, self.vectors)
+        every = np.arange(len(self.history.reviews))
+        return Past(0, self.inputs(every, every), self.history.reviews.passed)
+
+    @cached_property
+    def _memory(self) -> Memory:
+        return Memory(self.history.cards, self.history.day_origin, self.vectors)
+
+    def inputs(self, asked: Ints, known: Ints) -> Inputs:
+        self._memory.clear()
+        reviews = self.history.reviews[: asked.max(initial=-1) + 1]
+        return self._memory.take_in(Answers.of(reviews), asked, known)
 
 
 @dataclass(frozen=True)
@@ -98,7 +109,7 @@ class Fitted:
         if np.array_equal(asked, known):
             inputs = learner.past.inputs.take(torch.from_numpy(asked))
         else:
-            inputs = past_inputs(history, learner.vectors, asked, known)
+            inputs = learner.inputs(asked, known)
         return learner.past.recall(self._network(learner), inputs, known)
 
     def _network(self, learner: _Learner) -> Network:

@@ -1,16 +1,16 @@
 """Every queue in every scenario, for each learner and seed, and the figures drawn from that."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
-import torch
-from joblib import Parallel, delayed
 
 from karl.arrays import Floats
 from karl.models.interface import StudentModel
+from karl.research.parallel import spread
 from karl.research.simulation.baselines import (
     BASELINES,
     DEFAULT,
@@ -30,6 +30,7 @@ from karl.research.simulation.scenarios import (
     setting_for,
     usual_pace,
 )
+from karl.research.simulation.students import StudentMaker
 from karl.research.simulation.time_saved import Estimate, time_saved
 from karl.research.simulation.traits import LEARNERS
 from karl_shared.errors import KarlError
@@ -46,16 +47,15 @@ Runs = dict[str, dict[str, Curves]]  # By scenario, then learner.
 
 def compare(
     start: Start,
-    make_model: Callable[[], StudentModel],
+    make_model: StudentMaker,
     policy: PolicySettings,
     seeds: Sequence[int],
     progress: Callable[[int, int], None] = lambda done, total: None,
-    jobs: int = -1,
 ) -> Runs:
     cases = list(product(LEARNERS, seeds))
-    work = (delayed(_one_learner)(start, make_model, policy, *case) for case in cases)
+    work = spread(partial(_one_learner, start, make_model, policy), cases)
     found = {}
-    for case, curves in zip(cases, Parallel(jobs, return_as="generator")(work), strict=True):
+    for case, curves in zip(cases, work, strict=True):
         found[case] = curves
         progress(len(found), len(cases))
     return {
@@ -111,13 +111,11 @@ def summary(runs: Runs) -> dict[str, Any]:
 
 def _one_learner(
     start: Start,
-    make_model: Callable[[], StudentModel],
+    make_model: StudentMaker,
     policy: PolicySettings,
-    name: str,
-    seed: int,
+    case: tuple[str, int],
 ) -> dict[str, Curves]:
-    torch.set_num_threads(1)
-    history = start.history
+    history, (name, seed) = start.history, case
     learner = Learner(
         history, start.relations, start.parameters, start.habits, LEARNERS[name], seed
     )
@@ -125,7 +123,7 @@ def _one_learner(
     has_past = learner.seen.mean() >= 0.5
     days = _LEAD_IN_DAYS_WITH_A_PAST if has_past else _LEAD_IN_DAYS
     past = history.reviews + keep_up(learner, days, pace)
-    model = make_model()
+    model = make_model(replace(history, reviews=past))
     model.observe(past)
     model.recall(np.arange(len(history.cards)), learner.now)  # Each copy inherits the search.
     return {

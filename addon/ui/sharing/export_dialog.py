@@ -1,0 +1,207 @@
+"""Says what a study log shares, shows its rows, and saves it."""
+
+from functools import partial
+from itertools import compress
+from pathlib import Path
+
+from anki.collection import Collection
+from aqt.qt import (
+    QCheckBox,
+    QDialogButtonBox,
+    QFileDialog,
+    QHBoxLayout,
+    QListWidget,
+    QListWidgetItem,
+    QPushButton,
+    Qt,
+    QTableWidget,
+    QTableWidgetItem,
+    QTimer,
+    QVBoxLayout,
+    qconnect,
+)
+
+from ...karl_shared.atomic import replace_file
+from ...karl_shared.decks import database
+from ...karl_shared.sharing import ExportPreview, ExportRequest
+from ...link.sharing import SharingClient
+from ..screens.asking import Asker
+from ..widgets import paragraph
+from .window import SharingWindow
+
+_SHARED = (
+    "This saves one file on your computer. Nothing is sent: you decide who gets the file.\n\n"
+    "For each review in the decks that you tick, it holds the exact time, the button you pressed,"
+    " how long you took, any hint, and what KAR³L predicted. The times show when you study, and"
+    " roughly your time zone.\n\n"
+    "You, your cards and your decks appear as random numbers. These stay the same in your later"
+    " exports, so that those can be joined. Your account, tags, pictures and sounds are left out."
+)
+_TEXT_WARNING = (
+    "The file will hold the front and back of every card in these decks, also of those you have"
+    " not studied yet, and the decks' names. Untick any deck with personal notes."
+)
+_CATCHING_UP = "KAR³L is still reading your collection…"
+_WIDTHS = {"reviewed_at": 205, "rating": 55, "deck": 140, "front": 240, "back": 240}
+_SETTLE_MS, _RETRY_MS, _DECKS_AT_ONCE = 200, 2000, 300
+
+
+def _decks(col: Collection) -> list[tuple[str, int]]:
+    """The name and id of each that holds cards."""
+    held = set(database(col).list("select distinct iif(odid, odid, did) from cards"))
+    return [(deck.name, deck.id) for deck in col.decks.all_names_and_ids() if deck.id in held]
+
+
+def _revlog_rows(col: Collection) -> int:
+    return database(col).scalar("select count() from revlog where id between 0 and ?", 2**53)
+
+
+class ExportDialog(SharingWindow):
+    def __init__(self, asker: Asker, key: str) -> None:
+        super().__init__(asker, key, "Export a Study Log")
+        self._listed: list[tuple[str, int]] = []
+        self._previewed: ExportRequest | None = None  # Only what was shown can be saved.
+        self._asking = False
+        self.decks, self.rows = QListWidget(), QTableWidget()
+        self.with_text = QCheckBox("Also include the &text of my cards and the names of my decks")
+        self.warning, self.status = paragraph(_TEXT_WARNING), paragraph(_CATCHING_UP)
+        self.save = QPushButton("&Save…")
+        self._timer = QTimer(self)
+        self._timer.setSingleShot(True)
+        self._lay_out()
+        qconnect(self._timer.timeout, self._ask)
+        qconnect(self.finished, self._timer.stop)
+        qconnect(self.decks.itemChanged, self._changed)
+        qconnect(self.with_text.toggled, self._changed)
+        qconnect(self.with_text.toggled, self.warning.setVisible)
+        qconnect(self.save.clicked, self._choose_file)
+        asker.in_background(partial(_decks, asker.mw.col), self._list)
+        self.show()
+
+    def save_to(self, path: Path) -> None:
+        def write(request: ExportRequest, client: SharingClient) -> None:
+            replace_file(path, client.export(request), durable=True)
+
+        def say(news: str) -> None:
+            self.status.setText(news)
+            self.save.setEnabled(bool(self._previewed))
+
+        if request := self._previewed:
+            self.save.setEnabled(False)
+            self.status.setText("Saving…")
+            self._call(partial(write, request), lambda _: say(f"Saved to {path}"), say)
+
+    def _lay_out(self) -> None:
+        self.decks.setUniformItemSizes(True)
+        self.decks.setAccessibleName("Decks")
+        self.rows.setAccessibleName("Preview")
+        self.rows.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.rows.setTabKeyNavigation(False)
+        self.warning.hide()
+        self.save.setEnabled(False)
+        choice, ticks = QHBoxLayout(), QVBoxLayout()
+        for label, state in ("&All", Qt.CheckState.Checked), ("&None", Qt.CheckState.Unchecked):
+            button = QPushButton(label)
+            button.setAutoDefault(False)
+            qconnect(button.clicked, lambda _=False, state=state: self._tick_all(state))
+            ticks.addWidget(button)
+        ticks.addStretch()
+        choice.addWidget(self.decks)
+        choice.addLayout(ticks)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        buttons.addButton(self.save, QDialogButtonBox.ButtonRole.ActionRole)
+        qconnect(buttons.rejected, self.reject)
+        layout = QVBoxLayout(self)
+        layout.addWidget(paragraph(_SHARED))
+        layout.addLayout(choice, 2)
+        for widget in (self.with_text, self.warning, self.status):
+            layout.addWidget(widget)
+        layout.addWidget(self.rows, 3)
+        layout.addWidget(buttons)
+        self.resize(820, 680)
+
+    def _list(self, decks: list[tuple[str, int]]) -> None:
+        if self._closed:
+            return
+        for name, _ in decks[:_DECKS_AT_ONCE]:
+            item = QListWidgetItem(name)
+            item.setCheckState(Qt.CheckState.Checked)
+            self.decks.addItem(item)
+        self._listed += decks[:_DECKS_AT_ONCE]
+        self._changed()
+        if rest := decks[_DECKS_AT_ONCE:]:
+            QTimer.singleShot(1, partial(self._list, rest))
+
+    def _items(self) -> list[QListWidgetItem]:
+        return self.decks.findItems("", Qt.MatchFlag.MatchContains)
+
+    def _tick_all(self, state: Qt.CheckState) -> None:
+        self.decks.blockSignals(True)
+        for item in self._items():
+            item.setCheckState(state)
+        self.decks.blockSignals(False)
+        self._changed()
+
+    def _request(self) -> ExportRequest:
+        ticked = (item.checkState() == Qt.CheckState.Checked for item in self._items())
+        decks, with_text = list(compress(self._listed, ticked)), self.with_text.isChecked()
+        names = [name for name, _ in decks if with_text]
+        return ExportRequest([id_ for _, id_ in decks], with_text, names)
+
+    def _changed(self, *_: object) -> None:
+        self._previewed = None
+        self.save.setEnabled(False)
+        self.status.setText("Making the preview…")
+        self._timer.start(_SETTLE_MS)
+
+    def _ask(self) -> None:
+        def fetch(revlog_rows: int) -> None:
+            self._call(lambda client: client.preview(request), partial(hear, revlog_rows), wait)
+
+        def hear(revlog_rows: int, preview: ExportPreview) -> None:
+            if preview.revlog_rows != revlog_rows:
+                companion = self._asker.companion()
+                if companion and companion.link.state.name == "ready":
+                    companion.link.rescan()
+                wait(_CATCHING_UP)
+                return
+            self._asking = False
+            if request == self._request():
+                self._show(request, preview)
+
+        def wait(cause: str) -> None:
+            self._asking = False
+            self.status.setText(cause)
+            self._timer.start(_RETRY_MS)
+
+        if self._asking:
+            self._timer.start(_SETTLE_MS)
+            return
+        self._asking, request = True, self._request()
+        self._asker.in_background(partial(_revlog_rows, self._asker.mw.col), fetch)
+
+    def _show(self, request: ExportRequest, preview: ExportPreview) -> None:
+        self.rows.setColumnCount(len(preview.columns))
+        self.rows.setHorizontalHeaderLabels(preview.columns)
+        self.rows.setRowCount(len(preview.rows))
+        for row, cells in enumerate(preview.rows):
+            for column, cell in enumerate(cells):
+                self.rows.setItem(row, column, QTableWidgetItem(cell))
+        for column, name in enumerate(preview.columns):
+            self.rows.setColumnWidth(column, _WIDTHS.get(name, 100))
+        self._previewed = request if preview.reviews else None
+        self.save.setEnabled(bool(preview.reviews))
+        self.status.setText(
+            f"The file will hold {preview.reviews:,} reviews and list {preview.cards:,} cards,"
+            f" {preview.unstudied:,} of them not studied yet. These are its latest rows:"
+            if preview.reviews
+            else "Tick a deck that you have studied."
+        )
+
+    def _choose_file(self) -> None:
+        name = str(Path.home() / "study-log.parquet")
+        chooser = QFileDialog(self, "Save the Study Log", name, "Parquet (*.parquet)")
+        chooser.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        chooser.setDefaultSuffix("parquet")
+        qconnect(chooser.fileSelected, lambda path: self.save_to(Path(path)))
+        chooser.open()

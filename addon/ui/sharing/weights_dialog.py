@@ -1,0 +1,66 @@
+"""Loads the starting weights that a study's researchers gave out, or goes back to the shipped."""
+
+from functools import partial
+from pathlib import Path
+
+from aqt.qt import QDialogButtonBox, QFileDialog, QPushButton, QVBoxLayout, qconnect
+
+from ...link.sharing import SharingClient
+from ..screens.asking import Asker
+from ..widgets import paragraph
+from .window import SharingWindow
+
+_ABOUT = (
+    "If a study gave you a .safetensors file, KAR³L's default model can start from it in this"
+    " profile, and then adapts to you as usual.\n\n"
+    "Such a file holds only numbers: it cannot run code or change your cards. It does change the"
+    " order in which they come."
+)
+_MOST_BYTES = 2**24  # More than the server takes, so that it is the one to refuse.
+
+
+class WeightsDialog(SharingWindow):
+    def __init__(self, asker: Asker, key: str) -> None:
+        super().__init__(asker, key, "Weights from a Study")
+        self.status = paragraph()
+        self.choose, self.shipped = (
+            QPushButton("&Load a File…"),
+            QPushButton("Use the &Shipped Weights"),
+        )
+        self._buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        for button in (self.choose, self.shipped):
+            self._buttons.addButton(button, QDialogButtonBox.ButtonRole.ActionRole)
+        layout = QVBoxLayout(self)
+        for widget in (paragraph(_ABOUT), self.status, self._buttons):
+            layout.addWidget(widget)
+        qconnect(self.choose.clicked, self._choose_file)
+        qconnect(self.shipped.clicked, lambda: self.load(None))
+        qconnect(self._buttons.rejected, self.reject)
+        self.resize(520, 220)
+        self.show()
+
+    def load(self, path: Path | None) -> None:
+        def done(_: None) -> None:
+            self._say(f"KAR³L now starts from {path.name if path else 'the shipped weights'}.")
+
+        self.status.setText("Checking…")
+        self._buttons.setEnabled(False)
+        self._call(partial(_send, path), done, self._say)
+
+    def _say(self, news: str) -> None:
+        self.status.setText(news)
+        self._buttons.setEnabled(True)
+
+    def _choose_file(self) -> None:
+        chooser = QFileDialog(self, "Load Weights", str(Path.home()), "Weights (*.safetensors)")
+        chooser.setFileMode(QFileDialog.FileMode.ExistingFile)
+        qconnect(chooser.fileSelected, lambda path: self.load(Path(path)))
+        chooser.open()
+
+
+def _send(path: Path | None, client: SharingClient) -> None:
+    if path is None:
+        client.set_prior(None)
+        return
+    with path.open("rb") as file:
+        client.set_prior(file.read(_MOST_BYTES))

@@ -1,0 +1,210 @@
+"""A learner's export: a study log in Parquet, with all else that a model needs of a collection.
+
+Each row is a graded review. Cards with no review bear on the others' predictions too, through their
+notes and their text, so they are listed in the file's metadata.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from karl.history.history import Cards, History, Reviews
+from karl.history.limits import check_counts, check_size
+from karl_shared.card_text import MAX_SIDE_LENGTH
+from karl_shared.errors import KarlError
+from karl_shared.records import AGAIN, DAY_SECONDS, EASY, MOST_HINT_SYLLABLES, CardRecord
+
+FORMAT = 1
+COLUMNS = {
+    "user_id": pa.string(),
+    "card_id": pa.int64(),
+    "reviewed_at": pa.timestamp("ms", "UTC"),
+    "rating": pa.int8(),
+    "duration_ms": pa.int64(),
+    "note_id": pa.int64(),
+    "deck": pa.string(),
+    "front": pa.large_string(),
+    "back": pa.large_string(),
+    "predicted_recall": pa.float64(),
+    "score": pa.float64(),
+    "policy": pa.string(),
+    "model": pa.string(),
+    "hint": pa.int8(),
+    "learning": pa.bool_(),
+    "after_reset": pa.bool_(),
+    "deck_id": pa.int64(),
+    "template_id": pa.int64(),
+    "card_order": pa.int64(),
+}
+CARD_NUMBERS, SIDES = (
+    ("card_id", "note_id", "deck_id", "template_id", "card_order"),
+    ("front", "back"),
+)
+
+_ABOUT, _UNSTUDIED = b"karl_export", b"karl_unstudied_cards"
+_MOST_METADATA_BYTES = 60_000_000  # Readers stop at 100 MB, and Arrow adds a copy in base64.
+MAX_LOG_BYTES = 4 * 2**30
+_TEXTS = pa.string(), pa.large_string()
+_DAMAGE = (OSError, ValueError, TypeError, LookupError, OverflowError, pa.ArrowException)
+
+
+@dataclass(frozen=True)
+class ExportedHistory(History):
+    fingerprint: str = ""  # The learner's name in pretrained weights.
+
+
+def export_table(
+    rows: dict[str, Any], unstudied: dict[str, list[Any]], about: dict[str, object]
+) -> pa.Table:
+    """`about` holds `user_id`, `day_start_s` and, for a public learner, `known_as`."""
+    listed = json.dumps(unstudied, ensure_ascii=False, separators=(",", ":")).encode()
+    if len(listed) > _MOST_METADATA_BYTES:
+        raise KarlError("These decks hold too many unstudied cards for one file. Choose fewer.")
+    columns = {name: pa.array(rows[name]).cast(COLUMNS[name]) for name in COLUMNS if name in rows}
+    metadata = {_ABOUT: json.dumps({"format": FORMAT, **about}), _UNSTUDIED: listed}
+    return pa.table(columns, metadata=metadata)
+
+
+def as_parquet(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    parquet.write_table(table, sink, compression="zstd")
+    return sink.getvalue().to_pybytes()
+
+
+def exported_by(path: Path) -> str | None:
+    """The learner's id, or None if the file is no export."""
+    if path.suffix.lower() != ".parquet":
+        return None
+    try:
+        metadata = parquet.read_metadata(path).metadata or {}
+    except _DAMAGE:
+        return None  # The reader of plain logs names the cause.
+    with _explaining(path):
+        return _about(metadata)["user_id"] if _ABOUT in metadata else None
+
+
+def read_exports(paths: Sequence[Path]) -> ExportedHistory:
+    """One learner's files as one history. Where they overlap, the latest holds."""
+    files = sorted(map(_read, paths), key=lambda file: file.reach, reverse=True)
+    about, known = files[0].about, dict[int, tuple[Any, ...]]()
+    for file in files:
+        for card_id, card in file.cards.items():
+            kept = known.setdefault(card_id, card)
+            if not any(kept[3:]):  # Text counts from any file that has it.
+                known[card_id] = kept[:3] + card[3:]
+
+    # Ids put cards in order. These start at random, so that no two learners share one.
+    digest = hashlib.sha256(about["user_id"].encode()).hexdigest()
+    cards = Cards.from_records(
+        CardRecord(id_, note, deck, template, 0, front, back, 0)
+        for id_, (note, deck, template, front, back) in enumerate(
+            known.values(), int(digest[-13:], 16)
+        )
+    )
+    rows = {card_id: row for row, card_id in enumerate(known)}
+    reviews = Reviews.joined([file.reviews for file in files])
+    reviews = reviews[np.unique(reviews.ids, return_index=True)[1]]
+    reviews.card[:] = [rows[card_id] for card_id in reviews.card.tolist()]
+    name = about.get("known_as") or digest[:12]
+    return ExportedHistory(cards, reviews, float(about["day_start_s"]), fingerprint=str(name))
+
+
+@dataclass(frozen=True)
+class _File:
+    about: dict[str, Any]
+    cards: dict[int, tuple[Any, ...]]  # In order: note, deck, template, front and back.
+    reviews: Reviews  # `card` holds ids, not yet rows.
+
+    @property
+    def reach(self) -> tuple[int, int, int]:
+        return int(self.reviews.ids.max(initial=0)), len(self.reviews), len(self.cards)
+
+
+def _read(path: Path) -> _File:
+    with _explaining(path):
+        facts = parquet.read_metadata(path)
+        about = _about(facts.metadata)
+        check_counts(reviews=facts.num_rows)
+        groups = map(facts.row_group, range(facts.num_row_groups))
+        check_size(sum(group.total_byte_size for group in groups), MAX_LOG_BYTES)
+        # As dictionaries, or a long text would be spread over each of its card's rows.
+        texts = [name for name in facts.schema.names if COLUMNS.get(name) in _TEXTS]
+        with parquet.ParquetFile(path, read_dictionary=texts) as file:
+            table = file.read([name for name in facts.schema.names if name in COLUMNS])
+        if set(table["user_id"].unique().to_pylist()) - {about["user_id"]}:
+            raise KarlError("it mixes the rows of several exports; give each as its own file")
+        unstudied = json.loads(facts.metadata[_UNSTUDIED])
+        return _File(about, _cards(table, unstudied), _reviews(table))
+
+
+def _about(metadata: dict[bytes, bytes]) -> dict[str, Any]:
+    about = json.loads(metadata[_ABOUT])
+    if about["format"] > FORMAT:
+        raise KarlError("it was exported by a newer KAR³L; update KAR³L")
+    if not (
+        re.fullmatch("[0-9a-f]{32}", about["user_id"]) and 0 <= about["day_start_s"] < DAY_SECONDS
+    ):
+        raise ValueError("a bad learner id or start of day")
+    return about
+
+
+def _cards(table: pa.Table, unstudied: dict[str, list[Any]]) -> dict[int, tuple[Any, ...]]:
+    firsts = np.unique(_column(table, "card_id"), return_index=True)[1]
+    count = len(firsts) + len(unstudied["card_id"])
+    check_counts(cards=count)
+    numbers = [
+        [*_column(table, name)[firsts].tolist(), *map(int, unstudied[name])]
+        for name in CARD_NUMBERS
+    ]
+    sides = [
+        [*(_cut(table[name][row].as_py()) for row in firsts.tolist()), *map(_cut, unstudied[name])]
+        if name in table.column_names
+        else [""] * count
+        for name in SIDES
+    ]
+    cards = sorted(zip(*numbers, *sides, strict=True), key=lambda card: card[4])
+    return {id_: (note, deck, template, *text) for id_, note, deck, template, _, *text in cards}
+
+
+def _cut(text: str | None) -> str:
+    return str(text or "")[:MAX_SIDE_LENGTH]
+
+
+def _reviews(table: pa.Table) -> Reviews:
+    ids, card, rating = (_column(table, name) for name in ("reviewed_at", "card_id", "rating"))
+    duration = _column(table, "duration_ms", empty=0)
+    hint = _column(table, "hint", empty=0) if "hint" in table.column_names else 0 * ids
+    if ((rating < AGAIN) | (rating > EASY) | (hint < 0) | (hint > MOST_HINT_SYLLABLES)).any():
+        raise ValueError("a rating or a hint is out of range")
+    seconds = np.where(duration > 0, duration / 1000, np.nan)
+    learning, after_reset = (_column(table, name) > 0 for name in ("learning", "after_reset"))
+    return Reviews(
+        ids, card, ids / 1000, rating, seconds, learning, after_reset, hint.astype(np.int8)
+    )
+
+
+def _column(table: pa.Table, name: str, empty: int | None = None) -> Any:
+    column = table[name].cast(COLUMNS[name]).cast(pa.int64())
+    if empty is None and column.null_count:
+        raise ValueError(f"{name} has empty cells")
+    return column.fill_null(empty or 0).to_numpy()
+
+
+@contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except KarlError as error:
+        raise KarlError(f"{path}: {error}") from None
+    except _DAMAGE as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise KarlError(f"{path}: it is a damaged export ({cause:.120})") from error

@@ -1,0 +1,38 @@
+"""The model that a simulated learner studies with."""
+
+from collections.abc import Callable
+from contextlib import closing
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+
+from karl.history.history import History
+from karl.models.catalogue import family_of
+from karl.models.family import Setup
+from karl.models.interface import StudentModel
+from karl.models.karl.family import Family as Pretrained
+from karl.research.travel import Luggage
+from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+
+# From the simulated learner's past to a student that has not yet taken it in.
+StudentMaker = Callable[[History], StudentModel]
+
+
+def student_maker(model: str, setup: Setup, history: History) -> StudentMaker:
+    """The default model adapts as it goes, from its pretrained weights. Others are fitted first."""
+    if not isinstance(family_of(model, setup), Pretrained):
+        return partial(_fitted_student, model, Luggage.of(setup))
+    with closing(Embeddings(setup.encoder or DEFAULT_ENCODER, setup.cache)) as embeddings:
+        if embeddings.missing(history.cards.texts, "full"):
+            setup = replace(setup, tier="quick")
+    # With no reviews the learner is not recognised, and gets the weights that the server uses.
+    cards_alone = replace(history, reviews=history.reviews[:0])
+    return partial(_copy, family_of(model, setup).fit([]).student(cards_alone))
+
+
+def _fitted_student(model: str, luggage: Luggage, history: History) -> StudentModel:
+    return family_of(model, luggage.setup()).fit([history]).student(history)
+
+
+def _copy(student: StudentModel, history: History) -> StudentModel:
+    return deepcopy(student)

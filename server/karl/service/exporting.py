@@ -1,0 +1,139 @@
+"""From a collection's records to the table that a learner may give to researchers."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from safetensors import safe_open
+
+from karl.arrays import Ints
+from karl.history.export_file import export_table
+from karl.history.history import History, Reviews
+from karl.history.store import LAST_ID, Store
+from karl.models.karl import DEFAULT_WEIGHTS
+from karl.models.karl.past import fingerprint
+from karl.service.pseudonyms import Pseudonym, pseudonym_of
+from karl_shared.messages import Outcome
+from karl_shared.records import DAY_SECONDS, CardRecord
+from karl_shared.sharing import PREVIEW_ROWS, ExportPreview, ExportRequest
+
+_LOGGED = {"predicted_recall": "recall"} | {n: n for n in ("score", "policy", "model", "hint")}
+_PREVIEW_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Records:
+    """A whole collection, from its file or from a profile's store."""
+
+    created: int
+    cards: Sequence[CardRecord]
+    revlog: Ints  # Rows of `ReviewRecord`.
+    outcomes: Sequence[Outcome]  # Those of other reviews are ignored.
+
+
+class StoredRecords(Store):
+    def records(self) -> Records:
+        with self._transaction():
+            cards = [CardRecord(*row) for row in self._db.execute("select * from cards")]
+        revlog = self.revlog_of_cards_reviewed(-1, LAST_ID)
+        return Records(self.created() or 0, cards, revlog, self.outcomes())
+
+
+@dataclass(frozen=True)
+class Export:
+    table: pa.Table
+    cards: int
+    unstudied: int
+
+
+def make_export(home: Path, records: Records, request: ExportRequest) -> Export:
+    pseudonym = pseudonym_of(home, records.created, records.revlog[:, 0])
+    decks = set(request.deck_ids)
+    chosen = sorted((card for card in records.cards if card.deck_id in decks), key=lambda c: c.id)
+    history = History.from_records(chosen, records.revlog, records.created)
+    reviews, cards = history.reviews, _card_columns(chosen, pseudonym, request)
+
+    rows: dict[str, Any] = {name: column.take(reviews.card) for name, column in cards.items()}
+    rows |= {
+        "user_id": pa.repeat(pseudonym.user_id, len(reviews)),
+        "reviewed_at": reviews.ids,
+        "rating": reviews.rating,
+        "duration_ms": pa.array(np.round(1000 * reviews.seconds), mask=np.isnan(reviews.seconds)),
+        "learning": reviews.learning,
+        "after_reset": reviews.after_reset,
+        **_logged(reviews, history.cards.ids, records.outcomes),
+    }
+    rest = np.setdiff1d(np.arange(len(chosen)), reviews.card)
+    unstudied = {name: c.take(rest).to_pylist() for name, c in cards.items() if name != "deck"}
+    about = {"user_id": pseudonym.user_id, "day_start_s": records.created % DAY_SECONDS}
+    table = export_table(rows, unstudied, about | _name_in_shipped_weights(records))
+    return Export(table, len(chosen), len(rest))
+
+
+def preview(export: Export, records: Records) -> ExportPreview:
+    table = export.table
+    latest = table.slice(max(len(table) - PREVIEW_ROWS, 0))
+    # With no zone, since Windows lacks the database that Arrow would look it up in.
+    times = latest["reviewed_at"].cast(pa.timestamp("ms")).cast(pa.string()).to_pylist()
+    cells = {name: latest[name].to_pylist() for name in table.column_names if name != "reviewed_at"}
+    cells["reviewed_at"] = [f"{time} UTC" for time in times]
+    rows = [[_cell(cells[name][row]) for name in table.column_names] for row in range(len(latest))]
+    counts = len(table), export.cards, export.unstudied, len(records.revlog)
+    return ExportPreview(table.column_names, rows[::-1], *counts)
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else str(value)
+    return text[:_PREVIEW_CHARACTERS] + "…" * (len(text) > _PREVIEW_CHARACTERS)
+
+
+def _card_columns(
+    cards: Sequence[CardRecord], pseudonym: Pseudonym, request: ExportRequest
+) -> Mapping[str, pa.Array]:
+    """Anki's ids are times of creation, by which a shared deck could be recognised."""
+    decks = pseudonym.rekeyed("deck", (card.deck_id for card in cards))
+    templates = (f"{card.notetype_id} {card.ordinal}" for card in cards)
+    numbers = {
+        "card_id": pseudonym.rekeyed("card", (card.id for card in cards)),
+        "note_id": pseudonym.rekeyed("note", (card.note_id for card in cards)),
+        "deck_id": decks,
+        "template_id": pseudonym.rekeyed("template", templates),
+        "card_order": np.arange(len(cards)),
+    }
+    texts = {"deck": list(map(str, decks.tolist()))}
+    if request.with_text:
+        names = dict(zip(request.deck_ids, request.deck_names, strict=False))
+        texts = {
+            "deck": [
+                names.get(c.deck_id, key) for c, key in zip(cards, texts["deck"], strict=True)
+            ],
+            "front": [card.front for card in cards],
+            "back": [card.back for card in cards],
+        }
+    return {name: pa.array(column) for name, column in numbers.items()} | {
+        name: pa.array(column, pa.large_string()) for name, column in texts.items()
+    }
+
+
+def _logged(reviews: Reviews, card_ids: Ints, outcomes: Sequence[Outcome]) -> dict[str, list[Any]]:
+    """No columns where KAR³L logged none of these reviews."""
+    by_review = {(outcome.review_id, outcome.card_id): outcome for outcome in outcomes}
+    keys = zip(reviews.ids.tolist(), card_ids[reviews.card].tolist(), strict=True)
+    found = list(map(by_review.get, keys))
+    if not any(found):
+        return {}
+    return {
+        name: [each and getattr(each, part) for each in found] for name, part in _LOGGED.items()
+    }
+
+
+def _name_in_shipped_weights(records: Records) -> dict[str, object]:
+    """Only the public learners of the model card have one. It keeps `evaluate` blind to them."""
+    name = fingerprint(History.from_records(records.cards, records.revlog, records.created))
+    with safe_open(DEFAULT_WEIGHTS, "np") as file:
+        known = json.loads(file.metadata()["karl"])["held_out"]
+    return {"known_as": name} if name in known else {}
