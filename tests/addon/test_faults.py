@@ -1,11 +1,13 @@
 """Whatever happens to the add-on's files, server or clock, studying goes on and then recovers."""
 
 import json
+import os
 import shutil
 import socket
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from anki.collection import Collection
@@ -61,12 +63,13 @@ def assert_in_step(reviewer, profile):
 def full_disk(folder):
     """Each write to the add-on's files gets the system's own "No space left on device"."""
     folder.mkdir(exist_ok=True)
-    names = "id.tmp", "outbox.tmp", "outbox.jsonl", "progress.tmp", "settings.tmp"
-    for name in names:
-        (folder / name).symlink_to("/dev/full")
-    yield
-    for name in names:
-        (folder / name).unlink(missing_ok=True)
+    outbox = folder / "outbox.jsonl"
+    outbox.symlink_to("/dev/full")
+    with patch(
+        "tempfile.mkstemp", lambda *_: (os.open("/dev/full", os.O_WRONLY), folder / "draft")
+    ):
+        yield
+    outbox.unlink()
 
 
 def test_a_full_disk_stops_neither_the_order_nor_the_outcomes(col, deck, server, reviewer):
@@ -122,7 +125,9 @@ def test_files_that_cannot_be_opened_are_done_without(col, deck, server, reviewe
 
 def test_a_damaged_outcome_does_not_hold_up_the_others(col, deck, live_server, tmp_path):
     sound = {"review_id": 5, "card_id": 7, "ease": 3, "policy": "gain", "recall": 0.5, "score": 1.0}
+    sound |= {"model": "mofacts", "hint": 2}
     flaws = {"review_id": "5", "card_id": 2**70, "ease": None, "policy": 0, "recall": 5.0}
+    flaws |= {"model": "sm2", "hint": 3}
     lines = [sound | {name: flaw} for name, flaw in (flaws | {"score": float("nan")}).items()]
     ProfileFiles(tmp_path).outbox.write_text("\n".join(map(json.dumps, [*lines, sound])))
     _, profile = connect(col, live_server)
