@@ -6,8 +6,9 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING
 
-from anki.cards import Card
 from anki.collection import Collection, OpChanges
 from anki.scheduler.v3 import CardAnswer, QueuedCards
 
@@ -16,7 +17,7 @@ from .files import ProfileFiles, read_or_empty
 from .karl_shared.decks import database, read_tree
 from .karl_shared.errors import KarlError
 from .karl_shared.messages import Outcome, Outlook
-from .karl_shared.ordering import ANKI, EARLY, Pick
+from .karl_shared.ordering import ANKI, EARLY, Pick, Ranked
 from .karl_shared.settings import (
     DEFAULT_MODEL,
     ExamSettings,
@@ -30,12 +31,15 @@ from .link.outbox import Outbox
 from .link.question import Wish
 from .logs import log_fault
 from .notices import Notice
-from .reviewing import exams
+from .reviewing import exams, private
 from .reviewing.chooser import Chooser
 from .reviewing.eligibility import Eligibility
-from .reviewing.private import NativeAnswer
+from .reviewing.given_hints import GivenHints
 from .reviewing.progress import Progress
 from .reviewing.session import Preview, Session
+
+if TYPE_CHECKING:
+    from .test_mode.proctor import Proctor
 
 _SHORTEST_SESSION_SECONDS = 60
 
@@ -63,8 +67,10 @@ class Companion:
         self.settings_fault: Notice | None = None
         self.rival: Notice | None = None  # About another add-on that chooses the cards.
         self._card_notice: Notice | None = None
-        # By attempt, so that a hint outlasts an undo or a refresh, but not the card's next step.
-        self._hints: dict[tuple[int, int, int], list[str]] = {}
+        self.hints = GivenHints(col)
+        self.proctor: Proctor | None = None
+        if files.test.exists():
+            self.open_test_mode()
         self.leave_reviewer()
 
     @property
@@ -82,12 +88,15 @@ class Companion:
     @property
     def notice(self) -> Notice:
         """About the card on screen, or else about the cards to come."""
+        if sitting := self.test_sitting:
+            return sitting.notice
         notice = self.settings_fault or self.why_off or self._card_notice
         notice = notice or notices.link_notice(self.link.state)
         if notice is notices.ACTIVE and self.link.state.model != self.settings.model:
             notice = notices.stand_in_notice(self.link.state)
         if not self.session:
-            return notice
+            reminder = self.proctor and not self.chooser.showing and self.proctor.reminder()
+            return replace(notice, progress=reminder) if reminder else notice
         if self.session.topic:
             return replace(notice, progress="one topic")
         minutes = max(1, math.ceil(self.session.seconds_left(self._clock()) / 60))
@@ -101,23 +110,32 @@ class Companion:
 
     @property
     def gives_hints(self) -> bool:
-        return self.settings.hints
+        return self.settings.hints and not self.test_sitting
 
-    def give_hint(self, card: Card) -> str:
-        """One syllable more than before, if the answer has one to spare."""
-        from .reviewing.hints import hints_for  # Off by default, so kept out of Anki's start-up.
+    @property
+    def test_sitting(self) -> "Proctor | None":
+        return self.proctor if self.proctor and self.proctor.sitting else None
 
-        attempt = self._attempt(card.id)
-        self._hints[attempt] = hints_for(card)[: len(self._hints.get(attempt, ())) + 1]
-        return self.hint_given(card)
+    @property
+    def test_ranking(self) -> Ranked | None:
+        proctor = self.proctor
+        return proctor.ranking(self.link.forecast, self.settings.model) if proctor else None
 
-    def hint_given(self, card: Card) -> str:
-        given = self._hints and self._hints.get(self._attempt(card.id))
-        return given[-1] if given else ""
+    def open_test_mode(self) -> "Proctor":
+        from .test_mode.proctor import Proctor  # Few use it, so it is kept out of Anki's start-up.
+
+        self.proctor = self.proctor or Proctor(self._col, self._files, self._clock)
+        return self.proctor
+
+    def begin_test(self, rng: Random) -> None:
+        """Once the proctor `can_begin`."""
+        if self.proctor and (ranked := self.test_ranking):
+            self.proctor.begin(ranked, self.settings.model, rng)
+            self.refresh()
 
     def enter_reviewer(self) -> None:
         """Before an exam, a sitting is what is left of the day's minutes."""
-        if not (self.session or self.why_off) and (exam := self.exam):
+        if not (self.session or self.why_off or self.test_sitting) and (exam := self.exam):
             seconds = exams.seconds_left_today(self._col, exam)
             if seconds >= _SHORTEST_SESSION_SECONDS:
                 self.start_session(seconds)
@@ -127,6 +145,8 @@ class Companion:
         self.chooser.restart()
         self.session, self._preparing_session = None, False
         self._card_notice = None
+        if self.proctor:
+            self.proctor.sitting = False
         self.flush()
         try:
             self.settings, self.settings_fault = self._files.read_settings(), None
@@ -144,6 +164,11 @@ class Companion:
         self._outbox.flush()
 
     def refresh(self) -> None:
+        if proctor := self.proctor:
+            self.chooser.held_notes = proctor.held_notes
+            if cards := proctor.to_rank:
+                self.link.want(Wish(self.settings, proctor.showing, test_cards=cards))
+                return
         shown = self.chooser.showing
         timed = bool(self.session or self._preparing_session or (not shown and self.exam))
         new_cards = self.settings.new_cards
@@ -212,6 +237,10 @@ class Companion:
         self.leave_reviewer()
 
     def next_card(self) -> QueuedCards:
+        if sitting := self.test_sitting:
+            queued = sitting.next_card(self.link.forecast, self.settings.model)
+            self.refresh()
+            return queued
         queued = self.chooser.next_card(
             None if self.settings_fault or self.why_off else self.link.forecast,
             window_days=self.settings.new_cards.window_days,
@@ -231,11 +260,18 @@ class Companion:
         self.refresh()
         return queued
 
-    def answer(self, answer: CardAnswer, native: NativeAnswer) -> OpChanges:
+    def answer(self, answer: CardAnswer, native: private.NativeAnswer) -> OpChanges:
         shown, progress = self.chooser.showing, self.chooser.progress
-        changes = self.chooser.answer(answer, native)
+        sitting = self.test_sitting
+        if in_test := sitting and sitting.showing == answer.card_id:
+            changes = private.answer_out_of_turn(self._col, answer, native)
+        else:
+            changes = self.chooser.answer(answer, native)
         try:
-            if shown and shown.card.id == answer.card_id:
+            if sitting and in_test:
+                pick = sitting.record(*self._review_of(answer))
+                self._log_outcome(answer, pick, self.settings.model)
+            elif shown and shown.card.id == answer.card_id:
                 self._log_outcome(answer, shown.pick, shown.model)
             else:  # Anki chose after a fault of ours, or another add-on answered.
                 self._log_outcome(answer, Pick(answer.card_id, "due", ANKI), DEFAULT_MODEL)
@@ -253,18 +289,18 @@ class Companion:
         unseen = exams.unseen_by_deck(self._col, self._col.decks.get_current_id()).total()
         return Session(self._clock(), seconds, unseen, exams.days_until(self._col, exam))
 
-    def _attempt(self, card_id: int, before_review: int = 2**62) -> tuple[int, int, int]:
-        query = "select count() from revlog where cid = ? and id < ?"
-        answers = database(self._col).scalar(query, card_id, before_review)
-        return card_id, answers, self._col.sched.today
-
-    def _log_outcome(self, answer: CardAnswer, pick: Pick, model: ModelName) -> None:
-        # Anki moves a review's id on from the time of the answer where that one is taken.
+    def _review_of(self, answer: CardAnswer) -> tuple[int, int]:
+        """Its id and ease. Anki moves the id on from the time of the answer where that is taken."""
         [(review_id, ease)] = database(self._col).all(
-            "select id, ease from revlog where cid = ? and id >= ? order by id limit 1",
+            """select id, ease from revlog where cid = ?1 and id >= ?2
+            order by id >= ?2 + 1000, id desc limit 1""",
             answer.card_id,
             answer.answered_at_millis,
         )
-        hints = self._hints and self._hints.get(self._attempt(answer.card_id, review_id))
+        return review_id, ease
+
+    def _log_outcome(self, answer: CardAnswer, pick: Pick, model: ModelName) -> None:
+        review_id, ease = self._review_of(answer)
+        hint = self.hints.count(answer.card_id, review_id)
         why = pick.policy, pick.recall, pick.score, model
-        self._outbox.add(Outcome(review_id, answer.card_id, ease, *why, len(hints or ())))
+        self._outbox.add(Outcome(review_id, answer.card_id, ease, *why, hint))

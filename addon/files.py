@@ -41,6 +41,7 @@ class ProfileFiles:
         self.outbox = self._folder / "outbox.jsonl"
         self.progress = self._folder / "progress.json"
         self.settings = self._folder / "settings.json"
+        self.test = self._folder / "test.json"
         self._id = self._folder / "id"
         self._unsaved: dict[Path, str] = {}
 

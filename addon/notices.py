@@ -10,6 +10,7 @@ class Notice:
     reason: str  # In a word or two, why Anki's order is in use. Empty while ours is.
     detail: str
     progress: str = ""  # Through a study of limited time.
+    title: str = ""  # Where the order is neither simply ours nor Anki's.
 
 
 ACTIVE = Notice("", "KAR³L chooses among your due and new cards. Anki sets the intervals.")

@@ -12,7 +12,9 @@ from ..karl_shared.atomic import replace_file
 from ..karl_shared.messages import Outcome
 from ..karl_shared.ordering import ANKI, EARLY, OVERDUE
 from ..karl_shared.records import AGAIN, EASY, MOST_HINT_SYLLABLES
-from ..karl_shared.settings import MODEL_NAMES, POLICY_NAMES
+from ..karl_shared.settings import MODEL_NAMES, POLICY_NAMES, TEST_POLICIES
+
+_POLICIES = {*POLICY_NAMES, ANKI, EARLY, OVERDUE, *TEST_POLICIES.values()}
 
 
 class Outbox:
@@ -67,7 +69,7 @@ def _parse(line: bytes) -> Outcome | None:
         sound = (
             all(type(number) is int and 0 <= number < 2**53 for number in numbers)
             and AGAIN <= outcome.ease <= EASY
-            and outcome.policy in (*POLICY_NAMES, ANKI, EARLY, OVERDUE)
+            and outcome.policy in _POLICIES
             and outcome.model in MODEL_NAMES
             and outcome.hint <= MOST_HINT_SYLLABLES
             and type(chance) is type(score) is float

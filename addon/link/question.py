@@ -1,10 +1,10 @@
 """One request for rankings: what is read from the collection for it, and what its reply means."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from anki.collection import Collection
 
-from ..karl_shared.candidates import read_candidates
+from ..karl_shared.candidates import Candidates, read_candidates
 from ..karl_shared.decks import DeckTree, read_tree
 from ..karl_shared.messages import ExamCards, RankReply, RankRequest
 from ..karl_shared.ordering import Ranked
@@ -12,6 +12,8 @@ from ..karl_shared.settings import PolicySettings, Settings
 from ..reviewing.exams import exam_cards
 from ..reviewing.forecast import Forecast, Snapshot, last_two_answers
 from .shortlist import Shortlist, is_backlog
+
+_TEST_POLICY = PolicySettings("delta", delta_days=1)  # As in the paper's user study.
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,11 @@ class Wish:
     showing: int | None = None
     timed: bool = False  # For a study of limited time.
     topic: frozenset[int] | None = None  # The notes to keep to.
+    test_cards: tuple[int, ...] = ()  # If any, just these are ranked, for test mode.
 
     def is_met_by(self, other: "Wish") -> bool:
         """Whether a forecast for the other can serve until a newer one comes."""
-        return (self.settings, self.topic) == (other.settings, other.topic)
+        return replace(self, showing=other.showing, timed=other.timed) == other
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class Question:
     ) -> "Question":
         """The shortlist serves only while a card is on screen: a preview counts every card."""
         deck_id, day = col.decks.get_current_id(), col.sched.today
+        last_answer, _ = last_two_answers(col, now)
+        if cards := wish.test_cards:
+            asked = Snapshot(deck_id, day, last_answer, wish.showing, Candidates(), False, cards)
+            return cls(wish, asked, [], None, None)
         if not (wish.showing and shortlist and shortlist.about == _about(wish, deck_id, day)):
             shortlist = None
         candidates = read_candidates(
@@ -54,7 +61,6 @@ class Question:
             shortlist=shortlist.card_ids if shortlist else None,
         )
         backlog = read_tree(col, deck_id, day) if not shortlist and is_backlog(candidates) else None
-        last_answer, _ = last_two_answers(col, now)
         showing = None if backlog else wish.showing  # It would have all of them scored thrice.
         snapshot = Snapshot(deck_id, day, last_answer, showing, candidates, wish.timed)
         exams = exam_cards(col, wish.settings.exams, candidates, now)
@@ -62,7 +68,7 @@ class Question:
 
     def request(self, now: float) -> RankRequest:
         asked = self.snapshot
-        card_ids = asked.candidates.card_ids
+        card_ids = list(asked.test_cards) or asked.candidates.card_ids
         return RankRequest(now, card_ids, self._policy, asked.showing, self.exams, asked.timed)
 
     def forecast(self, reply: RankReply) -> Forecast | None:
@@ -81,6 +87,8 @@ class Question:
 
     @property
     def _policy(self) -> PolicySettings:
+        if self.wish.test_cards:
+            return _TEST_POLICY
         policy = self.wish.settings.policy
         if (self.wish.timed or self.exams) and policy.name != "gain":
             return PolicySettings("gain")  # The others cannot say what a card is worth.

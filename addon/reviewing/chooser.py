@@ -46,6 +46,8 @@ class Chooser:
         self._window_days: int | None = None
         self._model = DEFAULT_MODEL
         self.showing: Shown | None = None
+        self.held_notes: frozenset[int] = frozenset()  # A running test's, which are passed over.
+        self.passed_over = False  # Whether the last pick found one of their cards in its way.
 
     def restart(self) -> None:
         """Forget the cards shown so far, as on leaving the reviewer."""
@@ -68,13 +70,16 @@ class Chooser:
         if self._sitting != (deck_id, day):
             self._sitting = (deck_id, day)
             self.restart()
-        queued = col.sched.get_queued_cards()  # type: ignore[union-attr]
+        self.passed_over = False
+        queued = self._ankis_next(1)
         if session:
             shown = self._within_time(queued, forecast, session, now)
         else:
             shown = self._among_due(queued, forecast, now) if queued.cards else None
         if not shown:
             return QueuedCards()
+        if self.passed_over:
+            shown = replace(shown, out_of_turn=True)
         if shown.out_of_turn:
             queued = private.with_card_on_top(col, queued, shown.card.id)
         self._trail = [*self._trail[-_TRAIL_LENGTH:], shown]
@@ -91,6 +96,18 @@ class Chooser:
             changes = native(answer)
         self.progress, self.showing = shown.progress or self.progress, None
         return changes
+
+    def _ankis_next(self, count: int) -> QueuedCards:
+        """The top of Anki's queue, without the cards that are held."""
+        fetch, held = self._col.sched.get_queued_cards, self.held_notes  # type: ignore[union-attr]
+        queued = fetch(fetch_limit=count)
+        if any(entry.card.note_id in held for entry in queued.cards):
+            self.passed_over = True
+            query = f"select count() from cards where nid in {ids2str(held)}"
+            more = fetch(fetch_limit=count + database(self._col).scalar(query)).cards
+            del queued.cards[:]
+            queued.cards.extend([entry for entry in more if entry.card.note_id not in held][:count])
+        return queued
 
     def _restored(self, queued: QueuedCards, rules: Eligibility) -> Shown | None:
         """The earliest card that is as it was when shown.
@@ -119,7 +136,7 @@ class Chooser:
             return None
         if top.queue != LEARNING or top.due <= now:
             return None
-        steps = self._col.sched.get_queued_cards(fetch_limit=2).cards  # type: ignore[union-attr]
+        steps = self._ankis_next(2).cards
         return self._ankis(steps[1].card, ranked, out_of_turn=True) if len(steps) > 1 else None
 
     def _among_due(self, queued: QueuedCards, forecast: Forecast | None, now: float) -> Shown:
@@ -224,7 +241,7 @@ class Chooser:
     def _rules(self, *, new_first: bool = False) -> Eligibility:
         col = self._col
         tree = read_tree(col, col.decks.get_current_id(), col.sched.today)
-        return Eligibility(col, tree, new_first=new_first)
+        return Eligibility(col, tree, new_first=new_first, held_notes=self.held_notes)
 
     def _ankis(self, card: BackendCard, ranked: Ranked | None, *, out_of_turn: bool) -> Shown:
         chosen = Candidate(card.id, card.note_id, card.deck_id, card.queue, card.due)

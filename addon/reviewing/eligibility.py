@@ -15,9 +15,17 @@ _GATHER_ORDER = (LEARNING, DAY_LEARNING, REVIEW, NEW)
 class Eligibility:
     """Valid for one pick. Like Anki, it gives the review limit to each queue in gather order."""
 
-    def __init__(self, col: Collection, tree: DeckTree, *, new_first: bool = False) -> None:
+    def __init__(
+        self,
+        col: Collection,
+        tree: DeckTree,
+        *,
+        new_first: bool = False,
+        held_notes: frozenset[int] = frozenset(),
+    ) -> None:
         """With `new_first`, due cards hold no room back from new ones. A session shares it out."""
         self._col, self.tree, self._new_first = col, tree, new_first
+        self._held_notes = held_notes
         self._studied = set(tree.studied)
         self._day_learning_room = Room(tree, {d.id: d.reviews_left for d in tree.decks.values()})
         self._review_room = Room(tree, dict(self._day_learning_room.left))
@@ -32,7 +40,7 @@ class Eligibility:
         return self._open_decks[queue]
 
     def allows(self, card: Candidate) -> bool:
-        if card.deck_id not in self.open_decks(card.queue):
+        if card.note_id in self._held_notes or card.deck_id not in self.open_decks(card.queue):
             return False
         rows = database(self._col).all(
             "select id, nid, did, queue, due from cards where nid = ?", card.note_id

@@ -40,6 +40,7 @@ class Snapshot:
     showing: int | None
     candidates: Candidates
     timed: bool  # Whether it is for a study of limited time, with early cards and their seconds.
+    test_cards: tuple[int, ...] = ()  # Ranked for test mode, in place of any candidates.
 
 
 @dataclass(frozen=True)

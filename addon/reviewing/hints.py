@@ -13,7 +13,7 @@ from .syllables import syllable_ends
 _MOST_WORDS, _MOST_CHARACTERS = 6, 60
 _BREAK = " ¶ "  # Card text is one line, so this marks where its fields and lines end.
 _LINE_END = re.compile(r"(?=</?(?:br|div|p|li|tr|h[1-6r])\b)", re.I)
-_ASIDE = re.compile(r"[(（\[【].*?[)）\]】]")
+_ASIDE = re.compile(r"[(（\[【].*?[)）\]】]|^\s*\d+[.)] ")  # Or the number of a list's item.
 _ALTERNATIVE = re.compile(r"[;；，、/|=]|[,:] ")
 
 

@@ -13,7 +13,7 @@ from anki.collection import Collection, OpChanges
 from anki.decks import DeckId
 from anki.scheduler.v3 import CardAnswer, QueuedCards
 from aqt.main import AnkiQt
-from aqt.qt import QMenu
+from aqt.qt import QMenu, qconnect
 from aqt.utils import tooltip
 
 from .. import notices
@@ -37,6 +37,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _NO_CARD = 0
+_HELD = "The cards that are left belong to your test. See Tools > KAR³L > Test Mode."
 
 
 def _quiet(
@@ -66,6 +67,8 @@ class Desktop:
         self.hint_key = HintKey(mw, lambda: self.companion)
         study = self.plan_buttons.study_once_ranked
         self.screens = Screens(mw, self.menu, lambda: self.companion, study)
+        self.menu.add("&Test Mode…", self.open_test_mode)
+        self.menu.addSeparator()
         self.controls = Controls(
             mw,
             self.menu,
@@ -126,9 +129,27 @@ class Desktop:
             self._show_notice()
 
     @_quiet
+    def answer_shown(self, card: Card) -> None:
+        if self.companion and (sitting := self.companion.test_sitting):
+            sitting.answer_shown()
+
+    @_quiet
+    def open_test_mode(self) -> None:
+        from .test_dialog import TestDialog  # Few use it, so it is kept out of Anki's start-up.
+
+        if self._mw.state == "review":
+            self._mw.moveToState("overview")
+        if self.companion:
+            dialog = TestDialog(self._mw, self.companion)
+            qconnect(dialog.accepted, self.plan_buttons.study)
+            qconnect(dialog.rejected, self._show_notice)
+            dialog.open()
+
+    @_quiet
     def day_changed(self) -> None:
         if self.companion:
             self.companion.refresh()
+            self._show_notice()
 
     @_quiet
     def collection_replaced(self, col: Collection | None = None) -> None:
@@ -158,10 +179,18 @@ class Desktop:
             return None
         queued = self.companion.next_card()
         self._offered = queued.cards[0].card.id if queued.cards else _NO_CARD
-        if (session := self.companion.session) and not queued.cards:
-            tooltip(session.farewell(time.time()), period=5000)
+        if not queued.cards:
+            self._say_why_no_card(self.companion)
         self._show_notice()
         return queued
+
+    def _say_why_no_card(self, companion: Companion) -> None:
+        if companion.test_sitting:
+            self._mw.progress.single_shot(0, self.open_test_mode)
+        elif companion.session:
+            tooltip(companion.session.farewell(time.time()), period=5000)
+        elif companion.chooser.passed_over:
+            tooltip(html.escape(_HELD), period=5000)
 
     def _answer(
         self, col: Collection, answer: CardAnswer, native: private.NativeAnswer

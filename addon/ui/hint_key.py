@@ -36,7 +36,7 @@ class HintKey:
     def side_shown(self, card: Card) -> None:
         companion = self._asking()
         self.link.show(bool(companion))
-        self._draw(companion.hint_given(card) if companion else "")
+        self._draw(companion.hints.latest(card) if companion else "")
 
     def _giving(self) -> Companion | None:
         companion = self._companion()
@@ -48,7 +48,7 @@ class HintKey:
 
     def _reveal(self) -> None:
         if (companion := self._asking()) and (card := self._mw.reviewer.card):
-            self._draw(companion.give_hint(card), otherwise=_NO_HINT)
+            self._draw(companion.hints.give(card), otherwise=_NO_HINT)
 
     def _draw(self, hint: str, otherwise: str = "") -> None:
         text = f"{hint}…" if hint else otherwise

@@ -38,7 +38,9 @@ class Indicator:
 
 
 def _markup(notice: Notice) -> str:
-    if notice.reason:
+    if notice.title:
+        label = html.escape(notice.title)
+    elif notice.reason:
         label = f"Anki order<br>{html.escape(notice.reason)}"
     else:
         label = '<span aria-hidden="true" style="color: var(--state-review)">●</span> KAR³L order'

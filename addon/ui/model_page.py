@@ -16,8 +16,8 @@ _MODELS: dict[ModelName, tuple[str, str]] = {
     "karl-paper": (
         "KAR³L as published, for research",
         "The model of the 2024 paper. The computer that runs the server downloads"
-        " bert-base-uncased, about 440 MB, from Hugging Face. It reads cards slowly, which can"
-        " take hours for a large collection. The recommended model serves until it is ready.",
+        " bert-base-uncased, about 440 MB, from Hugging Face. It reads cards slowly, so a"
+        " large collection takes long. The recommended model serves until it is ready.",
     ),
     "mofacts": (
         "MoFaCTS, for research",

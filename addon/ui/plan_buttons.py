@@ -56,7 +56,7 @@ class PlanButtons:
         def start() -> None:
             self._minutes = dialog.minutes.value()
             companion.start_session(60 * self._minutes)
-            self._study()
+            self.study()
 
         dialog = MinutesDialog(self._mw, companion, self._minutes)
         qconnect(dialog.accepted, start)
@@ -88,8 +88,8 @@ class PlanButtons:
             again = partial(self.study_once_ranked, companion, waits - 1)
             self._mw.progress.single_shot(_WAIT_MS, again)
         else:
-            self._study()
+            self.study()
 
-    def _study(self) -> None:
+    def study(self) -> None:
         self._mw.col.startTimebox()
         self._mw.moveToState("review")

@@ -11,6 +11,8 @@ SETTINGS_FORMAT = 2
 MOST_MINUTES = 720
 PolicyName = Literal["gain", "delta", "efficiency", "threshold"]
 POLICY_NAMES: tuple[str, ...] = get_args(PolicyName)
+# What test mode logs in a policy's place: for each of its sets, and on its last day.
+TEST_POLICIES = {"fsrs": "test-fsrs", "karl": "test-delta", "last": "post-test"}
 ModelName = Literal["karl", "karl-paper", "mofacts"]  # Those that can order Anki's cards.
 MODEL_NAMES: tuple[str, ...] = get_args(ModelName)
 DEFAULT_MODEL: ModelName = "karl"

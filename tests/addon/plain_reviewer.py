@@ -1,5 +1,6 @@
 """Drives the add-on on a plain collection, as Anki's reviewer does, all on one thread."""
 
+import time
 from pathlib import Path
 
 from anki.cards import Card
@@ -9,14 +10,16 @@ from addon.files import ProfileFiles
 
 
 class PlainReviewer:
-    def __init__(self, col, home):
-        self.col, self.home = col, home
+    def __init__(self, col, home, clock=time.time):
+        self.col, self.home, self._clock = col, home, clock
         self.files = ProfileFiles(Path(col.path).parent)
         self.reopen()
 
     def reopen(self):
         """As if Anki had been closed and started again."""
-        self.companion = Companion(self.col, self.files, self.home, read=lambda job: job(self.col))
+        self.companion = Companion(
+            self.col, self.files, self.home, read=lambda job: job(self.col), clock=self._clock
+        )
         self.link = self.companion.link
 
     def study(self, deck):

@@ -1,15 +1,19 @@
+import time
 import unicodedata
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from addon.karl_shared.messages import RankRequest
 from addon.karl_shared.settings import Settings
 from addon.link.outbox import Outbox
 from addon.reviewing.hints import hints_for, openings
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.scripted_server import ScriptedServer, reverse_order
+from tests.addon.server_copy import logged_outcomes
 from tests.collection_builder import add_deck, add_notes
+from tests.live_server import wait_for
 
 
 @pytest.mark.parametrize(
@@ -32,6 +36,7 @@ from tests.collection_builder import add_deck, add_notes
         ("图书馆", ["图", "图书"]),
         ("도서관", ["도", "도서"]),
         ("नमस्ते", ["न", "नम"]),
+        ("1. Theory", ["Theo"]),
         ("1945", ["1", "19"]),
         ("(to) remember; to recall", ["re", "remem"]),
         *((short, []) for short in ("", "?!", "cat", "strength", "7", "猫", "ほん", "DVD")),
@@ -82,16 +87,16 @@ def test_a_hint_belongs_to_one_attempt_and_waits_for_the_server(col, karl_home):
     assert not companion.gives_hints
     companion.change_settings(Settings(hints=True))
     reviewer.study(deck)
-    given = [companion.give_hint(col.get_card(card)) for _ in range(3)]
+    given = [companion.hints.give(col.get_card(card)) for _ in range(3)]
     assert given == ["Can", "Canber", "Canber"]
 
     reviewer.answer(3)
     assert reviewer.after(col.undo()) == card
-    assert companion.hint_given(col.get_card(card)) == "Canber"
+    assert companion.hints.latest(col.get_card(card)) == "Canber"
     assert reviewer.answer(1) == card
-    assert companion.hint_given(col.get_card(card)) == ""
+    assert companion.hints.latest(col.get_card(card)) == ""
     reviewer.answer(1)
-    companion.give_hint(col.get_card(card))
+    companion.hints.give(col.get_card(card))
     reviewer.answer(3)
     assert [outcome.hint for outcome in Outbox(reviewer.files.outbox).waiting()] == [2, 2, 0, 1]
 
@@ -99,3 +104,22 @@ def test_a_hint_belongs_to_one_attempt_and_waits_for_the_server(col, karl_home):
     with ScriptedServer(karl_home, reverse_order) as server:
         reviewer.link.catch_up()
     assert [o["hint"] for sent in server.changes for o in sent["outcomes"]] == [2, 2, 0, 1]
+
+
+def test_the_real_servers_chosen_model_takes_a_hint_into_account(col, live_server):
+    deck = add_deck(col, "Deck")
+    add_notes(col, deck, 3, front="Canberra")
+    reviewer = PlainReviewer(col, live_server.home)
+    profile = live_server.profile(reviewer.files.profile_id())
+    reviewer.companion.change_settings(Settings(model="mofacts", hints=True))
+    wait_for(lambda: reviewer.study(deck) and reviewer.link.state.model == "mofacts", "MoFaCTS")
+    card, recall = reviewer.study(deck), []
+    for hinted in (False, False, True):
+        if hinted:
+            reviewer.companion.hints.give(col.get_card(card))
+        reviewer.answer(3)
+        recall += profile.rank(RankRequest(time.time() + 86_400, [card])).now.recall
+        assert reviewer.after(col.undo()) == card
+    assert recall[0] == pytest.approx(recall[1], abs=0.0005) != recall[2]
+    logged = [(outcome.model, outcome.hint) for outcome in logged_outcomes(profile)]
+    assert logged[-1] == ("mofacts", 1)

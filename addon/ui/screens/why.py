@@ -41,7 +41,7 @@ class WhyPanel:
         self._turn = 0  # A reply to an earlier turn may be about a card that is now a question.
 
     def toggle(self) -> None:
-        if self._mw.state != "review":
+        if self._mw.state != "review" or self._in_test():
             return
         self._wanted = not self._wanted
         if self._wanted and not self._mw.isMaximized() and not self._mw.isFullScreen():
@@ -51,7 +51,8 @@ class WhyPanel:
         (self.page if self._wanted and self.page else self._mw.web).setFocus()
 
     def side_shown(self, card: Card) -> None:
-        self.link.show(self._answer_is_shown() and bool(self._asker.companion()))
+        offered = self._asker.companion() and not self._in_test()
+        self.link.show(bool(offered) and self._answer_is_shown())
         self._update()
 
     def screen_will_change(self, new: str, old: str) -> None:
@@ -67,8 +68,12 @@ class WhyPanel:
     def _answer_is_shown(self) -> bool:
         return self._mw.reviewer.state == "answer" and self._mw.state == "review"
 
+    def _in_test(self) -> bool:
+        """The panel would then show other cards of the test, and hint at each card's set."""
+        return bool((companion := self._asker.companion()) and companion.test_sitting)
+
     def _update(self) -> None:
-        if not self._wanted:
+        if not self._wanted or self._in_test():
             self.hide()
             return
         self._turn += 1

@@ -1,0 +1,102 @@
+"""One test as it is stored: its two sets, and which of the revlog's answers are its own."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+
+from anki.collection import Collection
+from anki.utils import ids2str
+
+from ..karl_shared.decks import database
+from ..karl_shared.errors import KarlError
+from ..karl_shared.settings import ModelName
+from ..karl_shared.test_mode import Arm, Report, ReportedCard, Response
+
+_FORMAT = 1
+
+
+class NewerExperimentError(KarlError):
+    """It is left for the release that can read it."""
+
+
+@dataclass(frozen=True)
+class Item:
+    card_id: int
+    note_id: int
+    arm: Arm
+    predicted_recall: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    review_id: int
+    card_id: int
+    response: Response
+
+
+@dataclass(frozen=True)
+class Experiment:
+    id: str  # Random. It also seeds the order within each day.
+    model: ModelName
+    items: tuple[Item, ...]
+    first_day: int  # Anki's, on which the first answer was given.
+    trials: tuple[Trial, ...] = ()  # Undone ones stay until the end, as they may be redone.
+    ended_ms: int | None = None
+    finished: bool = False
+
+    def standing_trials(self, col: Collection) -> list[Trial]:
+        if self.ended_ms is not None:
+            return list(self.trials)
+        ids = ids2str(trial.review_id for trial in self.trials)
+        rows = dict(map(tuple, database(col).all(f"select id, cid from revlog where id in {ids}")))
+        return [trial for trial in self.trials if rows.get(trial.review_id) == trial.card_id]
+
+    def report(self, col: Collection) -> Report:
+        """Made anew each time, as a phone's reviews may be synced after the end."""
+        trials = self.standing_trials(col)
+        notes = {item.card_id: item.note_id for item in self.items}  # Deleted cards' too.
+        siblings = f"select id, nid from cards where nid in {ids2str(notes.values())}"
+        notes.update(map(tuple, database(col).all(siblings)))
+        others = database(col).list(
+            f"""select cid from revlog where cid in {ids2str(notes)} and ease > 0 and +id <= ?
+            and id not in {ids2str(trial.review_id for trial in trials)}""",
+            self.ended_ms or 2**62,
+        )
+        outside = Counter(notes[card] for card in others)
+
+        def reported(item: Item) -> ReportedCard:
+            responses = tuple(trial.response for trial in trials if trial.card_id == item.card_id)
+            return ReportedCard(item.arm, item.predicted_recall, outside[item.note_id], responses)
+
+        return Report(self.id, self.model, self.finished, tuple(map(reported, self.items)))
+
+    def to_json(self) -> str:
+        return json.dumps({"format": _FORMAT, **vars(self)}, default=vars)
+
+    @classmethod
+    def from_json(cls, data: bytes) -> "Experiment":
+        try:
+            stored = {**json.loads(data)}
+            if stored.pop("format") > _FORMAT:
+                raise NewerExperimentError(
+                    "The test was saved by a newer version of KAR³L. Update the add-on."
+                )
+            items = tuple(Item(**item) for item in stored.pop("items"))
+            trials = tuple(
+                Trial(int(t["review_id"]), int(t["card_id"]), Response(**t["response"]))
+                for t in stored.pop("trials")
+            )
+            experiment = cls(items=items, trials=trials, **stored)
+            experiment._check()
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise KarlError("The record of the last test is damaged.") from error
+        return experiment
+
+    def _check(self) -> None:
+        cards = (ReportedCard(item.arm, item.predicted_recall, 0, ()) for item in self.items)
+        Report(self.id, self.model, self.finished, tuple(cards))
+        ids = [number for item in self.items for number in (item.card_id, item.note_id)]
+        if not all(type(number) is int for number in (*ids, self.first_day, self.ended_ms or 0)):
+            raise ValueError("a number is not whole")
+        if not {trial.card_id for trial in self.trials} <= {item.card_id for item in self.items}:
+            raise ValueError("an answer is to none of its cards")
