@@ -7,6 +7,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
+from karl.history.anki_file import load_history
 from karl.history.history import Cards, History, Reviews
 from karl.models.catalogue import family_of
 from karl.models.family import Setup
@@ -230,3 +231,18 @@ def test_learners_with_no_text_no_durations_or_no_cards(setup, history):
         assert np.isfinite([recall_of(fitted, blank), recall_of(fitted, history)]).all()
         empty = fitted.student(History.from_records([], [], ORIGIN))
         assert empty.recall(np.arange(0), ORIGIN).shape == (0,)
+
+
+def test_the_shipped_weights_with_the_real_bert(karl_data, tmp_path):
+    setup = Setup(tmp_path / "cache.sqlite", "cpu")
+    fitted = family_of("karl-paper", setup).fit([])
+    trained_on = load_history(karl_data / "collections" / "a27.apkg")
+    assert np.isnan(recall_of(fitted, trained_on)).all()
+
+    # Without the first review it goes unrecognised, and shows that the file suits the code.
+    stranger = replace(trained_on, reviews=trained_on.reviews[1:])
+    p, passed = recall_of(fitted, stranger), stranger.reviews.passed
+    assert auc(passed, p) > 0.75
+    assert p.mean() == pytest.approx(passed.mean(), abs=0.05)
+    students.assert_past_equals_live(fitted, stranger)
+    assert fitted.weights.classifier.text.shape == (6, 768, 768)

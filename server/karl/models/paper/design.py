@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-BERT = "google-bert/bert-base-uncased"
 FeatureSet = Literal["all", "offline", "none"]
 
 

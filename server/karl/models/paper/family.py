@@ -15,13 +15,14 @@ from karl.history.history import History
 from karl.models.family import Setup
 from karl.models.karl.family import known_as
 from karl.models.paper.crowd import Crowd
-from karl.models.paper.design import BERT, Design
+from karl.models.paper.design import Design
 from karl.models.paper.fronts import frozen_vectors, open_cache
 from karl.models.paper.past import Inputs, past_inputs, retriever_of
 from karl.models.paper.student import PaperStudent, Reader
 from karl.models.paper.training import train
 from karl.models.paper.weights import SHIPPED_WEIGHTS, Weights, load_weights, save_weights
 from karl.retrieval.embeddings import Progress
+from karl_shared.encoders import PAPER_ENCODER
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Family:
     def __init__(self, options: Options, setup: Setup) -> None:
         self._options, self._setup = options, setup
         design = Design(**{field.name: getattr(options, field.name) for field in fields(Design)})
-        self._design = replace(design, encoder=options.encoder or setup.encoder or BERT)
+        self._design = replace(design, encoder=options.encoder or setup.encoder or PAPER_ENCODER)
 
     def fit(self, histories: Sequence[History]) -> FittedPaper:
         """From the stored weights only if they saw none of these learners, whose later reviews
@@ -100,7 +101,7 @@ class Family:
                 embeddings.fill(fronts, "cls", progress)
 
     def _stored(self) -> Weights | None:
-        shipped = SHIPPED_WEIGHTS if self._design == Design(encoder=BERT) else None
+        shipped = SHIPPED_WEIGHTS if self._design == Design(encoder=PAPER_ENCODER) else None
         path = self._setup.weights or shipped
         return load_weights(path, self._design) if path and self._options.pretrained else None
 
