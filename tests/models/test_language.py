@@ -9,7 +9,7 @@ import transformers
 
 from karl.models.catalogue import family_of
 from karl.models.family import Setup
-from karl.models.language import lm_kt, reader
+from karl.models.language import llm, lm_kt, reader
 from karl.models.language.reader import front_tokens
 from karl.models.language.student import sampled_runs
 from karl_shared.errors import KarlError
@@ -19,7 +19,7 @@ HISTORY, _ = made_up_learner(cards=12, reviews=70)
 EVERY = np.arange(len(HISTORY.reviews))
 NOW = HISTORY.reviews.time[-1] + 60
 SETUP = Setup(cache=None, device="cpu")
-INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+INSTRUCT = llm.Options.model
 
 
 @pytest.fixture(scope="module")
@@ -99,8 +99,8 @@ def test_real_llm_gives_the_odds_of_a_plain_five_shot_chat():
     fitted = family_of("llm:sample=2", SETUP).fit([])
     recall = fitted.past_recall(HISTORY, EVERY[10:], EVERY[10:])
     place, _ = np.flatnonzero(np.isfinite(recall)) + 10
-    tokenizer, _, layout = fitted.reader.loaded
-    turns = [{"role": "system", "content": tokenizer.decode(layout.opening).split("\n")[1][:-10]}]
+    tokenizer = fitted.reader.loaded.tokenizer
+    turns = [{"role": "system", "content": llm._TASK}]
     for card, passed in zip(HISTORY.reviews.card, HISTORY.reviews.passed, strict=True):
         turns.append({"role": "user", "content": HISTORY.cards.fronts[card]})
         turns.append({"role": "assistant", "content": "Yes" if passed else "No"})
