@@ -26,19 +26,21 @@ class AnswerTimes:
     passed: Bools = field(default_factory=lambda: np.empty(0, bool))
     # As [card, 2]: each card's timed passes, and the sum of their log times.
     by_card: Floats = field(default_factory=lambda: np.zeros((1, 2)))
+    overall: tuple[int, float] = (0, 0.0)  # The same for all cards together.
 
     def after(self, reviews: Reviews) -> "AnswerTimes":
         timed = np.isfinite(reviews.seconds)
         passes = timed & reviews.passed
         rows, logs = reviews.card[passes], np.log(reviews.seconds[passes].clip(*_USUAL_RANGE))
         size = max(len(self.by_card), rows.max(initial=0) + 2)  # The last row stays empty.
-        sums = [np.bincount(rows, weights, size) for weights in (None, logs)]
-        by_card: Floats = np.stack(sums, 1).astype(float)
-        by_card[: len(self.by_card)] += self.by_card
+        by_card = np.pad(self.by_card, ((0, size - len(self.by_card)), (0, 0)))
+        np.add.at(by_card[:, 0], rows, 1.0)
+        np.add.at(by_card[:, 1], rows, logs)
         return AnswerTimes(
             np.concatenate([self.seconds, reviews.seconds[timed][-WINDOW:]])[-WINDOW:],
             np.concatenate([self.passed, reviews.passed[timed][-WINDOW:]])[-WINDOW:],
             by_card,
+            (self.overall[0] + len(logs), self.overall[1] + float(logs.sum())),
         )
 
     def study_seconds(self, cards: Ints, recall: Floats, unseen: Bools) -> Floats:
@@ -72,8 +74,8 @@ class AnswerTimes:
 
     @cached_property
     def _usual_log(self) -> float:
-        count, logs = self.by_card.sum(axis=0)
-        return float(logs / max(count, 1))
+        count, logs = self.overall
+        return logs / max(count, 1)
 
     @cached_property
     def _pace(self) -> float:

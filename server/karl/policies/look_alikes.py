@@ -12,8 +12,10 @@ LEAST_SIMILARITY = 0.5
 def answers_since_alike(cards: Ints, near: Neighbours, notes: Ints, recent: Ints) -> Ints:
     """For each card, how many answers ago its latest look-alike was, or 0. `recent` ends last."""
     ago = np.zeros(len(cards), np.int64)
-    close = np.where(near.similarity >= LEAST_SIMILARITY, near.cards, -1)
+    owners, places = np.nonzero(near.similarity >= LEAST_SIMILARITY)
+    close, own_notes = near.cards[owners, places], notes[cards]
     for place, other in enumerate(recent):
-        alike = (close == other).any(axis=1) | (notes[cards] == notes[other])
+        alike = own_notes == notes[other]
+        alike[owners[close == other]] = True
         ago[alike & (cards != other)] = len(recent) - place
     return ago

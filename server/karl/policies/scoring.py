@@ -60,7 +60,7 @@ def scorer(
         aims = [(exam_gains, [e.at, e.at + after], e.cards) for e in exams]
         aims.append((lasting_gains, [at + LASTING_DAYS * DAY_SECONDS], cards))
         for gains, horizons, covered in aims:
-            part = left & np.isin(cards, covered)
+            part = left & np.isin(cards, covered) if exams else left.copy()
             if part.any():
                 rows = cards[part]
                 forecast = model.forecast(rows, at, np.array([at, *horizons]).clip(min=at))

@@ -37,12 +37,14 @@ class StudiedIndex:
 
         A card is not its own neighbour, and one with no text neither has nor is any.
         """
-        found = Neighbours(self._cards[cards], self._similarity[cards])
         if not len(cards):
-            return found
+            return Neighbours(self._cards[:0], self._similarity[:0])
         self._rewind(studied[: counts[0]])
         self._studied = studied.copy()
         self._catch_up(cards, int(counts[0]))  # One large search costs less than many small ones.
+        found = Neighbours(self._cards[cards], self._similarity[cards])
+        if counts[0] == counts[-1]:
+            return found
         start = 0
         while start < len(cards):
             shared = int(counts[start])

@@ -17,21 +17,22 @@ PAST, TRAITS = 38, 6  # How many features sum up a card's reviews, and the card 
 
 def _record(reals: str, integers: str = "", **arrays: tuple[int, ...]) -> np.dtype[np.void]:
     scalars = [(name, "f8") for name in reals.split()] + [(name, "i8") for name in integers.split()]
-    return np.dtype(scalars + [(name, "f8", shape) for name, shape in arrays.items()])
+    return np.dtype([(name, "f8", shape) for name, shape in arrays.items()] + scalars)
 
 
 # "Surprise" is an outcome less a rough expectation of it, and "variance" is that expectation's.
 # "Slowness" is log answer time, less what is usual for the learner, deck and template.
 # "Day" fields are of the last day on which the card was studied.
+# What related cards read lies together, from `surprise` to `last_surprise`, to be fetched at once.
 CARD = _record(
     """time turn reviews mean_slowness first_slowness later_reviews last_surprise
     first_time gap failures lapses streak longest_pass recent_failures hard easy
     first_day_failures day_reviews day_failures previous_day_failures day_gap
     stability difficulty slowness pass_slowness day_slowness day_pace""",
     "rating first_rating stage",
+    past=(PAST,),
     surprise=(4,),
     variance=(4,),
-    past=(PAST,),
 )
 POOL = _record(
     "time",
