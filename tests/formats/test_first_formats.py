@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from karl.history.outcome_journal import read_outcomes
 from karl.history.store import Store
 from karl.models.karl import load_weights
 from karl.service.indexing import learner_at
@@ -63,3 +64,24 @@ def test_the_first_weights_predict_what_they_did(store):
     ranking = learner_at(store.history(), vectors, network, at).rank(RankRequest(at, [1, 2, 3, 4]))
     recalls = dict(zip(ranking.now.card_ids, ranking.now.recall, strict=True))
     assert recalls == pytest.approx({1: 0.6353, 2: 0.7075, 3: 0.8511, 4: 0.8377}, abs=2e-4)
+
+
+def test_the_second_store_and_journal_hold_models_and_hints(tmp_path):
+    hinted = Outcome(1600086400000, 2, 4, "delta", 0.5, 0.25, "mofacts", 2)
+    with closing(sqlite3.connect(tmp_path / "store.sqlite")) as db:
+        db.executescript((HERE / "store-2.sql").read_text("utf-8"))
+    with closing(Store.recovering(tmp_path / "store.sqlite")) as store:
+        assert store.outcomes() == [OUTCOMES[0], hinted, OUTCOMES[1]]
+        assert (store.model(), store.history().reviews.hint.tolist()) == (
+            "karl-paper",
+            [0, 0, 2, 0],
+        )
+    assert list(read_outcomes(HERE / "outcomes-2.jsonl")) == [hinted]
+
+
+def test_a_first_store_that_was_set_aside_gives_back_its_outcomes(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "store.sqlite")) as db:
+        db.executescript((HERE / "store-1.sql").read_text("utf-8"))
+    Store.set_aside(tmp_path / "store.sqlite")
+    with closing(Store(tmp_path / "store.sqlite")) as store:
+        assert store.outcomes() == OUTCOMES

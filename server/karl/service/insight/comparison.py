@@ -3,6 +3,8 @@
 Personal weights were fitted on these very reviews, so KAR³L goes without them. Imports torch.
 """
 
+import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ from karl.retrieval.shortening import Vectors
 from karl_shared.insight import FEWEST_SCORED, Comparison, Score
 
 _LATEST_REVIEWS = 20_000
+_MOST_FITTED = 200_000  # Reviews. Of more, FSRS is fitted on those of a sample of the cards.
 _FEWEST_OF_EACH = 10
 
 
@@ -61,10 +64,16 @@ def _by_karl(history: History, vectors: Vectors, network: Network, places: Ints)
 
 def _by_fsrs(history: History, places: Ints) -> Floats:
     """Fitted on all that came before the first of them, and anew before each later block."""
-    fsrs, recall = FsrsHistory(history), np.empty(len(places))
-    later = [block.start for block in blocks(len(history.reviews)) if block.start > places[0]]
+    reviews, recall = history.reviews, np.empty(len(places))
+    every = math.ceil(len(reviews) / _MOST_FITTED)
+    sampled = np.random.default_rng(0).integers(every, size=len(history.cards)) == 0
+    fitted = np.flatnonzero(sampled[reviews.card])
+    scored = np.flatnonzero(np.isin(reviews.card, reviews.card[places]))
+    fitting, scoring = (FsrsHistory(replace(history, reviews=reviews[s])) for s in (fitted, scored))
+    later = [block.start for block in blocks(len(reviews)) if block.start > places[0]]
     for count, part in spans([int(places[0]), *later], places):
-        recall[part] = fsrs.recall(fsrs.fit(count))[places[part]]
+        parameters = fitting.fit(int(fitted.searchsorted(count)))
+        recall[part] = scoring.recall(parameters)[scored.searchsorted(places[part])]
     return recall
 
 
