@@ -151,15 +151,15 @@ def test_nothing_is_written_or_held_open_in_the_addons_own_folder(anki, package)
 
 
 def test_an_exam_that_a_full_disk_keeps_from_being_saved_is_said_to_be(anki):
-    draft = anki.base / "Demo" / "karl" / "settings.tmp"
-    draft.symlink_to("/dev/full")
+    draft = f"sys.modules['os'].open('/dev/full', 1), {str(anki.base / 'draft')!r}"
+    patch = "__import__('unittest.mock').mock.patch"
+    anki(f"(full_disk := {patch}('tempfile.mkstemp', lambda *_: ({draft}))).start()")
     anki("mw.overview.bottom.web.onBridgeCmd('karl-exam')")
     anki.wait("bool(modal())")
     anki("qt.QTimer.singleShot(0, modal().accept)")
     anki.wait("isinstance(modal(), qt.QMessageBox)")
     assert anki("modal().text()") == "This could not be saved: No space left on device."
-    anki("modal().accept()")
-    draft.unlink()
+    anki("modal().accept(), full_disk.stop()")
 
 
 def switch_profile(anki, name):
