@@ -31,12 +31,13 @@ def save(anki, path):
     anki.wait(f"{EXPORT}.save.isEnabled()")
     anki.screenshot(f"export-{path.name}")
     rows = f"{EXPORT}.rows"
-    shown = anki(f"[{rows}.item(0, column).text() for column in range({rows}.columnCount())]")
+    cell = f"{rows}.horizontalHeaderItem(n).text(), {rows}.item(0, n).text()"
+    shown = dict(anki(f"[({cell}) for n in range({rows}.columnCount())]"))
     pick_file(anki, f"{EXPORT}.save", path)
     anki.wait(f"'Saved to' in {EXPORT}.status.text()")
     table = parquet.read_table(path.with_suffix(".parquet"))
-    assert len(shown) == table.num_columns
-    assert shown[:2] == [str(table[name][-1]) for name in ("user_id", "card_id")]
+    assert sorted(shown) == sorted(table.column_names)
+    assert all(shown[name] == str(table[name][-1]) for name in ("user_id", "card_id", "deck"))
     return table
 
 

@@ -36,3 +36,9 @@ def test_a_model_that_skips_a_learner_is_compared_on_the_others():
     summary = summarise([figures("a", 400), figures("b", 0)], ["some", "whole"])
     sample = summary["overall"]["seen"]["samples"]["some"]
     assert (sample["learners"], list(sample["models"])) == (1, ["some", "whole"])
+
+
+def test_queue_auc_leaves_out_mornings_with_no_prediction():
+    predictions = {"late": Predictions(WHOLE, np.where(PLACES < 100, WHOLE, np.nan))}
+    scored = Scored("a", PLACES, np.full(400, SEEN), PLACES // 50, PASSED, predictions)
+    assert scored.figures()["seen"]["models"]["late"]["queue_auc"] == 1

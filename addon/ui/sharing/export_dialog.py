@@ -42,7 +42,16 @@ _TEXT_WARNING = (
     " not studied yet, and the decks' names. Untick any deck with personal notes."
 )
 _CATCHING_UP = "KAR³L is still reading your collection…"
-_WIDTHS = {"reviewed_at": 205, "rating": 55, "deck": 140, "front": 240, "back": 240}
+# What a user would most want to check, with each column's width. The others follow.
+_FIRST_SHOWN = {
+    "front": 200,
+    "back": 140,
+    "deck": 135,
+    "reviewed_at": 205,
+    "rating": 55,
+    "duration_ms": 95,
+    "user_id": 260,
+}
 _SETTLE_MS, _RETRY_MS, _DECKS_AT_ONCE = 200, 2000, 300
 
 
@@ -96,6 +105,7 @@ class ExportDialog(SharingWindow):
         self.decks.setAccessibleName("Decks")
         self.rows.setAccessibleName("Preview")
         self.rows.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.rows.setWordWrap(False)
         self.rows.setTabKeyNavigation(False)
         self.warning.hide()
         self.save.setEnabled(False)
@@ -181,14 +191,15 @@ class ExportDialog(SharingWindow):
         self._asker.in_background(partial(_revlog_rows, self._asker.mw.col), fetch)
 
     def _show(self, request: ExportRequest, preview: ExportPreview) -> None:
-        self.rows.setColumnCount(len(preview.columns))
-        self.rows.setHorizontalHeaderLabels(preview.columns)
+        names = sorted(preview.columns, key=lambda name: [*_FIRST_SHOWN, name].index(name))
+        self.rows.setColumnCount(len(names))
+        self.rows.setHorizontalHeaderLabels(names)
         self.rows.setRowCount(len(preview.rows))
         for row, cells in enumerate(preview.rows):
-            for column, cell in enumerate(cells):
-                self.rows.setItem(row, column, QTableWidgetItem(cell))
-        for column, name in enumerate(preview.columns):
-            self.rows.setColumnWidth(column, _WIDTHS.get(name, 100))
+            for name, cell in zip(preview.columns, cells, strict=True):
+                self.rows.setItem(row, names.index(name), QTableWidgetItem(cell))
+        for column, name in enumerate(names):
+            self.rows.setColumnWidth(column, _FIRST_SHOWN.get(name, 135))
         self._previewed = request if preview.reviews else None
         self.save.setEnabled(bool(preview.reviews))
         self.status.setText(

@@ -95,7 +95,8 @@ def _learner_figures(learner: Scored, kind: int) -> dict[str, Any]:
         passed, models = learner.passed[chosen], {}
         for model, (p, p_day_start) in learner.predictions.items():
             if chosen.any() and not np.isnan(p[chosen]).any():
-                morning = passed, p_day_start[chosen], learner.days[chosen]
+                early = chosen & ~np.isnan(p_day_start)  # Starting weights may know the learner.
+                morning = learner.passed[early], p_day_start[early], learner.days[early]
                 models[model] = {
                     "log_loss": log_loss(passed, p[chosen]),
                     "auc": auc(passed, p[chosen]),

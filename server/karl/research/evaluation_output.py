@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -89,11 +90,12 @@ def predictions_file(path: Path) -> Iterator[Callable[[Scored], None]]:
             columns = learner.review_ids, p, p_day_start, learner.kinds, learner.passed
             rows = zip(*(column[~np.isnan(p)].tolist() for column in columns), strict=True)
             writer.writerows(
-                (review, model, f"{now:.6f}", f"{morning:.6f}", name, KINDS[kind], int(passed))
+                (review, model, _cell(now), _cell(morning), name, KINDS[kind], int(passed))
                 for review, now, morning, kind, passed in rows
             )
 
-    with replacing(path) as file:
+    is_stream = path.exists() and not path.is_file()
+    with path.open("wb") if is_stream else replacing(path.resolve()) as file:
         writer = csv.writer(codecs.getwriter("utf-8")(file))
         writer.writerow(["review_id", "model", "p", "p_day_start", "learner", "kind", "passed"])
         yield write
@@ -134,6 +136,10 @@ def write_evaluation_report(path: Path, summary: dict[str, Any], bins: Calibrati
     parts: list[str | Table | Plot] = [*headlines(summary), COUNTING, *overall_tables(summary)]
     parts += [bins.plot(), *learner_tables(summary)]
     write_report(path, "How well recall is predicted", parts)
+
+
+def _cell(p: float) -> str:
+    return "" if math.isnan(p) else f"{p:.6f}"
 
 
 def _figure(value: float | None) -> str:
