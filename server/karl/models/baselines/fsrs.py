@@ -8,9 +8,10 @@ import numpy as np
 from karl.arrays import Floats, Ints
 from karl.compiled import compiled
 from karl.history.history import History, Reviews
+from karl.models.baselines.family import Baseline
+from karl.models.baselines.family import Options as Options
 from karl.models.baselines.states import Tally
 from karl.models.baselines.student import FittedCurve
-from karl.models.family import Setup
 from karl.models.fsrs import FsrsHistory
 from karl.models.fsrs_dynamics import (
     DEFAULT_PARAMETERS,
@@ -69,16 +70,7 @@ class Fsrs(FittedCurve):
         return recall
 
 
-@dataclass(frozen=True)
-class Options:
-    pass
-
-
-@dataclass(frozen=True)
-class Family:
-    options: Options
-    setup: Setup
-
+class Family(Baseline):
     def fit(self, histories: Sequence[History]) -> Fsrs:
         """One set of parameters for all."""
         if not histories:

@@ -8,9 +8,10 @@ from scipy.optimize import least_squares
 
 from karl.arrays import Floats
 from karl.history.history import History, Reviews
+from karl.models.baselines.family import Baseline
+from karl.models.baselines.family import Options as Options
 from karl.models.baselines.states import Tally, Trail
 from karl.models.baselines.student import FittedCurve
-from karl.models.family import Setup
 from karl_shared.records import DAY_SECONDS
 
 _START = np.array([2.0, -1.0, -1.0])  # A first pass lasts 1.8 days, and a first failure 0.8.
@@ -34,21 +35,11 @@ class HalfLife(FittedCurve):
     def recall(self, states: Floats, tally: Tally, at: Floats) -> Floats:
         log_half_life = np.sqrt(1 + states[:, :2]) @ self.weights[:2] + self.weights[2]
         days = (tally.shown_at(at) - states[:, 2]) / DAY_SECONDS
-        return np.exp2(-days / np.exp2(log_half_life.clip(*_LOG_HALF_LIFE_DAYS))).clip(
-            _SURE, 1 - _SURE
-        )
+        half_life = np.exp2(log_half_life.clip(*_LOG_HALF_LIFE_DAYS))
+        return np.exp2(-days / half_life).clip(_SURE, 1 - _SURE)
 
 
-@dataclass(frozen=True)
-class Options:
-    pass
-
-
-@dataclass(frozen=True)
-class Family:
-    options: Options
-    setup: Setup
-
+class Family(Baseline):
     def fit(self, histories: Sequence[History]) -> HalfLife:
         """By squared error in recall. The published loss also has a term for the observed
         half-life, which one pass or failure does not reveal."""

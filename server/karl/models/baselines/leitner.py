@@ -1,15 +1,15 @@
 """Leitner's boxes. The chance of recall is a card's box over the number of boxes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from karl.arrays import Bools, Floats
 from karl.history.history import History, Reviews
+from karl.models.baselines.family import Baseline
+from karl.models.baselines.family import Options as Options
 from karl.models.baselines.states import Tally
 from karl.models.baselines.student import FittedCurve
-from karl.models.family import Setup
 
 BOXES = 5
 
@@ -32,15 +32,6 @@ class Leitner(FittedCurve):
         return states[:, 0] / BOXES
 
 
-@dataclass(frozen=True)
-class Options:
-    pass
-
-
-@dataclass(frozen=True)
-class Family:
-    options: Options
-    setup: Setup
-
+class Family(Baseline):
     def fit(self, histories: Sequence[History]) -> Leitner:
         return Leitner()

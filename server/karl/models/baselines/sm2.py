@@ -1,16 +1,16 @@
 """SuperMemo 2. It predicts as Leitner's boxes do, with the run of passes for a box."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from karl.arrays import Bools, Floats
 from karl.history.history import History, Reviews
+from karl.models.baselines.family import Baseline
+from karl.models.baselines.family import Options as Options
 from karl.models.baselines.leitner import BOXES
 from karl.models.baselines.states import Tally
 from karl.models.baselines.student import FittedCurve
-from karl.models.family import Setup
 
 _FIRST_EASE, _LEAST_EASE = 2.5, 1.3
 _LONGEST_DAYS = 500
@@ -40,15 +40,6 @@ class Sm2(FittedCurve):
         return (run + 1).clip(max=BOXES) / BOXES
 
 
-@dataclass(frozen=True)
-class Options:
-    pass
-
-
-@dataclass(frozen=True)
-class Family:
-    options: Options
-    setup: Setup
-
+class Family(Baseline):
     def fit(self, histories: Sequence[History]) -> Sm2:
         return Sm2()
