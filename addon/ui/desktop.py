@@ -31,6 +31,7 @@ from .hint_key import HintKey
 from .indicator import Indicator
 from .menu import ToolsMenu
 from .plan_buttons import PlanButtons
+from .screens.asking import UNAVAILABLE
 from .screens.screens import Screens
 
 P = ParamSpec("P")
@@ -144,6 +145,8 @@ class Desktop:
             qconnect(dialog.accepted, self.plan_buttons.study)
             qconnect(dialog.rejected, self._show_notice)
             dialog.open()
+        else:
+            tooltip(UNAVAILABLE, period=5000)
 
     @_quiet
     def day_changed(self) -> None:
