@@ -7,11 +7,16 @@ import typer
 
 from karl.cli.doctor import doctor, prepare
 from karl.cli.evaluate import evaluate
+from karl.cli.export import export
+from karl.cli.mofacts import mofacts
+from karl.cli.paper import paper
+from karl.cli.pool import pool
 from karl.cli.pretrain import pretrain
 from karl.cli.queue import queue
 from karl.cli.serve import serve
 from karl.cli.simulate import simulate
 from karl.cli.train import train
+from karl.cli.weights import weights
 from karl_shared import __version__
 from karl_shared.errors import KarlError
 from karl_shared.field_text import printable_line
@@ -27,9 +32,14 @@ app.command()(doctor)
 app.command(hidden=True)(prepare)
 app.command()(queue)
 app.command()(train)
+app.command()(weights)
 app.command()(simulate)
 app.command()(evaluate)
 app.command()(pretrain)
+app.command()(export)
+app.command()(paper)
+app.command()(mofacts)
+app.command()(pool)
 
 
 def _show_version(asked: bool) -> None:
