@@ -22,7 +22,8 @@ from karl.research.travel import Luggage
 
 METRICS = {"log_loss": "Log loss", "auc": "AUC", "queue_auc": "Queue AUC", "ece": "ECE"}
 FEWEST_REVIEWS, FEWEST_OF_EACH = 200, 20
-_QUICK_MODELS, _SECONDS_A_REVIEW = {"karl", "karl-no-text", "fsrs"}, 1e-4
+_SLOW_MODELS = ("karl-paper", "lm-kt", "llm")
+_SECONDS_A_LEARNER, _SECONDS_A_REVIEW = 0.2, 5e-5  # Roughly, for any other model.
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,14 @@ def score_all(learners: Iterable[Learner], models: Mapping[str, Setup]) -> Itera
     """Lazily and in order, through `spread`. Models are named as in the catalogue."""
     for model, setup in models.items():
         family_of(model, setup)  # A wrong name is refused before any work.
-    each = len(models) * _SECONDS_A_REVIEW if models.keys() <= _QUICK_MODELS else math.inf
     packed = {model: Luggage.of(setup) for model, setup in models.items()}
-    return spread(partial(_score, packed), learners, lambda one: each * len(one.history.reviews))
+    return spread(partial(_score, packed), learners, partial(_seconds, list(models)))
+
+
+def _seconds(models: Sequence[str], learner: Learner) -> float:
+    if any(model.startswith(_SLOW_MODELS) for model in models):
+        return math.inf
+    return len(models) * (_SECONDS_A_LEARNER + _SECONDS_A_REVIEW * len(learner.history.reviews))
 
 
 def _score(models: Mapping[str, Luggage], learner: Learner) -> Scored:

@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ITEMS_A_WORKER = 6  # In one round. Two rounds are in memory at a time.
-_START_UP_SECONDS = 10  # Less work than this ends sooner without workers, which import torch.
+_START_UP_SECONDS = 20  # Less work than this ends sooner without workers, which import torch.
 _CONNECT_SECONDS = 10
 
 _on_cluster = ContextVar("on_cluster", default=False)
