@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -20,7 +21,7 @@ from tests.live_server import LiveServer, wait_for
 
 ROWS = ("first", "answer", "opening", "memory", "screens")
 ANSWERS, SECONDS_A_CARD = 30, 1.0
-_DASHBOARD_SECONDS = 15  # The benchmark waits no longer for its figures.
+_FILLING_SECONDS = 1.5  # For which blocks are watched after a screen is shown.
 _WINDOWS = "qt.QApplication.topLevelWidgets()"
 _PROBE, _DIALOGS = "sys.modules['probe']", "sys.modules['aqt'].dialogs"
 
@@ -178,10 +179,6 @@ def _edit_a_note(anki, server):
 
 
 def _screens(anki, deck):
-    def page_says(page, text):
-        code = "document.querySelector('main')?.innerText ?? ''"
-        return lambda: anki(f"bool({page})") and text in anki.javascript(page, code)
-
     def dialog(name):
         return f"{_DIALOGS}._dialogs['{name}'][1]"
 
@@ -201,6 +198,7 @@ def _screens(anki, deck):
         # Anki's progress window would take a dialog with it as it closes.
         anki.wait("not (mw._background_op_count or mw.progress.busy() or mw.progress._win)")
         seconds = timed(run)
+        time.sleep(_FILLING_SECONDS)
         found[name] = seconds, 1000 * anki("stalls.stop()")
 
     def close():
@@ -210,12 +208,16 @@ def _screens(anki, deck):
     found = {}
     anki.open_deck(deck)
     anki.wait_for_forecast()
-    for name, action in {
+    dialogs = {
         "Settings": "desktop().controls.open_settings()",
         "Status": "desktop().controls.open_setup()",
         "Minutes": "desktop().plan_buttons._open('karl-minutes')",
         "Exam": "desktop().plan_buttons._open('karl-exam')",
-    }.items():
+        "Test Mode": "desktop().open_test_mode()",
+        "Export": f"{_DIALOGS}.open('karl-export')",
+        "Weights": f"{_DIALOGS}.open('karl-weights')",
+    }
+    for name, action in dialogs.items():
         show(name, action, in_dialog)
         close()
     anki(f"{_DIALOGS}.open('Browser', mw, search=('deck:*',)) and None")
@@ -229,14 +231,18 @@ def _screens(anki, deck):
     time.sleep(1)  # Its page raises an alert if it is closed while loading.
     close()
     page = f"({dialog('karl-dashboard')}).page"
-    show("Dashboard", f"{_DIALOGS}.open('karl-dashboard')", page_says(page, "Cards known"))
-    start, done = time.perf_counter(), "!!shown.known && !shown.working"
-    while (filling := time.perf_counter() - start) < _DASHBOARD_SECONDS and not anki.javascript(
-        page, done
-    ):
-        time.sleep(0.2)
-    whole = f"{'Over ' * (filling >= _DASHBOARD_SECONDS)}{found['Dashboard'][0] + filling:.1f} s"
+
+    def has_every_figure():
+        whole = "typeof shown != 'undefined' && !!(shown?.known && shown?.comparison)"
+        return anki(f"bool({page})") and anki.javascript(page, whole)
+
+    start = time.perf_counter()
+    show("Dashboard", f"{_DIALOGS}.open('karl-dashboard')", has_every_figure)
+    wait_for(lambda: time.sleep(0.2) or not anki.javascript(page, "shown.working"), "new figures")
+    renewed = f"{time.perf_counter() - start:.1f} s"
     close()
+
+    print(found, file=sys.stderr)
 
     def line(what, names, peer=None):
         seconds, stall = np.max([found[name] for name in names], axis=0)
@@ -245,14 +251,8 @@ def _screens(anki, deck):
         return Line(f"{what}: shown; longest block", "1 s; 50 ms", figure, other, met)
 
     return [
-        line("Slowest of four dialogs", ["Settings", "Status", "Minutes", "Exam"]),
+        line("Slowest of seven dialogs", dialogs),
         line("Browser column", ["Browser column"], "Anki's own column"),
-        line("Dashboard", ["Dashboard"], "Anki's Stats"),
-        Line(
-            "Dashboard: every figure, the first time",
-            "1 s",
-            whole,
-            "",
-            found["Dashboard"][0] + filling < 1,
-        ),
+        line("Dashboard with every figure", ["Dashboard"], "Anki's Stats"),
+        Line("Dashboard: those figures renewed, at most", "", renewed),
     ]

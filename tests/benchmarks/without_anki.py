@@ -3,7 +3,7 @@
 import statistics
 import time
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -17,22 +17,22 @@ from karl.service import indexing
 from karl.service.options import ModelOptions
 from karl.service.vectors import file_vectors
 from karl_shared.connection import Address
-from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
+from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay, Status
 from karl_shared.records import ReviewRecord
-from karl_shared.settings import PolicySettings
+from karl_shared.settings import MODEL_NAMES, PolicySettings
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.benchmarks import peers
 from tests.benchmarks.in_anki import first_queue
-from tests.benchmarks.subject import Line, timed
+from tests.benchmarks.subject import REAL, Line, timed
 from tests.live_server import LiveServer, karl, wait_for
 
 _CANDIDATES, _SCORED = 2000, 10_000
 
 
-def _command(subject, *arguments):
+def _command(subject, *arguments, codes=(0,)):
     def run():
         done = karl(*arguments, home=subject.scratch / "command-home")
-        assert done.returncode == 0, done.stderr
+        assert done.returncode in codes, done.stderr
 
     return timed(run)
 
@@ -58,7 +58,7 @@ def rerank(subject):
         client = Client(Address.announced(server.home), reviewer.files.profile_id())
         ids = subject.history.cards.ids
         cards = np.random.default_rng(0).permutation(ids)[:_CANDIDATES].tolist()
-        day, seconds = [], []
+        day = []
 
         def answer_and_rank():
             client.send(Changes(col.crt, review_days=[ReviewDay(day[0].id // REVIEW_DAY_MS, day)]))
@@ -66,15 +66,27 @@ def rerank(subject):
                 cards
             )
 
+        def median_seconds(answered):
+            seconds = []
+            for card in answered:
+                day.append(ReviewRecord(start + 8000 * len(day), card, 3, 1, 2500, 6000))
+                seconds.append(timed(answer_and_rank))
+            return statistics.median(seconds)
+
         start = (int(time.time() * 1000) // REVIEW_DAY_MS + 1) * REVIEW_DAY_MS
-        for turn, card in enumerate(cards[:50]):
-            day.append(ReviewRecord(start + 8000 * turn, card, 3, 1, 2500, 6000))
-            seconds.append(timed(answer_and_rank))
-    ours = statistics.median(seconds)
+        ours, others = median_seconds(cards[:50]), []
+        for model in MODEL_NAMES[1:] if subject.size == "large" else ():
+            client.send(Changes(col.crt, model=model))
+            ready = Status("ready", "", model)
+            wait = timed(
+                partial(wait_for, lambda ready=ready: client.status() == ready, model, 900)
+            )
+            figure = f"{wait:.0f} s; {1000 * median_seconds(cards[:50]):.0f} ms"
+            others.append(Line(f"Choosing `{model}`: ready; one answer and 2,000", "", figure))
     what = "One answer and 2,000 candidates, over HTTP"
     met = ours <= theirs / 2 if subject.is_largest else None
     peer = f"Anki's rebuild: {1000 * theirs:.0f} ms"
-    return [Line(what, "Half the peer's, at 100,000", f"{1000 * ours:.0f} ms", peer, met)]
+    return [Line(what, "Half the peer's, at 100,000", f"{1000 * ours:.0f} ms", peer, met), *others]
 
 
 def delta(subject):
@@ -139,14 +151,17 @@ def commands(subject):
     if subject.size == "small":
         seconds = statistics.median(_command(subject, "--help") for _ in range(5))
         lines.append(Line("`karl --help`", "0.3 s", f"{seconds:.2f} s", "", seconds < 0.3))
-    if subject.size == "large":
-        _vectors(subject)
-        weights = subject.scratch / "weights.safetensors"
-        for name, *arguments in [
-            ("queue", subject.file),
-            ("train", subject.file, "--out", weights),
-            ("evaluate", subject.file, "--tier", "quick"),
-        ]:
-            seconds = _command(subject, name, *arguments)
-            lines.append(Line(f"`karl {name}`, vectors cached", "", f"{seconds:.1f} s"))
+        seconds = _command(subject, "doctor", codes=(1,))  # It finds no server running.
+        lines.append(Line("`karl doctor`", "", f"{seconds:.1f} s"))
+    _vectors(subject)
+    weights, log = subject.scratch / "weights.safetensors", subject.scratch / "log.parquet"
+    jobs = [("queue",), ("train", "--out", weights), ("export", "--out", log)]
+    if subject.size in REAL:  # The research commands are timed on real learners.
+        quick = "--tier", "quick"
+        jobs += [("evaluate", *quick), ("pretrain", *quick, "--out", weights), ("mofacts",)]
+    if subject.size == "small":
+        jobs.append(("simulate",))
+    for name, *options in jobs:
+        seconds = _command(subject, name, subject.file, *options)
+        lines.append(Line(f"`karl {name}`, vectors cached", "", f"{seconds:.1f} s"))
     return lines
