@@ -108,7 +108,7 @@ def test_from_consent_to_a_chosen_card_through_a_crash_to_removal(anki, package,
         anki.wait(f"bool({SETUP})")
         press(anki, "remove")
         anki("next(b for b in modal().buttons() if 'Remove' in b.text()).click()")
-        wait_for_page(anki, "Set up KAR³L")
+        wait_for_page(anki, "Set up KAR³L", seconds=300)  # Some disks delete slowly.
         assert not runtime.exists()
         assert list(anki.home.glob("profiles/*/store.sqlite"))
         anki.answer(3)
