@@ -23,8 +23,8 @@ from addon.runtime.bundle import PACKAGES_FILE
 from addon.runtime.platforms import PLATFORMS, PYTHON, Platform
 from build_addon import ROOT, download_wheels
 
-# Only the commands that read files or do research import these.
-NOT_SERVED = {"anki", "joblib", "matplotlib", "pandas", "scipy", "zstandard"}
+# Only the commands that read files import these.
+NOT_SERVED = {"anki", "joblib", "scipy", "zstandard"}
 _FOR_PROXIES = "socksio"  # The encoder's download needs it behind a SOCKS proxy.
 
 

@@ -32,11 +32,11 @@ READ = """
 import sys
 from pathlib import Path
 from karl.history.anki_file import load_history
-from karl.history.study_log import LOG_SUFFIXES, read_study_log
+from karl.history.study_log import read_study_log
 from karl_shared.errors import KarlError
 for path in map(Path, sys.argv[1:]):
     try:
-        list(read_study_log(path)) if path.suffix in LOG_SUFFIXES else load_history(path)
+        list(read_study_log(path)) if path.suffix in (".csv", ".parquet") else load_history(path)
         print("read")
     except KarlError as error:
         print(str(error).partition(": ")[2])

@@ -11,7 +11,6 @@ from karl.history.study_log import read_study_log
 from karl.models.catalogue import family_of
 from karl.models.family import Setup
 from karl.models.karl import load_weights
-from karl.models.karl.past import fingerprint
 from karl.research.predictors import predict
 from karl_shared.messages import RankRequest
 from tests.made_up_learner import write_log
@@ -47,7 +46,7 @@ def test_real_learners_repeatably(run, karl_data, tmp_path):
 
 
 def test_the_shipped_weights_know_whom_they_were_trained_on(karl_data):
-    known = fingerprint(load_history(karl_data / "collections" / "a16.anki2"))
+    known = load_history(karl_data / "collections" / "a16.anki2").fingerprint
     everyone, stranger, blind = (
         load_weights(blind_to=name).weights[0] for name in ("", "x", known)
     )
@@ -107,7 +106,7 @@ def test_pretraining_repeats_and_keeps_each_learner_from_their_own_member(run, t
     first, again = trained("first"), trained("again")
     assert first.read_bytes() == again.read_bytes()
 
-    learner = fingerprint(dict(read_study_log(tmp_path / "log.csv"))["a"])
+    learner = dict(read_study_log(tmp_path / "log.csv"))["a"].fingerprint
     flipped = trained("flipped", flip="a")
     for name, unchanged in ((learner, True), ("", False)):
         one, other = (load_weights(path, blind_to=name).weights[0] for path in (first, flipped))

@@ -13,7 +13,6 @@ from safetensors import safe_open
 
 from karl.history.anki_file import load_history
 from karl.history.store import Store
-from karl.models.karl.past import fingerprint
 from karl.research.sources import Learners
 from karl.service.folders import ProfileFolder
 from karl_shared.messages import Changes, Outcome
@@ -71,7 +70,7 @@ def test_nothing_private_is_in_the_file_unless_asked_for(export, mine, tmp_path)
     with closing(Collection(str(mine))) as col:
         ids = col.db.all("select c.id, nid, did, mid from cards c join notes n on n.id = nid")
         never = {str(col.crt), "private name", tmp_path.name, *map(str, np.ravel(ids))}
-    never.add(fingerprint(load_history(mine)))
+    never.add(load_history(mine).fingerprint)
     before, text = mine.read_bytes(), {"Therapy::Dreams", "Swahili", "item 3", "answer 13"}
     plain, full = everything_in(export(mine)), everything_in(export(mine, "--with-text"))
     assert [word for word in never | text if word in plain] == []
@@ -165,7 +164,7 @@ def test_from_exports_to_weights_that_name_no_participant(run, export, unstudied
         names = set(json.loads(file.metadata()["karl"])["held_out"])
 
     # A name follows from the random id, and from no review or card, so it cannot be guessed.
-    assert not names & {fingerprint(load_history(file)) for file in files}
+    assert not names & {load_history(file).fingerprint for file in files}
     assert not any(name in user_of(path) for name in names for path in exports)
     parquet.write_table(parquet.read_table(exports[0]).slice(50), exports[0])
     assert next(iter(Learners(exports[:1]))).history.fingerprint in names

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -22,3 +23,19 @@ def test_an_error_is_one_line_and_exit_1(tmp_path):
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr.startswith("karl: Cannot read")
     assert result.stderr.count("\n") == 1
+
+
+def test_a_plain_install_evaluates_an_anki_file_and_names_the_extra_for_more(
+    sample_file, shared_home, tmp_path
+):
+    def plain(*arguments):
+        code = "import sys; sys.modules.update(dict.fromkeys(sys.argv.pop(1).split()));"
+        code += "from karl.cli import main; main()"
+        command = [sys.executable, "-c", code, "pandas matplotlib distributed", *arguments]
+        environment = {**os.environ, "KARL_HOME": str(shared_home)}
+        return subprocess.run(command, capture_output=True, encoding="utf-8", env=environment)
+
+    assert "fsrs" in plain("evaluate", sample_file, "--tier", "quick").stdout
+    (tmp_path / "log.csv").touch()
+    for arguments in [tmp_path / "log.csv"], [sample_file, "--report", tmp_path / "out.html"]:
+        assert 'pip install ".[research]"' in plain("evaluate", *arguments).stderr

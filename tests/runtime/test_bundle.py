@@ -87,5 +87,5 @@ def test_nothing_that_only_research_needs_is_pinned(platform):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     declared = project["optional-dependencies"]
     extras = {Requirement(line).name for line in declared["research"] + declared["cluster"]}
-    assert "dask" in extras
+    assert {"dask", "matplotlib", "pandas"} <= extras
     assert not (extras | NOT_SERVED | {"distributed", "scikit-learn"}) & set(pins(platform))

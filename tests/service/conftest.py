@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.study_records import CARDS, changes
+from tests.study_records import CARDS, changes, past_reviews
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +25,14 @@ def new_profile(live_server, embedded):
         return profile
 
     return make
+
+
+@pytest.fixture
+def profile(new_profile):
+    profile = new_profile()
+    profile.send(changes(CARDS, past_reviews(100)))
+    profile.wait_until_idle()
+    return profile
 
 
 @pytest.fixture(scope="session")

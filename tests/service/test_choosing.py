@@ -21,14 +21,6 @@ PAST = past_reviews(100)
 LATER = NOW + DAY_SECONDS
 
 
-@pytest.fixture
-def profile(new_profile):
-    profile = new_profile()
-    profile.send(changes(CARDS, PAST))
-    profile.wait_until_idle()
-    return profile
-
-
 def served(profile):
     ranking = profile.rank(RankRequest(LATER, CARD_IDS)).now
     return [recall for _, recall in sorted(zip(ranking.card_ids, ranking.recall, strict=True))]

@@ -32,14 +32,6 @@ PAST = past_reviews(100)
 LATER = NOW + DAY_SECONDS
 
 
-@pytest.fixture
-def profile(new_profile):
-    profile = new_profile()
-    profile.send(changes(CARDS, PAST))
-    profile.wait_until_idle()
-    return profile
-
-
 def recalls(ranking):
     return dict(zip(ranking.card_ids, ranking.recall, strict=True))
 

@@ -7,7 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from karl.cli.learners import MODEL_HELP, Files, TierName, Weights, check_output, setups
+from karl.cli.learners import (
+    MODEL_HELP,
+    Files,
+    TierName,
+    Weights,
+    check_output,
+    check_report,
+    setups,
+)
 from karl.cli.options import Cluster, Device, Encoder
 from karl.cli.progress import progress_bar
 from karl.cli.tables import print_table
@@ -40,7 +48,7 @@ def evaluate(
     """Measure how well models predict recall, for each learner and overall."""
     models = list(dict.fromkeys(model or DEFAULT_MODELS))
     check_output(predictions, files, (".csv",))
-    check_output(report, files, (".html", ".htm"))
+    check_report(report, files)
     chosen = setups(models, encoder=encoder, device=device, tier=tier, weights=weights)
 
     from karl.research import evaluation_output as output

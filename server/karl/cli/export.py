@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from karl.cli.decks import deck_named
 from karl.cli.learners import check_output
-from karl.cli.queue import _deck_id
 from karl.service.folders import stored_profiles
 from karl_shared.atomic import replace_file
 from karl_shared.errors import KarlError
@@ -41,7 +41,8 @@ def export(
 
     from karl.history.anki_file import open_copy
     from karl.history.export_file import as_parquet
-    from karl.service.exporting import Records, make_export
+    from karl.history.store import Records
+    from karl.service.exporting import make_export
     from karl_shared.collection import read_cards, read_reviews
     from karl_shared.records import ReviewRecord
 
@@ -62,9 +63,7 @@ def export(
 
 
 def _chosen_decks(col: "Collection", names: list[str]) -> set[int]:
-    from anki.decks import DeckId
-
-    roots = [DeckId(_deck_id(col, name)) for name in names]
+    roots = [deck_named(col, name) for name in names]
     return {id_ for root in roots for id_ in col.decks.deck_and_child_ids(root)}
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from karl.models.catalogue import NAMES
+from karl.research.extras import require
 from karl.service.folders import file_cache
 from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
@@ -37,6 +38,12 @@ def check_output(path: Path | None, files: list[Path], suffixes: tuple[str, ...]
         raise KarlError(f"{path} is also an input, and would be overwritten")
     if path.is_file() and path.stat().st_size and path.suffix.lower() not in suffixes:
         raise KarlError(f"{path} would be overwritten, and is not a {suffixes[0]} file")
+
+
+def check_report(path: Path | None, files: list[Path]) -> None:
+    check_output(path, files, (".html", ".htm"))
+    if path:
+        require("matplotlib", "--report")
 
 
 def read_files(files: list[Path]) -> list["Learner"]:

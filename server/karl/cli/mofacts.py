@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from karl.cli.learners import Files, check_output, read_files
+from karl.cli.learners import Files, check_report, read_files
 from karl.cli.options import Cluster
 from karl.cli.tables import print_table
 
@@ -24,7 +24,7 @@ def mofacts(
     cluster: Cluster = None,
 ) -> None:
     """Fit MoFaCTS's model, weigh its terms, and find the most efficient recall to practise at."""
-    check_output(report, files, (".html", ".htm"))
+    check_report(report, files)
     histories = [learner.history for learner in read_files(files)]
 
     from karl.research import parallel

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from karl.cli.learners import MODEL_HELP, Files, check_output, read_files, setups
+from karl.cli.learners import MODEL_HELP, Files, check_report, read_files, setups
 from karl.cli.options import Cluster, Device
 from karl.cli.progress import progress_bar
 from karl.cli.tables import print_table
@@ -55,7 +55,7 @@ def paper(
         raise KarlError(f"there is no table {unknown[0]}: choose from {_NUMBERS}")
     if model and 1 not in numbers:
         raise KarlError("--model chooses the rows of Table 1, so add --table 1")
-    check_output(report, files, (".html", ".htm"))
+    check_report(report, files)
     every = table_rows(model or [], options, other_encoder)
     tables = {number: every[number] for number in numbers}
     models = list(dict.fromkeys(row.model for rows in tables.values() for row in rows))

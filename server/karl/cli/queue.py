@@ -1,6 +1,5 @@
 """`karl queue`."""
 
-import difflib
 import json
 import time
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
+from karl.cli.decks import deck_named
 from karl.cli.options import DeltaDays, Device, Encoder, Policy, Threshold, policy_settings
 from karl.cli.progress import progress_bar
 from karl.service.options import ModelOptions
@@ -18,7 +18,7 @@ from karl_shared.home import karl_home
 from karl_shared.settings import PolicySettings
 
 if TYPE_CHECKING:
-    from anki.collection import Collection
+    pass
 
 _TABLE_ROWS = 30
 _JSON_KEYS = ("card_id", "kind", "recall", "score", "front")
@@ -83,7 +83,7 @@ def _ranked(
     from karl_shared.ordering import whole_queue
 
     with open_copy(file) as col:
-        candidates = read_candidates(col, None if deck is None else _deck_id(col, deck), at=at)
+        candidates = read_candidates(col, None if deck is None else deck_named(col, deck), at=at)
         if not candidates.card_ids:
             return []
         history = read_history(col)
@@ -120,20 +120,6 @@ def _seconds(iso_time: str) -> float:
     except (ValueError, OverflowError, OSError):
         pass
     raise KarlError(f"--at must be an ISO time from 1970 on, like 2030-05-17T09:30: {iso_time}")
-
-
-def _deck_id(col: "Collection", name: str) -> int:
-    if deck_id := col.decks.id_for_name(name):
-        return deck_id
-    wanted = name.casefold()
-
-    def likeness(other: str) -> float:
-        forms = (other.casefold(), *other.casefold().split("::"))
-        return max(difflib.SequenceMatcher(None, wanted, form).ratio() for form in forms)
-
-    names = [deck.name for deck in col.decks.all_names_and_ids()]
-    closest = ", ".join(f'"{other}"' for other in sorted(names, key=likeness, reverse=True)[:3])
-    raise KarlError(f'There is no deck named "{name}". The closest: {closest}')
 
 
 def _print_table(cards: list[QueuedCard], limit: int) -> None:

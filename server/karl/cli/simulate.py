@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from karl.cli.learners import MODEL_HELP, Weights, check_output, setups
+from karl.cli.learners import MODEL_HELP, Weights, check_report, setups
 from karl.cli.options import Cluster, DeltaDays, Encoder, Policy, Threshold, policy_settings
 from karl.cli.progress import progress_bar
 from karl.cli.tables import print_table
@@ -37,7 +37,7 @@ def simulate(
 ) -> None:
     """Compare KAR³L's queues with Anki's on simulated learners. The file is never changed."""
     settings = policy_settings(policy, delta_days, threshold)
-    check_output(report, [file] if file else [], (".html", ".htm"))
+    check_report(report, [file] if file else [])
     setup = setups([model], encoder=encoder, device="cpu", weights=weights)[model]
 
     from karl.history.anki_file import load_history

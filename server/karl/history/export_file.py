@@ -18,7 +18,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from karl.history.history import Cards, History, Reviews
-from karl.history.limits import check_counts, check_size
+from karl.history.limits import MAX_LOG_BYTES, check_counts, check_size
 from karl_shared.card_text import MAX_SIDE_LENGTH
 from karl_shared.errors import KarlError
 from karl_shared.records import AGAIN, DAY_SECONDS, EASY, MOST_HINT_SYLLABLES, CardRecord
@@ -52,14 +52,8 @@ CARD_NUMBERS, SIDES = (
 
 _ABOUT, _UNSTUDIED = b"karl_export", b"karl_unstudied_cards"
 _MOST_METADATA_BYTES = 60_000_000  # Readers stop at 100 MB, and Arrow adds a copy in base64.
-MAX_LOG_BYTES = 4 * 2**30
 _TEXTS = pa.string(), pa.large_string()
 _DAMAGE = (OSError, ValueError, TypeError, LookupError, OverflowError, pa.ArrowException)
-
-
-@dataclass(frozen=True)
-class ExportedHistory(History):
-    fingerprint: str = ""  # The learner's name in pretrained weights.
 
 
 def export_table(
@@ -92,7 +86,7 @@ def exported_by(path: Path) -> str | None:
         return _about(metadata)["user_id"] if _ABOUT in metadata else None
 
 
-def read_exports(paths: Sequence[Path]) -> ExportedHistory:
+def read_exports(paths: Sequence[Path]) -> History:
     """One learner's files as one history. Where they overlap, the latest holds."""
     files = sorted(map(_read, paths), key=lambda file: file.reach, reverse=True)
     about, known = files[0].about, dict[int, tuple[Any, ...]]()
@@ -115,7 +109,7 @@ def read_exports(paths: Sequence[Path]) -> ExportedHistory:
     reviews = reviews[np.unique(reviews.ids, return_index=True)[1]]
     reviews.card[:] = [rows[card_id] for card_id in reviews.card.tolist()]
     name = about.get("known_as") or digest[:12]
-    return ExportedHistory(cards, reviews, float(about["day_start_s"]), fingerprint=str(name))
+    return History(cards, reviews, float(about["day_start_s"]), known_as=str(name))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A learner's cards and graded reviews as arrays. A card is known by its row in `Cards`."""
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -129,6 +130,7 @@ class History:
     reviews: Reviews
     day_origin: float  # Days are whole days since this time.
     feedback_seconds: Floats | None = None  # After each review, where a study log has it.
+    known_as: str = ""  # An export brings its own fingerprint, as its card ids are re-keyed.
 
     @classmethod
     def from_records(
@@ -136,6 +138,13 @@ class History:
     ) -> "History":
         table = Cards.from_records(cards)
         return cls(table, Reviews.from_records(reviews, table), float(created))
+
+    @property
+    def fingerprint(self) -> str:
+        """The learner's name in weights: by default, a hash of their first review."""
+        reviews = self.reviews[:1]
+        first = reviews.ids.tolist(), self.cards.ids[reviews.card].tolist()
+        return self.known_as or hashlib.sha256(repr(first).encode()).hexdigest()[:12]
 
     def before(self, at: float) -> "History":
         return replace(self, reviews=self.reviews[: int(self.reviews.time.searchsorted(at))])

@@ -4,6 +4,7 @@ from karl_shared.errors import KarlError
 
 MAX_CARDS = 1_000_000
 MAX_REVIEWS = 20_000_000
+MAX_LOG_BYTES = 4 * 2**30
 
 
 class TooLargeError(KarlError):

@@ -78,6 +78,16 @@ class Applied:
     model_changed: bool = False
 
 
+@dataclass(frozen=True)
+class Records:
+    """A whole collection, from its file or from a profile's store."""
+
+    created: int
+    cards: Sequence[CardRecord]
+    revlog: Ints  # Rows of `ReviewRecord`.
+    outcomes: Sequence[Outcome]  # Those of other reviews count for nothing.
+
+
 class Store:
     """Any thread may use it, one at a time. Other processes may open the same file."""
 
@@ -171,12 +181,17 @@ class Store:
     def history(self) -> History:
         with self._transaction():
             (created,) = self._db.execute("select coalesce(created, 0) from profile").fetchone()
-            cards, revlog = self._cards(), _revlog(self._db)
+            cards, revlog = Cards.from_records(self._cards()), _revlog(self._db)
         return History(cards, Reviews.from_records(revlog, cards).with_hints(self.hints()), created)
 
     def cards(self) -> Cards:
         with self._transaction():
-            return self._cards()
+            return Cards.from_records(self._cards())
+
+    def records(self) -> Records:
+        with self._transaction():
+            cards, revlog = list(self._cards()), _revlog(self._db)
+        return Records(self.created() or 0, cards, revlog, self.outcomes())
 
     def hints(self, after: int = -1) -> dict[int, int]:
         """The syllables revealed, by review id."""
@@ -212,8 +227,8 @@ class Store:
         with self._transaction("immediate"):
             self._db.execute("update profile set trained_on = ?", (review_count,))
 
-    def _cards(self) -> Cards:
-        return Cards.from_records(starmap(CardRecord, self._db.execute("select * from cards")))
+    def _cards(self) -> Iterator[CardRecord]:
+        return starmap(CardRecord, self._db.execute("select * from cards"))
 
     def _prepare(self) -> None:
         with self._explaining_errors():

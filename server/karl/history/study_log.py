@@ -11,14 +11,11 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from karl.history.export_file import MAX_LOG_BYTES
 from karl.history.history import Cards, History, Reviews
-from karl.history.limits import MAX_CARDS, TooLargeError, check_counts, check_size
+from karl.history.limits import MAX_CARDS, MAX_LOG_BYTES, TooLargeError, check_counts, check_size
 from karl_shared.card_text import MAX_SIDE_LENGTH
 from karl_shared.errors import KarlError
 from karl_shared.records import AGAIN, EASY, GOOD, MOST_HINT_SYLLABLES, CardRecord
-
-LOG_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 _REQUIRED = ("user_id", "card_id", "reviewed_at")
 _SIDES, _AMOUNTS = ("front", "back"), ("duration_ms", "feedback_ms", "hint")

@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 from karl.arrays import Floats, Ints
 from karl.history.history import Reviews
 
+UNDO_DEPTH = 32  # Anki undoes 30 answers at most. The rest is room for suppositions.
+
 
 class Forecast(NamedTuple):
     """Recall as [card, time], if each card alone were left, passed or failed now."""

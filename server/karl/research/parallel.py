@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
+from karl.research.extras import require
 from karl_shared.errors import KarlError
 
 Item = TypeVar("Item")
@@ -63,12 +64,9 @@ def cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise KarlError(
-            "--cluster needs Dask: pip install '.[cluster]' in KAR³L's folder"
-        ) from None
+    require("distributed", "--cluster")
+    from distributed import Client
+
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:

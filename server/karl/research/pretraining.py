@@ -11,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from karl.history.history import History
 from karl.models.catalogue import family_of
 from karl.models.family import Setup
-from karl.models.karl.family import Family, known_as
+from karl.models.karl.family import Family
 from karl.models.karl.features import CONTEXT
 from karl.models.karl.network import Inputs, Network
 from karl.models.karl.past import Past
@@ -40,7 +40,7 @@ def pasts_of(histories: Iterable[History], model: str, setup: Setup) -> dict[str
 def _extract(model: str, luggage: Luggage, history: History) -> tuple[str, Past]:
     family = family_of(model, luggage.setup())
     assert isinstance(family, Family)
-    return known_as(history), Past.of(history, family.vectors(history))
+    return history.fingerprint, Past.of(history, family.vectors(history))
 
 
 def pretrain(

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from karl.history.anki_file import load_history
 from karl.history.export_file import exported_by, read_exports
-from karl.history.study_log import LOG_SUFFIXES, read_study_log
 from karl.models.protocol import Learner
+from karl.research.extras import require
 from karl_shared.errors import KarlError
 
 _ANKI_SUFFIXES = (".anki2", ".anki21", ".apkg", ".colpkg")
+_LOG_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 
 class Learners:
@@ -25,6 +26,8 @@ class Learners:
         self._sources: dict[Path | str, list[Path]] = {}  # By file, or by an export's learner id.
         for file in files:
             self._sources.setdefault(exported_by(file) or file, []).append(file)
+        if any(map(_is_plain_log, self._sources)):
+            require("pandas", "A study log")
         self.expected = len(self._sources)  # How many there are, as far as is known yet.
 
     def __iter__(self) -> Iterator[Learner]:
@@ -43,11 +46,17 @@ class Learners:
             yield Learner(source, read_exports(files))
             return
         name = source.name if self._names_differ else str(source)
-        if source.suffix.lower() in LOG_SUFFIXES:
+        if _is_plain_log(source):
+            from karl.history.study_log import read_study_log
+
             for user, history in read_study_log(source):
                 yield Learner(f"{name}:{user}", history)
         else:
             yield Learner(name, load_history(source))
+
+
+def _is_plain_log(source: Path | str) -> bool:
+    return isinstance(source, Path) and source.suffix.lower() in _LOG_SUFFIXES
 
 
 def _files(path: Path) -> list[Path]:
@@ -55,7 +64,7 @@ def _files(path: Path) -> list[Path]:
         raise KarlError(f"Cannot read {path}: no such file or directory")
     if not path.is_dir():
         return [path]
-    known = _ANKI_SUFFIXES + LOG_SUFFIXES
+    known = _ANKI_SUFFIXES + _LOG_SUFFIXES
     if files := sorted(file for file in path.iterdir() if file.suffix.lower() in known):
         return files
     raise KarlError(f"{path} holds no Anki file or study log")

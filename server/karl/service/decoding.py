@@ -66,6 +66,7 @@ MOST_ITEMS: dict[tuple[type, str], int] = {
     (OutlookRequest, "cards"): MAX_CARDS,
     (insight.RecallRequest, "card_ids"): insight.MOST_RECALLS,
 }
+_DIGITS_AS_0 = bytes.maketrans(b"123456789", b"0" * 9)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -132,7 +133,8 @@ def _decode(body: bytes, kind: type[Message]) -> Message:
         raise RequestEntityTooLarge
     # Unlike msgspec's parser, json lets NaN and lone surrogates through to be refused by name.
     try:
-        parsed = json.loads(body, parse_int=_integer, object_hook=_with_sound_text)
+        integer = _integer if b"0" * 100 in body.translate(_DIGITS_AS_0) else int
+        parsed = json.loads(body, parse_int=integer, object_hook=_with_sound_text)
     except (ValueError, RecursionError) as error:
         raise BadRequest(f"The body is not JSON: {error}") from None
     try:

@@ -13,9 +13,8 @@ from safetensors import safe_open
 from karl.arrays import Ints
 from karl.history.export_file import export_table
 from karl.history.history import History, Reviews
-from karl.history.store import LAST_ID, Store
+from karl.history.store import Records
 from karl.models.karl import DEFAULT_WEIGHTS
-from karl.models.karl.past import fingerprint
 from karl.service.pseudonyms import Pseudonym, pseudonym_of
 from karl_shared.messages import Outcome
 from karl_shared.records import DAY_SECONDS, CardRecord
@@ -23,24 +22,6 @@ from karl_shared.sharing import PREVIEW_ROWS, ExportPreview, ExportRequest
 
 _LOGGED = {"predicted_recall": "recall"} | {n: n for n in ("score", "policy", "model", "hint")}
 _PREVIEW_CHARACTERS = 200
-
-
-@dataclass(frozen=True)
-class Records:
-    """A whole collection, from its file or from a profile's store."""
-
-    created: int
-    cards: Sequence[CardRecord]
-    revlog: Ints  # Rows of `ReviewRecord`.
-    outcomes: Sequence[Outcome]  # Those of other reviews are ignored.
-
-
-class StoredRecords(Store):
-    def records(self) -> Records:
-        with self._transaction():
-            cards = [CardRecord(*row) for row in self._db.execute("select * from cards")]
-        revlog = self.revlog_of_cards_reviewed(-1, LAST_ID)
-        return Records(self.created() or 0, cards, revlog, self.outcomes())
 
 
 @dataclass(frozen=True)
@@ -133,7 +114,7 @@ def _logged(reviews: Reviews, card_ids: Ints, outcomes: Sequence[Outcome]) -> di
 
 def _name_in_shipped_weights(records: Records) -> dict[str, object]:
     """Only the public learners of the model card have one. It keeps `evaluate` blind to them."""
-    name = fingerprint(History.from_records(records.cards, records.revlog, records.created))
+    name = History.from_records(records.cards, records.revlog, records.created).fingerprint
     with safe_open(DEFAULT_WEIGHTS, "np") as file:
         known = json.loads(file.metadata()["karl"])["held_out"]
     return {"known_as": name} if name in known else {}

@@ -7,12 +7,12 @@ import numpy as np
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import Cards, Reviews
 from karl.history.store import Store
-from karl.models.interface import LiveModel
+from karl.models.interface import UNDO_DEPTH, LiveModel
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.look_alikes import answers_since_alike
 from karl.policies.scoring import Aim, scorer
 from karl.service.outlook import Rehearsal, played_cards
-from karl.service.taken_in import UNDO_REACH, TakenIn
+from karl.service.taken_in import TakenIn
 from karl_shared.messages import ALIKE_WITHIN, Outlook, OutlookRequest, Ranking, RankRequest
 from karl_shared.settings import DEFAULT_MODEL, ModelName
 
@@ -48,8 +48,8 @@ class Learner:
         self._textless = np.array([not text for text in cards.texts], bool)
         self._taken = TakenIn(len(cards), reviews[:0])
         # Apart, so that undoing one of the latest does not replay the rest.
-        self._take_in(reviews[:-UNDO_REACH])
-        self._take_in(reviews[-UNDO_REACH:])
+        self._take_in(reviews[:-UNDO_DEPTH])
+        self._take_in(reviews[-UNDO_DEPTH:])
         self._true_until = self._taken.last_id  # The revlog is taken in, unchanged, up to this id.
 
     @property

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest
 
+from karl.history.store import Records, Store
 from karl.service import decoding
 from karl.service.folders import ProfileFolder
 from karl.service.heap import give_back
@@ -17,7 +18,7 @@ from karl_shared.errors import KarlError
 from karl_shared.sharing import PARQUET
 
 if TYPE_CHECKING:
-    from karl.service.exporting import Export, Records
+    from karl.service.exporting import Export
 
 
 def sharing_routes(
@@ -27,17 +28,14 @@ def sharing_routes(
 ) -> Blueprint:
     routes = Blueprint("sharing", __name__, url_prefix="/v1/profiles/<profile_id>")
 
-    def exported(profile_id: str) -> tuple["Export", "Records"]:
+    def exported(profile_id: str) -> tuple["Export", Records]:
         """Through a connection of its own, so that no ranking waits."""
         asked = decoding.decode_export_request(request.get_data())
-        from karl.service.exporting import (
-            StoredRecords,
-            make_export,
-        )  # Few users ever need pyarrow.
+        from karl.service.exporting import make_export  # Few users ever need pyarrow.
 
         with (
             using(profile_id),
-            closing(StoredRecords(ProfileFolder(home, profile_id).store)) as store,
+            closing(Store(ProfileFolder(home, profile_id).store)) as store,
         ):
             records = store.records()
         return make_export(home, records, asked), records

@@ -7,9 +7,8 @@ import numpy as np
 
 from karl.arrays import Bools
 from karl.history.history import Reviews
+from karl.models.interface import UNDO_DEPTH
 from karl.policies.answer_times import AnswerTimes
-
-UNDO_REACH = 32  # Reviews. Anki can undo 30.
 
 
 class _Summary(NamedTuple):
@@ -41,7 +40,7 @@ class TakenIn:
         if len(reviews):
             self._batches.append(reviews)
             self.summary = self.summary.after(reviews)
-            if len(self) >= self._earlier[-1].reviews + UNDO_REACH:
+            if len(self) >= self._earlier[-1].reviews + UNDO_DEPTH:
                 self._earlier.append(self.summary)
 
     def latest(self, count: int) -> Reviews:

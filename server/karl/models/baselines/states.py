@@ -7,9 +7,9 @@ import numpy as np
 
 from karl.arrays import Floats, Ints
 from karl.history.history import Reviews
+from karl.models.interface import UNDO_DEPTH
 from karl_shared.records import AGAIN, GOOD
 
-_UNDO_DEPTH = 32  # Anki's 30, and room for suppositions.
 _SITTING_SECONDS = 600
 
 
@@ -66,7 +66,7 @@ class Ledger:
         self._rule = rule
         self.states = np.zeros((cards, rule.width))
         self.tally = _no_tally()
-        self._undo: deque[tuple[Tally, Ints, Floats]] = deque(maxlen=_UNDO_DEPTH)
+        self._undo: deque[tuple[Tally, Ints, Floats]] = deque(maxlen=UNDO_DEPTH)
 
     def __len__(self) -> int:
         return int(self.tally.reviews[0])

@@ -14,7 +14,7 @@ from karl.models.family import Setup
 from karl.models.karl.memory import Memory
 from karl.models.karl.model import KarlModel
 from karl.models.karl.network import Inputs, Network
-from karl.models.karl.past import Past, fingerprint
+from karl.models.karl.past import Past
 from karl.models.karl.replay import Answers
 from karl.models.karl.training import try_fine_tuning
 from karl.models.karl.weights import DEFAULT_WEIGHTS, load_weights
@@ -24,11 +24,6 @@ from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
 @dataclass(frozen=True)
 class Options:
     pass
-
-
-def known_as(history: History) -> str:
-    """The learner's name in weights. An export brings its own, as its card ids are re-keyed."""
-    return getattr(history, "fingerprint", None) or fingerprint(history)
 
 
 class Family:
@@ -59,7 +54,7 @@ class Family:
     def learner(self, history: History) -> "_Learner":
         """The latest is kept, since one history is asked about many times in a row."""
         if not self._latest or self._latest.history is not history:
-            prior = load_weights(self.weights, self.setup.device, blind_to=known_as(history))
+            prior = load_weights(self.weights, self.setup.device, blind_to=history.fingerprint)
             self._latest = _Learner(history, self.vectors(history), prior)
         return self._latest
 
@@ -88,7 +83,7 @@ class _Learner:
 @dataclass(frozen=True)
 class Fitted:
     family: Family
-    tuned: Mapping[str, Network] = field(default_factory=dict)  # By `known_as`.
+    tuned: Mapping[str, Network] = field(default_factory=dict)  # By fingerprint.
 
     def refit(self, history: History, count: int) -> "Fitted":
         """Tries fine-tuning on the first `count` reviews. It stays as it is unless that wins."""
@@ -96,7 +91,7 @@ class Fitted:
         trial = try_fine_tuning(learner.past, count, learner.prior, self._network(learner))
         if not trial.accepted:
             return self
-        return replace(self, tuned={**self.tuned, known_as(history): trial.network})
+        return replace(self, tuned={**self.tuned, history.fingerprint: trial.network})
 
     def student(self, history: History) -> KarlModel:
         learner = self.family.learner(history)
@@ -113,7 +108,7 @@ class Fitted:
         return learner.past.recall(self._network(learner), inputs, known)
 
     def _network(self, learner: _Learner) -> Network:
-        return self.tuned.get(known_as(learner.history), learner.prior)
+        return self.tuned.get(learner.history.fingerprint, learner.prior)
 
 
 @lru_cache(maxsize=1)

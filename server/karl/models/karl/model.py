@@ -9,7 +9,7 @@ import numpy as np
 
 from karl.arrays import Floats, Ints
 from karl.history.history import Cards, Reviews
-from karl.models.interface import Forecast
+from karl.models.interface import UNDO_DEPTH, Forecast
 from karl.models.karl.features import Features
 from karl.models.karl.habits import BATCH, Habits, predict, predict_batch
 from karl.models.karl.memory import Memory
@@ -18,8 +18,6 @@ from karl.models.karl.replay import Answers
 from karl.retrieval.neighbours import Neighbours, StudiedIndex
 from karl.retrieval.shortening import Vectors
 from karl_shared.records import AGAIN, GOOD
-
-_UNDO_DEPTH = 30  # As in Anki.
 
 
 class KarlModel:
@@ -38,7 +36,7 @@ class KarlModel:
         index = index or StudiedIndex(vectors, str(network.mean.device))
         self._memory = Memory(cards, day_origin, vectors, index)
         self._habits = Habits()
-        self._checkpoints: deque[tuple[Habits, Callable[[], None]]] = deque(maxlen=_UNDO_DEPTH)
+        self._checkpoints: deque[tuple[Habits, Callable[[], None]]] = deque(maxlen=UNDO_DEPTH)
 
     @property
     def vectors(self) -> Floats:

@@ -1,6 +1,5 @@
 """A stretch of a learner's past as the network saw it, for fitting and for scoring."""
 
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,10 +45,3 @@ class Past:
         day matter little to a queue."""
         seen = torch.where(self.inputs.same_day[:, 0], 0.3, 1.0)
         return torch.where(self.inputs.rating == 0, 2.0, seen).double()
-
-
-def fingerprint(history: History) -> str:
-    """Recognises a learner by their first review, without saying anything about them."""
-    reviews = history.reviews[:1]
-    first = reviews.ids.tolist(), history.cards.ids[reviews.card].tolist()
-    return hashlib.sha256(repr(first).encode()).hexdigest()[:12]

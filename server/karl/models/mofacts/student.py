@@ -9,7 +9,7 @@ import numpy as np
 
 from karl.arrays import Floats, Ints
 from karl.history.history import Reviews
-from karl.models.interface import Forecast
+from karl.models.interface import UNDO_DEPTH, Forecast
 from karl.models.mofacts.equation import (
     Parameters,
     Trials,
@@ -19,8 +19,6 @@ from karl.models.mofacts.equation import (
     take_in,
 )
 from karl.models.mofacts.levels import USUAL_SECONDS, trials_of
-
-_UNDO_DEPTH = 30  # As in Anki.
 
 
 class _Checkpoint(NamedTuple):
@@ -36,7 +34,7 @@ class Student:
         self._parameters, self._rows = np.array(parameters), rows
         self._memory = blank_memory(rows.max(initial=0) + 1)
         self._count = 0
-        self._checkpoints: deque[_Checkpoint] = deque(maxlen=_UNDO_DEPTH)
+        self._checkpoints: deque[_Checkpoint] = deque(maxlen=UNDO_DEPTH)
 
     def observe(self, reviews: Reviews) -> None:
         if not len(reviews):

@@ -8,7 +8,6 @@ import numpy as np
 
 from karl.arrays import Floats, Ints
 from karl.history.history import Cards, History
-from karl.models.karl.family import known_as
 
 _SPAN = 2**44  # Milliseconds: until the year 2527.
 
@@ -36,7 +35,7 @@ class Crowd:
         self._learners: dict[str, int] = {}
         parts = [np.empty((4, 0))]
         for history in histories:
-            if (name := known_as(history)) in self._learners:
+            if (name := history.fingerprint) in self._learners:
                 continue
             learner = self._learners[name] = len(self._learners)
             numbers, reviews = np.full(len(history.cards), -1), history.reviews
@@ -55,7 +54,7 @@ class Crowd:
                     rows[self._numbers[text]] = row
         number, learner, time, passed = self._answers
         cards = rows[number.astype(int)]
-        shared = (cards >= 0) & (learner != self._learners.get(known_as(history), -1))
+        shared = (cards >= 0) & (learner != self._learners.get(history.fingerprint, -1))
         keys = _keys(cards[shared], time[shared])
         order = np.argsort(keys)
         return Others(keys[order], np.append(0, passed[shared][order].astype(int).cumsum()))

@@ -13,7 +13,6 @@ from karl.arrays import Floats, Ints
 from karl.device import resolve_device
 from karl.history.history import History
 from karl.models.family import Setup
-from karl.models.karl.family import known_as
 from karl.models.paper.crowd import Crowd
 from karl.models.paper.design import Design
 from karl.models.paper.fronts import frozen_vectors, open_cache
@@ -46,7 +45,7 @@ class FittedPaper:
 
     def past_recall(self, history: History, asked: Ints, known: Ints) -> Floats:
         """NaN throughout if the weights came from a file that was trained on this learner."""
-        if not len(asked) or known_as(history) in self.unscorable:
+        if not len(asked) or history.fingerprint in self.unscorable:
             return np.full(len(asked), np.nan)
         vectors, reader = self._read(history, [*_reviewed_fronts(history), ""])
         design, others = self.weights.design, self.crowd.others(history)
@@ -84,7 +83,7 @@ class Family:
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             stored = self._stored()
             torch.manual_seed(self._options.seed)
-            if stored and not stored.learners.isdisjoint(map(known_as, histories)):
+            if stored and not stored.learners.isdisjoint(one.fingerprint for one in histories):
                 stored = None
             weights = (stored or self._untrained()).to(device)
             unscorable = weights.learners
@@ -127,7 +126,7 @@ class Family:
             weights.classifier.standardise(*map(torch.tensor, (inputs.learner, inputs.cards[:, 0])))
         passed = np.concatenate([history.reviews.passed for history in histories])
         train(weights, inputs, passed, fronts, vectors, self._options.epochs)
-        weights.learners |= set(map(known_as, histories))
+        weights.learners |= {history.fingerprint for history in histories}
 
 
 def _reviewed_fronts(history: History) -> list[str]:

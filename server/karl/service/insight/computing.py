@@ -8,7 +8,6 @@ import numpy as np
 
 from karl.history.store import Store
 from karl.models.karl import KarlModel, load_weights
-from karl.models.karl.past import fingerprint
 from karl.service import indexing
 from karl.service.folders import ProfileFolder
 from karl.service.insight.comparison import compare
@@ -41,5 +40,5 @@ def renewed(
     known = known_over_time(history, vectors, network, habits, now)
     yield (figures := replace(figures, known=known))
 
-    shipped = load_weights(device=options.device, blind_to=fingerprint(history))
+    shipped = load_weights(device=options.device, blind_to=history.fingerprint)
     yield replace(figures, comparison=compare(history, vectors, shipped))
