@@ -156,6 +156,22 @@ def test_it_learns_from_the_retrieved_cards_which_topics_a_learner_knows(setup):
     assert scores["bm25"] > 0.8 > 0.65 > scores["past"]
 
 
+def test_cards_retrieved_from_a_sitting_long_ago_do_not_drown_the_other_features(setup):
+    """Each card is only ever repeated at once, and half of them are always failed."""
+
+    def crammer(seed):
+        knows = np.random.default_rng(seed).random(60) < 0.5
+        answers = (
+            (n // 5, seed + 7 * (n // 20) + n % 20 / 8640, 1 + 2 * knows[n // 5])
+            for n in range(300)
+        )
+        return learner([f"word {n}" for n in range(60)], *answers)
+
+    family = family_of("karl-paper:bert=false,epochs=3,retrieval=bm25", setup)
+    fitted, tested = family.fit([crammer(seed) for seed in range(3)]), crammer(9)
+    assert auc(tested.reviews.passed, recall_of(fitted, tested)) > 0.9
+
+
 def test_training_repeats_and_leaves_torchs_generator_alone(setup, history):
     state = torch.get_rng_state()
     first, again, reseeded = (

@@ -123,7 +123,7 @@ class Family:
         inputs = Inputs._make(map(np.concatenate, zip(*parts, strict=True)))
         del parts
         if standardise:
-            weights.classifier.standardise(*map(torch.tensor, (inputs.learner, inputs.cards[:, 0])))
+            weights.classifier.standardise(*map(torch.from_numpy, (inputs.learner, inputs.cards)))
         passed = np.concatenate([history.reviews.passed for history in histories])
         train(weights, inputs, passed, fronts, vectors, self._options.epochs)
         weights.learners |= {history.fingerprint for history in histories}

@@ -11,6 +11,7 @@ from karl.models.paper.features import OF_CARD, OF_LEARNER
 
 HIDDEN = 768
 _DROPPED = 26  # In 256, which is BERT's 0.1 to the nearest byte.
+_TOO_WIDE = 10
 
 
 class Classifier(nn.Module):
@@ -49,16 +50,20 @@ class Classifier(nn.Module):
         """Of the vectors. Their product with the first layer is most of the work of training."""
         return torch.bfloat16 if has_quick_bfloat16(self.device) else torch.float32
 
-    def standardise(self, learner: Tensor, own_card: Tensor) -> None:
-        """By the features of the training set (appendix A.2)."""
-        for features, mean, scale in (
-            (learner, self.learner_mean, self.learner_scale),
-            (own_card, self.card_mean, self.card_scale),
-        ):
-            if features.numel():
-                deviation, centre = torch.std_mean(features.double(), dim=0, correction=0)
-                mean.copy_(centre)
-                scale.copy_(torch.where(deviation > 1e-6, deviation, 1))
+    def standardise(self, learner: Tensor, cards: Tensor) -> None:
+        """By the training set's features of the cards asked about (appendix A.2).
+
+        Where repeats come within minutes and sittings days apart, a retrieved card's age would be
+        thousands of deviations out and drown all else, so such a feature gets the wider scale.
+        """
+        if not cards.numel():
+            return
+        self.learner_scale, self.learner_mean = _scale_and_mean(learner)
+        scale, self.card_mean = _scale_and_mean(cards[:, 0])
+        spreads = [(slot - self.card_mean).square().mean(dim=0) for slot in cards.unbind(1)]
+        wide = torch.stack(spreads).mean(dim=0).sqrt()
+        self.card_scale = torch.where(wide > _TOO_WIDE * scale, wide, scale)
+        self.to(self.device)  # The new buffers.
 
     def forward(self, learner: Tensor, cards: Tensor, vectors: Tensor) -> Tensor:
         """Logits, from [review, feature], [review, slot, feature] and [review, slot, width]."""
@@ -82,6 +87,11 @@ class Classifier(nn.Module):
             distinct, which = cards.unique(return_inverse=True)
             term += (vectors[distinct].to(self.device) @ weights)[which.to(self.device)]
         return term
+
+
+def _scale_and_mean(features: Tensor) -> tuple[Tensor, Tensor]:
+    deviation, mean = torch.std_mean(features.double(), dim=0, correction=0)
+    return torch.where(deviation > 1e-6, deviation, 1).float(), mean.float()
 
 
 def _kept_like(values: Tensor) -> Tensor:
