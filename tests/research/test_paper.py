@@ -6,7 +6,8 @@ import pytest
 from karl.models.catalogue import family_of
 from karl.models.family import Setup
 from karl.models.protocol import SAME_DAY, SEEN, UNSCORED, UNSEEN
-from karl.research.paper.runs import Runs
+from karl.research.paper.output import summarise
+from karl.research.paper.runs import Run, Runs
 from karl.research.paper.scores import HeldOut
 from karl.research.paper.split import Split
 from karl.research.paper.variants import table_rows
@@ -48,6 +49,16 @@ def test_the_metrics():
     )
     assert scores["later_day"]["reviews"] == 4
     assert (scores["unseen"]["auc"], scores["unseen"]["accuracy_incorrect"]) == (None, None)
+
+
+def test_karl_is_also_scored_on_a_language_models_sample(histories):
+    split, rows = Split.of(histories, pooled=False), table_rows(["llm", "karl-paper"], "", "")[1]
+    p = np.random.default_rng(0).random(200)
+    sample = Run(np.where(np.arange(200) % 4, np.nan, 1 - p), np.empty(0))
+    runs = {rows[0].model: sample, rows[1].model: Run(p, np.ones((3, 22)))}
+    llm, whole, again = (row["seen"] for row in summarise(split, {1: rows}, runs)["tables"]["1"])
+    assert again["reviews"] == llm["reviews"] < whole["reviews"]
+    assert again["auc"] == pytest.approx(1 - llm["auc"])
 
 
 def test_the_tables_share_their_runs_and_none_starts_from_shipped_weights(tmp_path):

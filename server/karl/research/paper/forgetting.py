@@ -62,6 +62,6 @@ def plot_curves(curves: Floats) -> "Figure":
     for day, outcome in ((0, "failed"), (SECOND_STUDY, "passed")):
         axes.axvline(day, color="0.8", zorder=0)
         axes.text(day, 1.02, outcome, ha="center", transform=axes.get_xaxis_transform())
-    axes.set(xlabel="Day", ylabel="Predicted recall", xticks=DAYS[DAYS % 5 == 0])
+    axes.set(xlabel="Day", ylabel="Predicted recall", xticks=range(0, DAYS[-1] + 1, 5))
     figure.legend(loc="outside lower center", frameon=False)
     return figure

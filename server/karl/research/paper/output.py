@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from karl.arrays import Floats
 from karl.research.paper.forgetting import CARDS, DAYS, SECOND_STUDY, plot_curves
 from karl.research.paper.runs import Run
 from karl.research.paper.scores import HeldOut
 from karl.research.paper.split import Split
-from karl.research.paper.variants import TITLES, Row
+from karl.research.paper.variants import SAMPLING, TITLES, Row
 from karl.research.report import Plot, Table, write_report
 
 _HEADINGS = {
@@ -30,17 +31,21 @@ def summarise(
 ) -> dict[str, Any]:
     """Figure 3 is of the first karl-paper in the tables."""
     held_out = HeldOut.of(split)
-    scores = {model: held_out.scores(run.p) for model, run in runs.items()}
     models = (row.model for rows in tables.values() for row in rows)
     plotted = next((model for model in models if runs[model].curves.size), None)
+    scored = {
+        str(number): [row._asdict() | held_out.scores(runs[row.model].p) for row in rows]
+        for number, rows in tables.items()
+    }
+    if 1 in tables:
+        scored["1"] += (
+            row._asdict() | held_out.scores(p) for row, p in _on_samples(tables[1], runs)
+        )
     return {
         "split": "pooled" if split.pooled else "learner",
         "training": {"learners": len(split.training), "reviews": sum(split.cuts)},
         "evaluation": {"learners": len(split.evaluated), "reviews": len(held_out.passed)},
-        "tables": {
-            str(number): [row._asdict() | scores[row.model] for row in rows]
-            for number, rows in tables.items()
-        },
+        "tables": scored,
         "figure_3": plotted
         and {
             "model": plotted,
@@ -48,6 +53,15 @@ def summarise(
             "recall": dict(zip(CARDS, runs[plotted].curves.tolist(), strict=True)),
         },
     }
+
+
+def _on_samples(rows: Sequence[Row], runs: Mapping[str, Run]) -> Iterator[tuple[Row, Floats]]:
+    """The first karl-paper again on each language model's sample, for a fair comparison."""
+    ours = next((row for row in rows if runs[row.model].curves.size), None)
+    for row in rows:
+        if ours and row.model.partition(":")[0].strip() in SAMPLING:
+            p = np.where(np.isnan(runs[row.model].p), np.nan, runs[ours.model].p)
+            yield Row(f"{ours.label}, on the sample of {row.label}", ours.model), p
 
 
 def method(summary: dict[str, Any]) -> str:
@@ -60,7 +74,7 @@ def method(summary: dict[str, Any]) -> str:
         f"Trained on the first 75% of {whose} ({training}), and evaluated on the rest "
         f"({evaluation}). ECE is the paper's unweighted mean over ten bins. Where a row has fewer "
         "reviews, FSRS has left out repeats within a day, or a language model has taken a sample "
-        "of the same size from each learner."
+        "that weights learners about equally."
     )
 
 

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 OTHER_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SAMPLING = ("lm-kt", "llm")
 _LABELS = {
     "hlr": "HLR",
     "leitner": "Leitner",
     "sm2": "SM-2",
     "fsrs": "FSRS",
     "lm-kt": "LM-KT",
-    "llm": "LLM, five-shot",
+    "llm": "LLM",
     "karl-paper": "KAR³L",
 }
 TITLES = {
