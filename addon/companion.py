@@ -14,7 +14,7 @@ from anki.scheduler.v3 import CardAnswer, QueuedCards
 
 from . import notices
 from .files import ProfileFiles, read_or_empty
-from .karl_shared.decks import database, read_tree
+from .karl_shared.decks import deck_path, read_tree
 from .karl_shared.errors import KarlError
 from .karl_shared.messages import Outcome, Outlook
 from .karl_shared.ordering import ANKI, EARLY, Pick, Ranked
@@ -34,6 +34,7 @@ from .notices import Notice
 from .reviewing import exams, private
 from .reviewing.chooser import Chooser
 from .reviewing.eligibility import Eligibility
+from .reviewing.forecast import review_of
 from .reviewing.given_hints import GivenHints
 from .reviewing.progress import Progress
 from .reviewing.session import Preview, Session
@@ -78,11 +79,9 @@ class Companion:
         """What keeps KAR³L from choosing in the current deck, whatever the server does."""
         if not self.settings.enabled:
             return notices.OFF
-        if off := set(self.settings.off_decks):
-            decks = self._col.decks
-            current = decks.get_current_id()
-            if off & {current, *(parent["id"] for parent in decks.parents(current))}:
-                return notices.DECK_OFF
+        off = set(self.settings.off_decks)
+        if off and off.intersection(deck_path(self._col, self._col.decks.get_current_id())):
+            return notices.DECK_OFF
         return self.rival
 
     @property
@@ -269,7 +268,7 @@ class Companion:
             changes = self.chooser.answer(answer, native)
         try:
             if sitting and in_test:
-                pick = sitting.record(*self._review_of(answer))
+                pick = sitting.record(*review_of(self._col, answer))
                 self._log_outcome(answer, pick, self.settings.model)
             elif shown and shown.card.id == answer.card_id:
                 self._log_outcome(answer, shown.pick, shown.model)
@@ -289,18 +288,8 @@ class Companion:
         unseen = exams.unseen_by_deck(self._col, self._col.decks.get_current_id()).total()
         return Session(self._clock(), seconds, unseen, exams.days_until(self._col, exam))
 
-    def _review_of(self, answer: CardAnswer) -> tuple[int, int]:
-        """Its id and ease. Anki moves the id on from the time of the answer where that is taken."""
-        [(review_id, ease)] = database(self._col).all(
-            """select id, ease from revlog where cid = ?1 and id >= ?2
-            order by id >= ?2 + 1000, id desc limit 1""",
-            answer.card_id,
-            answer.answered_at_millis,
-        )
-        return review_id, ease
-
     def _log_outcome(self, answer: CardAnswer, pick: Pick, model: ModelName) -> None:
-        review_id, ease = self._review_of(answer)
+        review_id, ease = review_of(self._col, answer)
         hint = self.hints.count(answer.card_id, review_id)
         why = pick.policy, pick.recall, pick.score, model
         self._outbox.add(Outcome(review_id, answer.card_id, ease, *why, hint))

@@ -9,7 +9,7 @@ from anki.decks import DeckId
 from anki.utils import ids2str
 
 from ..karl_shared.candidates import Candidates, fsrs_is_on
-from ..karl_shared.decks import database, read_tree
+from ..karl_shared.decks import database, deck_path, read_tree
 from ..karl_shared.messages import ExamCards, OutlookRequest
 from ..karl_shared.planning import beyond_limits, new_card_room
 from ..karl_shared.records import DAY_SECONDS
@@ -40,7 +40,7 @@ def exam_of(col: Collection, exams: tuple[ExamSettings, ...], deck_id: int) -> E
     """The soonest that covers the whole deck: its own, or a parent's."""
     if not exams:
         return None
-    above = {deck_id, *(parent["id"] for parent in col.decks.parents(DeckId(deck_id)))}
+    above = deck_path(col, DeckId(deck_id))
     return next((exam for exam in coming(col, exams) if exam.deck_id in above), None)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from anki.collection import Collection
+from anki.scheduler.v3 import CardAnswer
 
 from ..karl_shared.candidates import Candidate, Candidates
 from ..karl_shared.decks import database
@@ -28,6 +29,17 @@ def last_two_answers(col: Collection, now: float) -> tuple[Answered, Answered]:
     )
     last, before, *_ = *map(Answered._make, rows), Answered(), Answered()
     return last, before
+
+
+def review_of(col: Collection, answer: CardAnswer) -> tuple[int, int]:
+    """Its id and ease. Anki moves the id on from the time of the answer where that is taken."""
+    [(review_id, ease)] = database(col).all(
+        """select id, ease from revlog where cid = ?1 and id >= ?2
+        order by id >= ?2 + 1000, id desc limit 1""",
+        answer.card_id,
+        answer.answered_at_millis,
+    )
+    return review_id, ease
 
 
 @dataclass(frozen=True)

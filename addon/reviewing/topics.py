@@ -9,7 +9,7 @@ from anki.decks import DeckId
 from anki.utils import ids2str
 
 from ..karl_shared.candidates import DAY_LEARNING, NEW, REVIEW
-from ..karl_shared.decks import database, read_tree
+from ..karl_shared.decks import database, deck_path, read_tree
 from .eligibility import Eligibility
 
 
@@ -40,7 +40,7 @@ def plan_topic(col: Collection, card_ids: Sequence[int]) -> TopicStudy | None:
         and (+queue = {NEW} or +queue in ({REVIEW}, {DAY_LEARNING}) and due <= ?) group by 1, 2""",
         today,
     )
-    paths = {deck: [*(p["id"] for p in col.decks.parents(deck)), deck] for deck, _, _ in rows}
+    paths = {deck: deck_path(col, deck) for deck, _, _ in rows}
     due: Counter[int] = Counter({deck: count for deck, is_new, count in rows if not is_new})
     new: Counter[int] = Counter({deck: count for deck, is_new, count in rows if is_new})
 

@@ -13,6 +13,8 @@ from ..files import PLACES
 from ..karl_shared.atomic import replace_file
 from .problems import BUSY, ProblemError
 
+_TAIL_BYTES = 16_000
+
 
 @dataclass(frozen=True)
 class Installed:
@@ -96,10 +98,10 @@ def bytes_in(folder: Path) -> int:
     return total
 
 
-def log_tail(log: Path, start: int = 0, most: int = 16_000) -> str:
+def log_tail(log: Path, start: int = 0) -> str:
     try:
         with log.open("rb") as file:
-            file.seek(max(start, log.stat().st_size - most))
+            file.seek(max(start, log.stat().st_size - _TAIL_BYTES))
             return file.read().decode(errors="replace")
     except OSError:
         return ""

@@ -8,7 +8,7 @@ from pathlib import Path
 from anki.buildinfo import version as anki_version
 from aqt.main import AnkiQt
 from aqt.qt import QApplication, qconnect
-from aqt.utils import showWarning, tooltip
+from aqt.utils import tooltip
 
 from ..companion import Companion
 from ..files import ProfileFiles
@@ -23,6 +23,7 @@ from ..runtime.problems import problem_of
 from ..runtime.runtime import Runtime
 from .menu import ToolsMenu
 from .setup_dialog import SetupDialog, ask_to_remove
+from .widgets import warn_unsaved
 
 _SECONDS_TO_STOP = 0.3  # Enough to end a download. The server goes by itself.
 _OFFER_DELAY_MS = 200
@@ -118,7 +119,7 @@ class Controls:
         try:
             self._apply(replace(companion.settings, enabled=enabled))
         except OSError as error:
-            showWarning(f"This could not be saved: {error.strerror}.", textFormat="plain")
+            warn_unsaved(error)
         else:
             tooltip("Cards now come in KAR³L's order." if enabled else "Back to Anki's order.")
 

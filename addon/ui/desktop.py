@@ -33,6 +33,7 @@ from .menu import ToolsMenu
 from .plan_buttons import PlanButtons
 from .screens.asking import UNAVAILABLE
 from .screens.screens import Screens
+from .widgets import warn_unsaved
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -170,7 +171,10 @@ class Desktop:
     @_quiet
     def _switch(self, deck_id: int, on: bool) -> None:
         if self.companion:
-            self.companion.set_new_cards_fixed(deck_id, not on)
+            try:
+                self.companion.set_new_cards_fixed(deck_id, not on)
+            except OSError as error:
+                warn_unsaved(error)
 
     @_quiet
     def _next_card(self) -> QueuedCards | None:

@@ -11,6 +11,7 @@ from .. import plans
 from ..companion import Companion
 from ..reviewing import exams
 from .plan_dialogs import ExamDialog, MinutesDialog
+from .widgets import warn_unsaved
 
 _MINUTES, _EXAM = "karl-minutes", "karl-exam"
 _KEYS = {_MINUTES: "M", _EXAM: "X"}
@@ -67,7 +68,7 @@ class PlanButtons:
             try:
                 companion.set_exam(deck_id, None if dialog.removed else dialog.exam)
             except OSError as error:
-                showWarning(f"This could not be saved: {error.strerror}.", textFormat="plain")
+                warn_unsaved(error)
                 return
             if dialog.studies_now:
                 self.study_once_ranked(companion)

@@ -28,6 +28,7 @@ from ..karl_shared.candidates import fsrs_is_on
 from ..karl_shared.messages import Outlook
 from ..karl_shared.settings import MOST_MINUTES, ExamSettings
 from ..reviewing import exams
+from .widgets import paragraph
 
 _WIDTH, _POLL_MS = 420, 250
 _USUAL_EXAM_DAYS, _USUAL_EXAM_MINUTES, _FURTHEST_EXAM_YEARS = 30, 20, 5
@@ -59,10 +60,7 @@ class _PlanDialog(QDialog):
         qconnect(self.finished, self._poll.stop)
 
     def _paragraph(self, text: str = "") -> QLabel:
-        label = QLabel()
-        label.setTextFormat(Qt.TextFormat.PlainText)  # A deck's name may hold markup.
-        label.setText(text)
-        label.setWordWrap(True)
+        label = paragraph(text)
         label.setFixedWidth(_WIDTH)
         self._page.addWidget(label)
         return label

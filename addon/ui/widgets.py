@@ -1,6 +1,7 @@
-"""Small parts that the set-up and settings dialogs share."""
+"""Small parts that the dialogs share."""
 
 from aqt.qt import QLabel, Qt
+from aqt.utils import showWarning
 
 
 def paragraph(text: str = "") -> QLabel:
@@ -9,3 +10,7 @@ def paragraph(text: str = "") -> QLabel:
     label.setWordWrap(True)
     label.setText(text)
     return label
+
+
+def warn_unsaved(error: OSError) -> None:
+    showWarning(f"This could not be saved: {error.strerror}.", textFormat="plain")

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 _STAMP_BYTES = 6  # Exact as a JSON number in any language.
 
 
-def card_stamps(col: "Collection", card_ids: Iterable[int] | None = None) -> dict[int, int]:
-    """The `CardRecord.stamp` of the given cards that exist, or of all, without making text."""
+def card_stamps(col: "Collection", card_ids: Iterable[int]) -> dict[int, int]:
+    """The `CardRecord.stamp` of the given cards that exist, without making text."""
     rows = _card_rows(col, card_ids)
     notetypes = _notetypes(col, rows)
     return {row[0]: _stamp(row, notetypes[row[3]]) for row in rows}
@@ -53,16 +53,13 @@ def read_reviews(col: "Collection", first_id: int = 0, last_id: int = 2**62) -> 
     return list(map(ReviewRecord._make, rows))
 
 
-def _card_rows(col: "Collection", card_ids: Iterable[int] | None) -> list[Any]:
+def _card_rows(col: "Collection", card_ids: Iterable[int]) -> list[Any]:
     # Cross joins fix the plan. Statistics from when the tables were small would lead to scans.
-    source, arguments = "cards c", []
-    if card_ids is not None:
-        source = "json_each(?) chosen cross join cards c on c.id = chosen.value"
-        arguments = [json.dumps(sorted({*map(int, card_ids)}))]
     rows = database(col).all(
-        f"""select c.id, c.nid, iif(c.odid, c.odid, c.did), n.mid, c.ord, cast(n.flds as text)
-        from {source} cross join notes n on n.id = c.nid""",
-        *arguments,
+        """select c.id, c.nid, iif(c.odid, c.odid, c.did), n.mid, c.ord, cast(n.flds as text)
+        from json_each(?) chosen cross join cards c on c.id = chosen.value
+        cross join notes n on n.id = c.nid""",
+        json.dumps(sorted({*map(int, card_ids)})),
     )
     return sorted(rows)
 

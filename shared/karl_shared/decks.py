@@ -73,6 +73,11 @@ def database(col: "Collection") -> "DBProxy":
     return col.db
 
 
+def deck_path(col: "Collection", deck_id: "DeckId") -> list["DeckId"]:
+    """From its top-level deck down to itself."""
+    return [*(parent["id"] for parent in col.decks.parents(deck_id)), deck_id]
+
+
 def read_tree(col: "Collection", root: "DeckId", day: int) -> DeckTree:
     switched_on = database(col).list(
         "select key from config where cast(val as text) = 'true'"

@@ -17,7 +17,7 @@ def logged_outcomes(profile):
 def assert_mirrors(profile, col):
     """The server holds just the collection's cards and revlog."""
     inventory = profile.inventory()
-    assert dict(inventory.cards) == card_stamps(col)
+    assert dict(inventory.cards) == card_stamps(col, col.find_cards(""))
     assert inventory.review_days == list(map(tuple, col.db.all(REVIEW_DAYS_SQL, 0, 2**62)))
     with closing(Store(profile.folder / "store.sqlite")) as store:
         held = store.revlog_of_cards_reviewed(-1, 2**62).tolist()

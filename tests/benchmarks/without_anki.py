@@ -11,12 +11,13 @@ from anki.collection import Collection
 
 from addon.link.client import Client
 from karl.history.history import SIDE_BREAK
-from karl.models.karl import load_weights
-from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+from karl.models.karl import load_weights, personalise
+from karl.retrieval.embeddings import Embeddings
 from karl.service import indexing
 from karl.service.options import ModelOptions
 from karl.service.vectors import file_vectors
 from karl_shared.connection import Address
+from karl_shared.encoders import DEFAULT_ENCODER
 from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay, Status
 from karl_shared.records import ReviewRecord
 from karl_shared.settings import MODEL_NAMES, PolicySettings
@@ -137,8 +138,8 @@ def transformer(subject):
 def tuning(subject):
     if subject.size != "10k":
         return []
-    arguments = subject.history, _vectors(subject), load_weights(device="cpu"), time.time()
-    ours = min(timed(lambda: indexing.fine_tune(*arguments)) for _ in range(2))
+    arguments = subject.history, _vectors(subject), load_weights(device="cpu")
+    ours = min(timed(lambda: personalise(*arguments)) for _ in range(2))
     theirs = min(peers.fsrs_fit_seconds(subject.history) for _ in range(2))
     figure, peer = f"{ours:.2f} s", f"fsrs-rs-python: {theirs:.2f} s"
     return [

@@ -7,7 +7,8 @@ from dataclasses import replace
 import pytest
 
 from karl.history import limits
-from karl.history.store import FORMAT_VERSION, Applied, DamagedStoreError, Store
+from karl.history.store import Applied, Store
+from karl.history.store_file import FORMAT_VERSION, DamagedStoreError
 from karl_shared.errors import KarlError
 from karl_shared.messages import Outcome, ReviewDay
 from tests.study_records import CARDS, CREATED, NOW, card, changes, day_of, past_reviews, review

@@ -10,9 +10,10 @@ import transformers
 from safetensors.torch import load_file
 
 from karl.history.history import SIDE_BREAK
-from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+from karl.retrieval.embeddings import Embeddings
 from karl.retrieval.encoder import Encoder
 from karl.retrieval.quick import QuickEncoder
+from karl_shared.encoders import DEFAULT_ENCODER
 from karl_shared.errors import KarlError
 
 TEXTS = [

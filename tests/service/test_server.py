@@ -7,7 +7,8 @@ from contextlib import closing
 import psutil
 
 from karl.history.store import Store
-from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+from karl.retrieval.embeddings import Embeddings
+from karl_shared.encoders import DEFAULT_ENCODER
 from karl_shared.messages import Outcome, RankRequest
 from tests.live_server import LiveServer, karl, wait_for
 from tests.study_records import CARD_IDS, CARDS, NOW, card, changes, review

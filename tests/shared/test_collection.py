@@ -17,7 +17,7 @@ def col(blank_collection):
 
 
 def all_cards(col):
-    return read_cards(col, card_stamps(col))
+    return read_cards(col, col.find_cards(""))
 
 
 def answer_one(col):
@@ -36,7 +36,7 @@ def test_records_hold_each_direction_and_their_stamps(col):
     forward, backward, *_ = cards = all_cards(col)
     assert (forward.front, forward.back) == ("capital of item 0", "answer 0")
     assert (backward.front, backward.back, backward.ordinal) == (forward.back, forward.front, 1)
-    assert card_stamps(col) == {card.id: card.stamp for card in cards}
+    assert card_stamps(col, col.find_cards("")) == {card.id: card.stamp for card in cards}
     assert all(0 <= card.stamp < 2**53 for card in cards)
 
 
@@ -48,15 +48,17 @@ def test_missing_cards_are_left_out(col):
 
 
 def test_stamps_follow_edits_within_a_second_and_their_undoing(col):
-    card_id, _, other_id, _ = start = card_stamps(col)
+    card_id, _, other_id, _ = start = card_stamps(col, col.find_cards(""))
     edit(col, card_id, "aaa")
-    first = card_stamps(col)
+    first = card_stamps(col, col.find_cards(""))
     edit(col, card_id, "bbb")
-    second = card_stamps(col)
+    second = card_stamps(col, col.find_cards(""))
     assert len({start[card_id], first[card_id], second[card_id]}) == 3
     assert second[other_id] == start[other_id]
     col.undo()
-    assert card_stamps(col) == start  # Anki undoes quick edits of a note as one.
+    assert (
+        card_stamps(col, col.find_cards("")) == start
+    )  # Anki undoes quick edits of a note as one.
 
 
 def test_stamps_and_text_follow_the_template(col):

@@ -6,6 +6,7 @@ from functools import partial
 from anki.cards import Card
 from aqt.qt import QDockWidget, Qt, QWidget
 
+from ... import notices
 from ...companion import Companion
 from ...karl_shared.candidates import LEARNING
 from ...karl_shared.insight import WhyRequest
@@ -120,7 +121,7 @@ class WhyPanel:
 def _reason(companion: Companion, card: Card) -> str:
     shown = companion.chooser.showing
     if card.odid:
-        return "A filtered deck keeps the order that you gave it."
+        return notices.FILTERED.detail
     if card.queue == LEARNING:
         return "It is in a learning step, which Anki times."
     policy = shown.pick.policy if shown and shown.card.id == card.id else ANKI

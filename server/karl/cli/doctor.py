@@ -1,8 +1,6 @@
 """`karl doctor`, and the part of it with which the add-on finishes its set-up."""
 
-import sqlite3
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -98,19 +96,9 @@ def _check_stores(home: Path) -> str:
 
 
 def _check_store(folder: ProfileFolder) -> str:
-    """Without writing, and so without setting a damaged one aside."""
-    from karl.history.store import FORMAT_VERSION
+    from karl.history.store_file import checked_counts
 
-    try:
-        with closing(sqlite3.connect(f"{folder.store.resolve().as_uri()}?mode=ro", uri=True)) as db:
-            if db.execute("pragma user_version").fetchone()[0] > FORMAT_VERSION:
-                raise KarlError(f"{folder.store} was written by a newer KAR³L")
-            if db.execute("pragma quick_check").fetchall() != [("ok",)]:
-                raise sqlite3.DatabaseError("damaged pages")
-            query = "select (select count() from cards), (select count() from revlog)"
-            cards, reviews = db.execute(query).fetchone()
-    except sqlite3.DatabaseError as error:
-        raise KarlError(f"{folder.store} cannot be read: {error}") from None
+    cards, reviews = checked_counts(folder.store)
     return f"profile {folder.id[:8]} has {cards:,} cards and {reviews:,} reviews"
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from karl.models.catalogue import NAMES
+from karl.models.catalogue import NAMES, model_name
 from karl.research.extras import require
 from karl.service.folders import file_cache
 from karl_shared.errors import KarlError
@@ -75,8 +75,3 @@ def setups(
         model: Setup(cache, device, encoder, tier, weights if name == owner else None)
         for model, name in names.items()
     }
-
-
-def model_name(model: str) -> str:
-    """Without its options."""
-    return model.partition(":")[0].strip()

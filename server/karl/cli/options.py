@@ -14,7 +14,7 @@ Encoder = Annotated[
         help="A BERT-family model's hub name or folder.  [default: multilingual MiniLM]",
     ),
 ]
-Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda or mps.")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Cluster = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="A Dask scheduler to work on, instead of these cores."),

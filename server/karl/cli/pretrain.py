@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from karl.cli.learners import PRETRAINED, Files, TierName, check_output, model_name, setups
+from karl.cli.learners import PRETRAINED, Files, TierName, check_output, setups
 from karl.cli.options import Cluster, Device, Encoder
 from karl.cli.progress import progress_bar
-from karl.models.catalogue import family_of
+from karl.models.catalogue import family_of, model_name
 from karl_shared.errors import KarlError
 
 if TYPE_CHECKING:

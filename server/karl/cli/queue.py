@@ -4,7 +4,7 @@ import json
 import time
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -16,9 +16,6 @@ from karl_shared.errors import KarlError
 from karl_shared.field_text import printable_line
 from karl_shared.home import karl_home
 from karl_shared.settings import PolicySettings
-
-if TYPE_CHECKING:
-    pass
 
 _TABLE_ROWS = 30
 _JSON_KEYS = ("card_id", "kind", "recall", "score", "front")

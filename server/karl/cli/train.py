@@ -63,8 +63,7 @@ def _train_file(file: Path, out: Path, options: ModelOptions) -> None:
         raise KarlError(f"--out: there is no folder {out.parent}")
     history = load_history(file)
 
-    from karl.models.karl import load_weights, save_weights
-    from karl.service.indexing import fine_tune
+    from karl.models.karl import load_weights, personalise, save_weights
     from karl.service.vectors import file_vectors
 
     if out.exists() and out.suffix != ".safetensors":
@@ -75,7 +74,7 @@ def _train_file(file: Path, out: Path, options: ModelOptions) -> None:
     shipped = load_weights(device=options.device)
     with progress_bar("Fine-tuning") as progress:
         vectors = file_vectors(karl_home(), history, options, progress)
-        trial = fine_tune(history, vectors, shipped, time.time())
+        trial = personalise(history.before(time.time()), vectors, shipped, shipped)
     save_weights(trial.network if trial.accepted else shipped, out)
     print(f"{_result(trial)}. Wrote the {'new' if trial.accepted else 'shipped'} weights to {out}.")
 

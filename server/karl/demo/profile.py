@@ -52,8 +52,8 @@ def install_addon(base: Path, package: Path) -> Path:
     return folder
 
 
-def anki_command(base: Path, name: str = PROFILE_NAME) -> list[str]:
-    return [sys.executable, "-c", "import aqt; aqt.run()", "-b", str(base), "-p", name]
+def anki_command(base: Path) -> list[str]:
+    return [sys.executable, "-c", "import aqt; aqt.run()", "-b", str(base), "-p", PROFILE_NAME]
 
 
 def anki_environment(base: Path) -> dict[str, str]:

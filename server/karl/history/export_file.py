@@ -18,7 +18,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from karl.history.history import Cards, History, Reviews
-from karl.history.limits import MAX_LOG_BYTES, check_counts, check_size
+from karl.history.limits import check_counts, check_parquet
 from karl_shared.card_text import MAX_SIDE_LENGTH
 from karl_shared.errors import KarlError
 from karl_shared.records import AGAIN, DAY_SECONDS, EASY, MOST_HINT_SYLLABLES, CardRecord
@@ -127,9 +127,7 @@ def _read(path: Path) -> _File:
     with _explaining(path):
         facts = parquet.read_metadata(path)
         about = _about(facts.metadata)
-        check_counts(reviews=facts.num_rows)
-        groups = map(facts.row_group, range(facts.num_row_groups))
-        check_size(sum(group.total_byte_size for group in groups), MAX_LOG_BYTES)
+        check_parquet(facts)
         # As dictionaries, or a long text would be spread over each of its card's rows.
         texts = [name for name in facts.schema.names if COLUMNS.get(name) in _TEXTS]
         with parquet.ParquetFile(path, read_dictionary=texts) as file:

@@ -1,7 +1,6 @@
 """One profile's cards, revlog and outcomes in SQLite."""
 
 import logging
-import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -17,7 +16,15 @@ from karl.history.damaged_stores import PAGE_BYTES, erase_text, move_aside
 from karl.history.history import Cards, History, Reviews
 from karl.history.limits import check_counts
 from karl.history.outcome_journal import append_outcomes, read_outcomes
-from karl_shared.errors import KarlError
+from karl.history.store_file import (
+    FORMAT_VERSION,
+    DamagedStoreError,
+    check_pages,
+    explaining_errors,
+    known_version,
+    read_only,
+    upgrade,
+)
 from karl_shared.messages import (
     REVIEW_DAY_MS,
     REVIEW_DAYS_SQL,
@@ -33,27 +40,6 @@ LAST_ID = 2**63 - 1
 _JOURNAL = "outcomes.jsonl"
 _EMPTIED = "emptied"  # Beside a store from when it is set aside until its next inventory.
 
-# Each step makes the next format from the one before. Columns follow the fields of the records.
-# `revlog` has Anki's names, for REVIEW_DAYS_SQL.
-_FIRST_SCHEMA = """
-create table profile (created integer, reviews integer not null, trained_on integer not null);
-insert into profile values (null, 0, 0);
-create table cards (id integer primary key, note_id integer, deck_id integer,
-    notetype_id integer, ordinal integer, front text, back text, stamp integer,
-    check (typeof(front) = 'text' and typeof(back) = 'text'));
-create table revlog (id integer primary key, cid integer, ease integer, type integer,
-    factor integer, time integer);
-create index revlog_by_card on revlog (cid);
-create table outcomes (review_id integer primary key, card_id integer, ease integer,
-    policy text, recall real, score real);
-"""
-_MODELS_AND_HINTS = """
-alter table profile add column model text not null default 'karl';
-alter table outcomes add column model text not null default 'karl';
-alter table outcomes add column hint integer not null default 0;
-"""
-_FORMAT_STEPS = _FIRST_SCHEMA, _MODELS_AND_HINTS
-FORMAT_VERSION = len(_FORMAT_STEPS)
 _ADD_OUTCOME = "insert or ignore into outcomes values (?, ?, ?, ?, ?, ?, ?, ?)"
 _REVLOG_COLUMNS = "id", "cid", "ease", "type", "factor", "time"
 _card_row = attrgetter(*(column.name for column in fields(CardRecord)))
@@ -63,10 +49,6 @@ _outcome_row = attrgetter(*(column.name for column in fields(Outcome)))
 _Row = tuple[object, ...]
 
 log = logging.getLogger(__name__)
-
-
-class DamagedStoreError(KarlError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -97,8 +79,8 @@ class Store:
             path.touch(mode=0o600)
         self._file = path.stat().st_ino
         if Path(f"{path}-wal").exists():  # Closing a writer would fold the log into the store.
-            with self._explaining_errors(), closing(_read_only(path)) as db:
-                self._known_version(db)
+            with explaining_errors(self.path), closing(read_only(path)) as db:
+                known_version(db, path)
         self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         try:
             self._prepare()
@@ -111,7 +93,8 @@ class Store:
         """Opens a store after checking every page, and starts afresh if it is damaged."""
         try:
             with closing(cls(path)) as store:
-                store._check()
+                with store._transaction():
+                    check_pages(store._db, path)
                 if store.created() is None and path.with_name(_JOURNAL).exists():
                     path.with_name(_EMPTIED).touch(mode=0o600)  # It was deleted or cut to nothing.
                     store._restore_outcomes()
@@ -231,29 +214,15 @@ class Store:
         return starmap(CardRecord, self._db.execute("select * from cards"))
 
     def _prepare(self) -> None:
-        with self._explaining_errors():
-            version = self._known_version(self._db)
+        with explaining_errors(self.path):
+            version = known_version(self._db, self.path)
             self._db.execute(f"pragma page_size = {PAGE_BYTES}")
             self._db.execute("pragma journal_mode = wal")
             self._db.execute("pragma synchronous = full")
             self._db.execute("pragma secure_delete = on")
         if version < FORMAT_VERSION:
-            with self._transaction("immediate"):  # Another process may have got there first.
-                for statement in "".join(_FORMAT_STEPS[self._known_version(self._db) :]).split(";"):
-                    self._db.execute(statement)
-                self._db.execute(f"pragma user_version = {FORMAT_VERSION}")
-
-    def _known_version(self, db: sqlite3.Connection) -> int:
-        (version,) = db.execute("pragma user_version").fetchone()
-        if version > FORMAT_VERSION:
-            raise KarlError(f"{self.path} was written by a newer KAR³L: update KAR³L")
-        return version
-
-    def _check(self) -> None:
-        with self._transaction():
-            sound = self._db.execute("pragma quick_check(1)").fetchone() == ("ok",)
-            if not (sound and self._db.execute("select created from profile").fetchone()):
-                raise DamagedStoreError(f"{self.path} is damaged")
+            with self._transaction("immediate"):
+                upgrade(self._db, self.path)
 
     def _check_counts(self, *, of_cards: bool) -> None:
         check_counts(reviews=self._db.execute("select reviews from profile").fetchone()[0])
@@ -297,39 +266,15 @@ class Store:
         # SQLite would go on writing to a file that has been deleted or replaced.
         if not self.path.exists() or self.path.stat().st_ino != self._file:
             raise DamagedStoreError(f"{self.path} is damaged")
-        with self._explaining_errors(), self._db:
+        with explaining_errors(self.path), self._db:
             self._db.execute(f"begin {kind}")
             yield
-
-    @contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except UnicodeDecodeError:  # Of SQLite's own message, which quotes a damaged schema.
-            raise DamagedStoreError(f"{self.path} is damaged") from None
-        except sqlite3.DatabaseError as error:
-            if _means_damage(error, self.path):
-                raise DamagedStoreError(f"{self.path} is damaged") from None
-            raise KarlError(f"Cannot use {self.path}: {error}") from None
-
-
-def _means_damage(error: sqlite3.DatabaseError, path: Path) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code == sqlite3.SQLITE_READONLY:  # If the files do not forbid writing, the header does.
-        return all(os.access(part, os.W_OK) for part in [path.parent, *path.parent.iterdir()])
-    # Our statements are fixed, so a plain error in one means that the schema is not ours.
-    damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-    return code in damage or str(error).startswith("Could not decode")
-
-
-def _read_only(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=30)
 
 
 def _readable_outcomes(path: Path) -> Iterator[_Row]:
     """Of any format. A damaged schema may give rows of any length."""
     unreadable = sqlite3.DatabaseError, UnicodeDecodeError, TypeError
-    with suppress(*unreadable), closing(_read_only(path)) as db:
+    with suppress(*unreadable), closing(read_only(path)) as db:
         yield from (_outcome_row(Outcome(*row)) for row in db.execute("select * from outcomes"))
 
 

@@ -12,7 +12,14 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from karl.history.history import Cards, History, Reviews
-from karl.history.limits import MAX_CARDS, MAX_LOG_BYTES, TooLargeError, check_counts, check_size
+from karl.history.limits import (
+    MAX_CARDS,
+    MAX_LOG_BYTES,
+    TooLargeError,
+    check_counts,
+    check_parquet,
+    check_size,
+)
 from karl_shared.card_text import MAX_SIDE_LENGTH
 from karl_shared.errors import KarlError
 from karl_shared.records import AGAIN, EASY, GOOD, MOST_HINT_SYLLABLES, CardRecord
@@ -46,9 +53,7 @@ def read_study_log(path: Path) -> Iterator[tuple[str, History]]:
 def _parquet(path: Path) -> pd.DataFrame:
     """A small file can repeat a long text on every row, so sizes are known before it is spread."""
     about = parquet.read_metadata(path)
-    check_counts(reviews=about.num_rows)
-    groups = map(about.row_group, range(about.num_row_groups))
-    check_size(sum(group.total_byte_size for group in groups), MAX_LOG_BYTES)
+    check_parquet(about)
     names = [name for name in about.schema.names if _column_name(name) in _REQUIRED + _OPTIONAL]
     with parquet.ParquetFile(path, read_dictionary=names) as file:
         raw, size = file.read(names).to_pandas(ignore_metadata=True), 0

@@ -26,17 +26,26 @@ _MODULES = {
 NAMES = tuple(_MODULES)
 
 
+def parse(model: str) -> tuple[str, dict[str, str]]:
+    """Its name, and its options by field. Of an option given twice, the last holds."""
+    name, _, listed = model.partition(":")
+    pairs = (option.partition("=") for option in listed.split(",") if option.strip())
+    return name.strip(), {key.strip().replace("-", "_"): value.strip() for key, _, value in pairs}
+
+
+def model_name(model: str) -> str:
+    return parse(model)[0]
+
+
 def family_of(model: str, setup: "Setup") -> "Family":
     from dataclasses import fields
 
     import msgspec
 
-    name, _, listed = (part.strip() for part in model.partition(":"))
+    name, given = parse(model)
     if name not in _MODULES:
         raise KarlError(f"there is no model {name!r}: choose from {', '.join(NAMES)}")
     module = import_module(f"karl.models.{_MODULES[name]}")
-    pairs = (option.partition("=") for option in listed.split(",") if option.strip())
-    given = {key.strip().replace("-", "_"): value.strip() for key, _, value in pairs}
     known = [field.name for field in fields(module.Options)]
     if unknown := [key for key in given if key not in known]:
         choices = f"choose from {', '.join(known)}" if known else "it has none"

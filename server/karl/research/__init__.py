@@ -1,1 +1,1 @@
-"""Evaluation and pretraining."""
+"""Evaluation, pretraining, simulation and the papers' experiments."""

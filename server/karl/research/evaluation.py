@@ -11,7 +11,7 @@ import numpy as np
 
 from karl.arrays import Bools, Floats, Ints
 from karl.models.calibration import calibration_error
-from karl.models.catalogue import family_of
+from karl.models.catalogue import family_of, model_name
 from karl.models.family import Setup
 from karl.models.loss import log_loss
 from karl.models.protocol import KINDS, SAME_DAY, UNSCORED, Learner, Predictions, scored_kinds
@@ -65,7 +65,7 @@ def score_all(learners: Iterable[Learner], models: Mapping[str, Setup]) -> Itera
 
 
 def _seconds(models: Sequence[str], learner: Learner) -> float:
-    if any(model.startswith(_SLOW_MODELS) for model in models):
+    if any(model_name(model) in _SLOW_MODELS for model in models):
         return math.inf
     return len(models) * (_SECONDS_A_LEARNER + _SECONDS_A_REVIEW * len(learner.history.reviews))
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
 import numpy as np
 
 from karl.arrays import Floats
-from karl_shared.encoders import DEFAULT_ENCODER as DEFAULT_ENCODER
 from karl_shared.errors import KarlError
 
 if TYPE_CHECKING:
@@ -76,8 +75,8 @@ class Embeddings:
         self._prepare()
 
     @_starting_afresh_if_damaged
-    def fill(self, texts: Sequence[str], tier: Tier, progress: Progress | None = None) -> bool:
-        """Computes those that are not cached, and says whether there were any."""
+    def fill(self, texts: Sequence[str], tier: Tier, progress: Progress | None = None) -> None:
+        """Computes those that are not cached."""
         missing = sorted(self.missing(texts, tier), key=len)
         for start in range(0, len(missing), _TEXTS_A_COMMIT[tier]):
             if progress:
@@ -85,7 +84,6 @@ class Embeddings:
             self._compute(missing[start : start + _TEXTS_A_COMMIT[tier]], tier)
         if progress and missing:
             progress(len(missing), len(missing))
-        return bool(missing)
 
     @_starting_afresh_if_damaged
     def vectors(self, texts: Sequence[str], tier: Tier, progress: Progress | None = None) -> Floats:
@@ -114,6 +112,10 @@ class Embeddings:
         return [
             distinct[row] for part in parts for row, at in zip(*part, strict=True) if at is None
         ]
+
+    def best_tier_at_hand(self, texts: Sequence[str]) -> Literal["quick", "full"]:
+        """One that needs no transformer to be run."""
+        return "quick" if self.missing(texts, "full") else "full"
 
     def recipe(self, tier: Tier) -> str:
         """Differs wherever the same text would get another vector."""

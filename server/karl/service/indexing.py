@@ -63,10 +63,6 @@ def index_profile(
     return Indexed(learner, None if learner.name == name else read_as_published)
 
 
-def fine_tune(history: History, vectors: Vectors, current: Network, now: float) -> Trial:
-    return personalise(history.before(now), vectors, current)
-
-
 def train_profile(
     folder: ProfileFolder, options: ModelOptions, now: float, progress: Progress | None = None
 ) -> Trial:

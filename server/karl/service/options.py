@@ -5,6 +5,6 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ModelOptions:
-    encoder: str | None = None  # None for the default, whose module is slow to import.
+    encoder: str | None = None  # None for the default.
     device: str = "auto"
     managed: bool = False  # By the add-on, which keeps it offline unless the user agrees.

@@ -10,7 +10,8 @@ from dataclasses import replace
 from functools import partial
 
 from karl.history.history import History
-from karl.history.store import LAST_ID, DamagedStoreError, Store
+from karl.history.store import LAST_ID, Store
+from karl.history.store_file import DamagedStoreError
 from karl.service.background import Report
 from karl.service.folders import ProfileFolder
 from karl.service.heap import give_back

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from karl.history.store import DamagedStoreError, Store
+from karl.history.store import Store
+from karl.history.store_file import DamagedStoreError
 from karl.service.folders import ProfileFolder
 from karl.service.options import ModelOptions
 from karl.service.profile import Profile

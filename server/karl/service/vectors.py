@@ -11,12 +11,13 @@ import numpy as np
 
 from karl.arrays import Floats
 from karl.history.history import History
-from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings, Progress, Tier
+from karl.retrieval.embeddings import Embeddings, Progress, Tier
 from karl.retrieval.shortening import Shortened, shortened
 from karl.service.folders import ProfileFolder, file_cache
 from karl.service.heap import give_back
 from karl.service.options import ModelOptions
 from karl_shared.atomic import replacing
+from karl_shared.encoders import DEFAULT_ENCODER
 
 # While this few texts lack a full vector, they go without one and the rest keep theirs.
 _FEW_TEXTS, _FEW_SHARE = 500, 0.1
@@ -40,8 +41,7 @@ def file_vectors(
     """The full tier if it is cached, or else the quick one. Never runs the transformer."""
     texts = history.cards.texts
     with open_embeddings(file_cache(home), options) as embeddings:
-        tier: Tier = "quick" if embeddings.missing(texts, "full") else "full"
-        return embeddings.vectors(texts, tier, progress)
+        return embeddings.vectors(texts, embeddings.best_tier_at_hand(texts), progress)
 
 
 def profile_vectors(

@@ -18,7 +18,8 @@ from karl.models.karl.past import Past
 from karl.models.karl.replay import Answers
 from karl.models.karl.training import try_fine_tuning
 from karl.models.karl.weights import DEFAULT_WEIGHTS, load_weights
-from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+from karl.retrieval.embeddings import Embeddings
+from karl_shared.encoders import DEFAULT_ENCODER
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from karl.arrays import Floats
+from karl.models.catalogue import model_name
 from karl.research.paper.forgetting import CARDS, DAYS, SECOND_STUDY, plot_curves
 from karl.research.paper.runs import Run
 from karl.research.paper.scores import HeldOut
@@ -59,7 +60,7 @@ def _on_samples(rows: Sequence[Row], runs: Mapping[str, Run]) -> Iterator[tuple[
     """The first karl-paper again on each language model's sample, for a fair comparison."""
     ours = next((row for row in rows if runs[row.model].curves.size), None)
     for row in rows:
-        if ours and row.model.partition(":")[0].strip() in SAMPLING:
+        if ours and model_name(row.model) in SAMPLING:
             p = np.where(np.isnan(runs[row.model].p), np.nan, runs[ours.model].p)
             yield Row(f"{ours.label}, on the sample of {row.label}", ours.model), p
 

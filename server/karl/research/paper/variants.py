@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from karl.models.catalogue import model_name, parse
+
 OTHER_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SAMPLING = ("lm-kt", "llm")
 _LABELS = {
@@ -33,14 +35,12 @@ def table_rows(models: Sequence[str], options: str, other_encoder: str) -> dict[
 
     def paper(changes: str = "") -> str:
         """Appendix A.2: the ablations have all features, and all else has the subset."""
-        listed = f"features=offline,k=5,{options},{changes},pretrained=false".split(",")
-        pairs = (option.partition("=") for option in listed if option.strip())
-        chosen = {key.strip().replace("_", "-"): value.strip() for key, _, value in pairs}
-        return "karl-paper:" + ",".join(f"{key}={chosen[key]}" for key in sorted(chosen))
+        _, chosen = parse(f":features=offline,k=5,{options},{changes},pretrained=false")
+        listed = (f"{key.replace('_', '-')}={chosen[key]}" for key in sorted(chosen))
+        return "karl-paper:" + ",".join(listed)
 
     def compared(model: str) -> Row:
-        name, _, changes = model.partition(":")
-        is_paper = name.strip() == "karl-paper"
+        is_paper, changes = model_name(model) == "karl-paper", model.partition(":")[2]
         return Row(_LABELS.get(model, model), paper(changes) if is_paper else model)
 
     full = Row("KAR³L, all features", paper("features=all"))

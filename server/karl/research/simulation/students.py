@@ -12,7 +12,8 @@ from karl.models.family import Setup
 from karl.models.interface import StudentModel
 from karl.models.karl.family import Family as Pretrained
 from karl.research.travel import Luggage
-from karl.retrieval.embeddings import DEFAULT_ENCODER, Embeddings
+from karl.retrieval.embeddings import Embeddings
+from karl_shared.encoders import DEFAULT_ENCODER
 
 # From the simulated learner's past to a student that has not yet taken it in.
 StudentMaker = Callable[[History], StudentModel]
@@ -23,8 +24,7 @@ def student_maker(model: str, setup: Setup, history: History) -> StudentMaker:
     if not isinstance(family_of(model, setup), Pretrained):
         return partial(_fitted_student, model, Luggage.of(setup))
     with closing(Embeddings(setup.encoder or DEFAULT_ENCODER, setup.cache)) as embeddings:
-        if embeddings.missing(history.cards.texts, "full"):
-            setup = replace(setup, tier="quick")
+        setup = replace(setup, tier=embeddings.best_tier_at_hand(history.cards.texts))
     # With no reviews the learner is not recognised, and gets the weights that the server uses.
     cards_alone = replace(history, reviews=history.reviews[:0])
     return partial(_copy, family_of(model, setup).fit([]).student(cards_alone))

@@ -1,0 +1,89 @@
+"""The store's SQLite file: its formats, and telling damage from other faults."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from karl_shared.errors import KarlError
+
+# Each step makes the next format from the one before. Columns follow the fields of the records.
+# `revlog` has Anki's names, for REVIEW_DAYS_SQL.
+_FIRST_SCHEMA = """
+create table profile (created integer, reviews integer not null, trained_on integer not null);
+insert into profile values (null, 0, 0);
+create table cards (id integer primary key, note_id integer, deck_id integer,
+    notetype_id integer, ordinal integer, front text, back text, stamp integer,
+    check (typeof(front) = 'text' and typeof(back) = 'text'));
+create table revlog (id integer primary key, cid integer, ease integer, type integer,
+    factor integer, time integer);
+create index revlog_by_card on revlog (cid);
+create table outcomes (review_id integer primary key, card_id integer, ease integer,
+    policy text, recall real, score real);
+"""
+_MODELS_AND_HINTS = """
+alter table profile add column model text not null default 'karl';
+alter table outcomes add column model text not null default 'karl';
+alter table outcomes add column hint integer not null default 0;
+"""
+_FORMAT_STEPS = _FIRST_SCHEMA, _MODELS_AND_HINTS
+FORMAT_VERSION = len(_FORMAT_STEPS)
+
+
+class DamagedStoreError(KarlError):
+    pass
+
+
+def read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=30)
+
+
+def known_version(db: sqlite3.Connection, path: Path) -> int:
+    (version,) = db.execute("pragma user_version").fetchone()
+    if version > FORMAT_VERSION:
+        raise KarlError(f"{path} was written by a newer KAR³L: update KAR³L")
+    return version
+
+
+def upgrade(db: sqlite3.Connection, path: Path) -> None:
+    """Within a transaction, as another process may have got there first."""
+    for statement in "".join(_FORMAT_STEPS[known_version(db, path) :]).split(";"):
+        db.execute(statement)
+    db.execute(f"pragma user_version = {FORMAT_VERSION}")
+
+
+def check_pages(db: sqlite3.Connection, path: Path) -> None:
+    sound = db.execute("pragma quick_check(1)").fetchone() == ("ok",)
+    if not (sound and db.execute("select created from profile").fetchone()):
+        raise DamagedStoreError(f"{path} is damaged")
+
+
+def checked_counts(path: Path) -> tuple[int, int]:
+    """Of cards and reviews. It writes nothing, and so sets no damaged store aside."""
+    with explaining_errors(path), closing(read_only(path)) as db:
+        known_version(db, path)
+        check_pages(db, path)
+        query = "select (select count() from cards), (select count() from revlog)"
+        return db.execute(query).fetchone()
+
+
+@contextmanager
+def explaining_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:  # Of SQLite's own message, which quotes a damaged schema.
+        raise DamagedStoreError(f"{path} is damaged") from None
+    except sqlite3.DatabaseError as error:
+        if _means_damage(error, path):
+            raise DamagedStoreError(f"{path} is damaged") from None
+        raise KarlError(f"Cannot use {path}: {error}") from None
+
+
+def _means_damage(error: sqlite3.DatabaseError, path: Path) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_READONLY:  # If the files do not forbid writing, the header does.
+        return all(os.access(part, os.W_OK) for part in [path.parent, *path.parent.iterdir()])
+    # Our statements are fixed, so a plain error in one means that the schema is not ours.
+    damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+    return code in damage or str(error).startswith("Could not decode")
