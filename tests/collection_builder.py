@@ -19,7 +19,7 @@ def add_deck(col: Collection, name, *, new=20, reviews=200, bury=False, **option
     return deck["id"]
 
 
-def add_notes(col: Collection, deck, count, *, reverse=False, front=None):
+def add_notes(col: Collection, deck, count, *, reverse=False, front=None, back=None):
     """Returns the new cards' ids, siblings together."""
     notetype = col.models.by_name("Basic (and reversed card)" if reverse else "Basic")
     cards = []
@@ -27,7 +27,7 @@ def add_notes(col: Collection, deck, count, *, reverse=False, front=None):
         number = col.note_count()
         note = col.new_note(notetype)
         note["Front"] = front or f"{TOPICS[number % len(TOPICS)]} item {number}"
-        note["Back"] = front or f"answer {number}"
+        note["Back"] = back or front or f"answer {number}"
         col.add_note(note, deck)
         cards += note.card_ids()
     return cards

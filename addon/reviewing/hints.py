@@ -23,8 +23,11 @@ def hints_for(card: Card) -> list[str]:
         f"{_BREAK}{_LINE_END.sub(_BREAK, markup)}{_BREAK}" if plain_text(markup) else markup
         for markup in card.note().fields
     ]
-    _, back = NoteType.from_anki(card.note_type()).card_text(fields, card.ord)
-    return openings(next(filter(str.strip, back.split(_BREAK.strip())), ""))
+    front, back = NoteType.from_anki(card.note_type()).card_text(fields, card.ord)
+    shown, hidden = (
+        [line.strip() for line in side.split(_BREAK.strip())] for side in (front, back)
+    )
+    return openings(next((line for line in hidden if line and line not in shown), ""))
 
 
 def openings(line: str) -> list[str]:

@@ -69,6 +69,7 @@ def cards_of(col, notetype, *fields):
         ("Basic (type in the answer)", ["Q", "Lima"], [["Li"]]),
         ("Basic", ["Q", "<div>cat</div><div>a small animal</div>"], [[]]),
         ("Basic", ["Q", "Lima<br>It lies on the coast, and is the largest city"], [["Li"]]),
+        ("Basic", ["Rules<br>Q", "Rules<br>Lima"], [["Li"]]),
         ("Basic", ["Q", "<img src=lima.png>[sound:lima.mp3]"], [[]]),
         ("Cloze", ["{{c1::Lima::city}} is in {{c2::Peru}}", "Extra"], [["Li"], ["Pe"]]),
         ("Cloze", ["A {{c1::cat}} and a {{c1::donkey}}", "Extra"], [[]]),
@@ -81,7 +82,7 @@ def test_the_answer_is_the_first_line_that_the_back_adds(col, notetype, fields, 
 
 def test_a_hint_belongs_to_one_attempt_and_waits_for_the_server(col, karl_home):
     deck = add_deck(col, "Deck")
-    [card] = add_notes(col, deck, 1, front="Canberra")
+    [card] = add_notes(col, deck, 1, back="Canberra")
     reviewer = PlainReviewer(col, karl_home)
     companion = reviewer.companion
     assert not companion.gives_hints
@@ -108,7 +109,7 @@ def test_a_hint_belongs_to_one_attempt_and_waits_for_the_server(col, karl_home):
 
 def test_the_real_servers_chosen_model_takes_a_hint_into_account(col, live_server):
     deck = add_deck(col, "Deck")
-    add_notes(col, deck, 3, front="Canberra")
+    add_notes(col, deck, 3, back="Canberra")
     reviewer = PlainReviewer(col, live_server.home)
     profile = live_server.profile(reviewer.files.profile_id())
     reviewer.companion.change_settings(Settings(model="mofacts", hints=True))

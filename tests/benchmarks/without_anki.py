@@ -18,7 +18,7 @@ from karl.service.options import ModelOptions
 from karl.service.vectors import file_vectors
 from karl_shared.connection import Address
 from karl_shared.encoders import DEFAULT_ENCODER
-from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay, Status
+from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
 from karl_shared.records import ReviewRecord
 from karl_shared.settings import MODEL_NAMES, PolicySettings
 from tests.addon.plain_reviewer import PlainReviewer
@@ -67,6 +67,10 @@ def rerank(subject):
                 cards
             )
 
+        def serves(model):
+            status = client.status()
+            return (status.model, status.detail) == (model, "")
+
         def median_seconds(answered):
             seconds = []
             for card in answered:
@@ -78,10 +82,7 @@ def rerank(subject):
         ours, others = median_seconds(cards[:50]), []
         for model in MODEL_NAMES[1:] if subject.size == "large" else ():
             client.send(Changes(col.crt, model=model))
-            ready = Status("ready", "", model)
-            wait = timed(
-                partial(wait_for, lambda ready=ready: client.status() == ready, model, 900)
-            )
+            wait = timed(partial(wait_for, partial(serves, model), model))
             figure = f"{wait:.0f} s; {1000 * median_seconds(cards[:50]):.0f} ms"
             others.append(Line(f"Choosing `{model}`: ready; one answer and 2,000", "", figure))
     what = "One answer and 2,000 candidates, over HTTP"

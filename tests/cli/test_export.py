@@ -63,7 +63,9 @@ def user_of(path):
 
 
 def everything_in(path):
-    return f"{parquet.read_table(path).to_pydict()} {parquet.read_metadata(path).metadata}"
+    table = parquet.read_table(path)
+    of_columns = [column.metadata for column in table.schema]
+    return f"{table.to_pydict()} {parquet.read_metadata(path).metadata} {of_columns}"
 
 
 def test_nothing_private_is_in_the_file_unless_asked_for(export, mine, tmp_path):
@@ -81,12 +83,32 @@ def test_nothing_private_is_in_the_file_unless_asked_for(export, mine, tmp_path)
     assert {word for word in text if word in one_deck} == {"Therapy::Dreams", "item 3"}
 
 
+def test_dropping_the_columns_of_text_drops_that_of_unstudied_cards_too(export, mine):
+    path = export(mine, "--with-text")
+    assert "answer 13" in everything_in(path)
+    parquet.write_table(parquet.read_table(path).drop_columns(["front", "back"]), path)
+    assert "answer" not in everything_in(path)
+    assert len(next(iter(Learners([path]))).history.cards) == 20
+
+
+def test_a_package_of_one_deck_is_the_same_learner(export, mine):
+    whole, part = export(mine), study(mine, 30, first_day=20, copy="part.anki2")
+    with closing(sqlite3.connect(part)) as db, db:
+        latest = "select cid from revlog where id < ? order by id desc limit 5"
+        later = db.execute("select min(id) + 15 * 86400000 from revlog").fetchone()
+        gone = db.execute(latest, later).fetchall()
+        db.executemany("delete from revlog where cid = ?", gone)
+        db.executemany("delete from cards where id = ?", gone)
+    assert user_of(export(part)) == user_of(whole)
+
+
 def test_overlapping_exports_count_once(export, mine, tmp_path):
     export(mine, "--deck", "Swahili", "--with-text")
     export(mine)
     with closing(sqlite3.connect(mine)) as db, db:  # An undone answer.
         db.execute("delete from revlog where id = (select max(id) from revlog)")
     export(study(mine, 30, first_day=20))
+    (tmp_path / "logs" / "._0.parquet").write_text("What macOS leaves on a USB stick")
     [learner] = Learners([tmp_path / "logs"])
     cards = learner.history.cards
     assert (len(learner.history.reviews), len(cards)) == (150, 20)
@@ -147,6 +169,7 @@ def test_mistakes_are_named(run, export, mine, tmp_path):
     for cause, bad in {
         "newer KAR³L": table.replace_schema_metadata({"karl_export": '{"format": 2}'}),
         "damaged export": table.drop_columns("learning"),
+        "without its metadata": table.replace_schema_metadata(),
         "several exports": concat_tables([table, other]),
     }.items():
         parquet.write_table(bad, out)

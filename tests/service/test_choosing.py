@@ -15,7 +15,17 @@ from karl_shared.encoders import PAPER_ENCODER
 from karl_shared.messages import Outcome, RankRequest, ReviewDay, Status
 from karl_shared.records import DAY_SECONDS
 from tests.live_server import karl, wait_for
-from tests.study_records import CARD_IDS, CARDS, CREATED, NOW, changes, day_of, past_reviews, review
+from tests.study_records import (
+    CARD_IDS,
+    CARDS,
+    CREATED,
+    NOW,
+    card,
+    changes,
+    day_of,
+    past_reviews,
+    review,
+)
 
 PAST = past_reviews(100)
 LATER = NOW + DAY_SECONDS
@@ -48,6 +58,11 @@ def test_a_chosen_model_predicts_through_an_answer_and_its_undo(profile, model):
     assert served(profile) == pytest.approx(student.recall(rows, LATER).tolist(), abs=1e-4)
     profile.send(changes(review_days=[ReviewDay(day_of(answer), [])]))
     assert served(profile) == before
+
+    profile.send(changes([card(50, "Who wrote Faust?")]))
+    in_use = set()
+    wait_for(lambda: in_use.add((now := profile.status()).model) or not now.detail, "the new card")
+    assert in_use == {model}
 
     profile.send(changes([replace(CARDS[0], front=CARDS[1].front)], model="karl"))
     profile.wait_until_idle()

@@ -1,7 +1,8 @@
 """A learner's export: a study log in Parquet, with all else that a model needs of a collection.
 
 Each row is a graded review. Cards with no review bear on the others' predictions too, through their
-notes and their text, so they are listed in the file's metadata.
+notes and their text, so each column lists their values in its own metadata. Dropping a column of
+text then drops all of it.
 """
 
 import hashlib
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
@@ -51,7 +53,7 @@ CARD_NUMBERS, SIDES = (
 )
 
 _ABOUT, _UNSTUDIED = b"karl_export", b"karl_unstudied_cards"
-_MOST_METADATA_BYTES = 60_000_000  # Readers stop at 100 MB, and Arrow adds a copy in base64.
+_MOST_METADATA_BYTES = 60_000_000  # Readers stop at 100 MB, and Arrow stores it in base64.
 _TEXTS = pa.string(), pa.large_string()
 _DAMAGE = (OSError, ValueError, TypeError, LookupError, OverflowError, pa.ArrowException)
 
@@ -60,12 +62,17 @@ def export_table(
     rows: dict[str, Any], unstudied: dict[str, list[Any]], about: dict[str, object]
 ) -> pa.Table:
     """`about` holds `user_id`, `day_start_s` and, for a public learner, `known_as`."""
-    listed = json.dumps(unstudied, ensure_ascii=False, separators=(",", ":")).encode()
-    if len(listed) > _MOST_METADATA_BYTES:
+    listed = {name: msgspec.json.encode(values) for name, values in unstudied.items()}
+    if sum(map(len, listed.values())) > _MOST_METADATA_BYTES:
         raise KarlError("These decks hold too many unstudied cards for one file. Choose fewer.")
-    columns = {name: pa.array(rows[name]).cast(COLUMNS[name]) for name in COLUMNS if name in rows}
-    metadata = {_ABOUT: json.dumps({"format": FORMAT, **about}), _UNSTUDIED: listed}
-    return pa.table(columns, metadata=metadata)
+    fields = [
+        pa.field(name, kind, metadata={_UNSTUDIED: listed[name]} if name in listed else None)
+        for name, kind in COLUMNS.items()
+        if name in rows
+    ]
+    columns = [pa.array(rows[field.name]).cast(field.type) for field in fields]
+    schema = pa.schema(fields, {_ABOUT: json.dumps({"format": FORMAT, **about})})
+    return pa.table(columns, schema=schema)
 
 
 def as_parquet(table: pa.Table) -> bytes:
@@ -134,7 +141,8 @@ def _read(path: Path) -> _File:
             table = file.read([name for name in facts.schema.names if name in COLUMNS])
         if set(table["user_id"].unique().to_pylist()) - {about["user_id"]}:
             raise KarlError("it mixes the rows of several exports; give each as its own file")
-        unstudied = json.loads(facts.metadata[_UNSTUDIED])
+        described = (each for each in table.schema if each.name in CARD_NUMBERS + SIDES)
+        unstudied = {each.name: json.loads(each.metadata[_UNSTUDIED]) for each in described}
         return _File(about, _cards(table, unstudied), _reviews(table))
 
 

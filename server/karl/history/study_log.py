@@ -1,7 +1,7 @@
 """Study logs as CSV or Parquet: one row a review, any number of learners."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -54,6 +54,7 @@ def _parquet(path: Path) -> pd.DataFrame:
     """A small file can repeat a long text on every row, so sizes are known before it is spread."""
     about = parquet.read_metadata(path)
     check_parquet(about)
+    _refuse_resaved_export(about.schema.names)
     names = [name for name in about.schema.names if _column_name(name) in _REQUIRED + _OPTIONAL]
     with parquet.ParquetFile(path, read_dictionary=names) as file:
         raw, size = file.read(names).to_pandas(ignore_metadata=True), 0
@@ -63,6 +64,14 @@ def _parquet(path: Path) -> pd.DataFrame:
         size += raw[name].map(lambda text: len(str(text))).astype(float).sum()
     check_size(size, MAX_LOG_BYTES)
     return raw
+
+
+def _refuse_resaved_export(columns: Iterable[str]) -> None:
+    if {"card_order", "template_id", "after_reset"} <= set(columns):
+        raise ValueError(
+            "it is an export that was saved again without its metadata. Use the original, or"
+            " drop its card_order column to have it read as a plain log"
+        )
 
 
 def _cut(text: object) -> str:
@@ -104,6 +113,7 @@ def _column_name(name: object) -> str:
 def _checked(raw: pd.DataFrame) -> pd.DataFrame:
     """The known columns with their proper types. A ValueError names the first bad cell."""
     raw = raw.rename(columns=_column_name)
+    _refuse_resaved_export(raw.columns)
     raw = raw.loc[:, raw.columns.isin(_REQUIRED + _OPTIONAL)]
     if raw.columns.has_duplicates:
         raise ValueError(f"two columns are named {raw.columns[raw.columns.duplicated()][0]}")

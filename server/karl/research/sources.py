@@ -65,6 +65,7 @@ def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     known = _ANKI_SUFFIXES + _LOG_SUFFIXES
-    if files := sorted(file for file in path.iterdir() if file.suffix.lower() in known):
+    visible = (file for file in path.iterdir() if not file.name.startswith("."))  # As ._a.apkg.
+    if files := sorted(file for file in visible if file.suffix.lower() in known):
         return files
     raise KarlError(f"{path} holds no Anki file or study log")

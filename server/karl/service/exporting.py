@@ -32,7 +32,7 @@ class Export:
 
 
 def make_export(home: Path, records: Records, request: ExportRequest) -> Export:
-    pseudonym = pseudonym_of(home, records.created, records.revlog[:, 0])
+    pseudonym = pseudonym_of(home, records.created, records.revlog, [c.id for c in records.cards])
     decks = set(request.deck_ids)
     chosen = sorted((card for card in records.cards if card.deck_id in decks), key=lambda c: c.id)
     history = History.from_records(chosen, records.revlog, records.created)

@@ -14,11 +14,11 @@ from karl.models.karl import KarlModel, Network, Trial, load_weights, personalis
 from karl.retrieval.embeddings import Progress
 from karl.retrieval.lasting import LastingIndex
 from karl.retrieval.shortening import Vectors
-from karl.service.choosing import chosen_student
+from karl.service.choosing import chosen
 from karl.service.folders import ProfileFolder
 from karl.service.learner import Learner
 from karl.service.options import ModelOptions
-from karl.service.upkeep import Chore, read_as_published, read_closely
+from karl.service.upkeep import Chore, read_closely
 from karl.service.vectors import keep_vectors, profile_vectors
 from karl_shared.errors import KarlError
 from karl_shared.messages import RankRequest
@@ -53,14 +53,12 @@ def index_profile(
     keep_vectors(folder, options, cards.texts, found)
     index = LastingIndex(vectors, str(network.mean.device), folder.neighbours)
     default = KarlModel(cards, history.day_origin, vectors, network, index)
-    student = chosen_student(name, history, folder, options)
+    student, chore = chosen(name, history, folder, options)
     learner = Learner(cards, default, history.reviews, (name, student) if student else None)
     # A first ranking compiles and loads what it needs, which no request should wait for.
     for card_id in cards.ids[:1].tolist():
         learner.rank(RankRequest(0, [card_id], showing=card_id))
-    if not complete:
-        return Indexed(learner, read_closely)
-    return Indexed(learner, None if learner.name == name else read_as_published)
+    return Indexed(learner, chore if complete else read_closely)
 
 
 def train_profile(

@@ -18,7 +18,7 @@ from karl.service.heap import give_back
 from karl.service.insight.dashboard import Renewal
 from karl.service.learner import Learner
 from karl.service.options import ModelOptions
-from karl.service.upkeep import Chore, learn, training_is_due
+from karl.service.upkeep import Chore, fetch_bert, learn, training_is_due
 from karl.service.worker import Task, Worker
 from karl_shared.errors import KarlError
 from karl_shared.messages import (
@@ -46,8 +46,12 @@ class _ClosedError(Exception):
 class Profile:
     """Safe to share between threads. Work starts on a request or a report, never on a timer."""
 
-    def __init__(self, folder: ProfileFolder, options: ModelOptions, worker: Worker) -> None:
+    def __init__(
+        self, folder: ProfileFolder, options: ModelOptions, worker: Worker, fetcher: Worker
+    ) -> None:
+        """`fetcher` is never held, since a download that is stopped starts again from nothing."""
         folder.create()
+        self._fetcher = fetcher
         self._folder, self._options, self._worker = folder, options, worker
         self._lock = threading.RLock()
         self._store = Store.recovering(folder.store)
@@ -68,6 +72,7 @@ class Profile:
 
         self._chore: Chore | None = None  # What the learner lacks.
         self._upkeep: Report | None = None  # The latest news of the upkeep under way.
+        self._doing: Chore | None = None  # The latest that was started.
         self._upkeep_after = 0.0
         self._upkeep_failure = ""
 
@@ -82,6 +87,8 @@ class Profile:
             self._outdated |= applied.cards_changed or applied.model_changed
             if applied.model_changed:
                 self._upkeep_after, self._upkeep_failure = 0.0, ""
+                if self._doing is fetch_bert:
+                    self._fetcher.stop()
             if (first := applied.first_changed_review) is not None:
                 self._first_change_while_indexing = min(self._first_change_while_indexing, first)
                 if self._learner:
@@ -163,10 +170,17 @@ class Profile:
             self._start_upkeep()
 
     def _start_upkeep(self) -> None:
-        if chore := self._chore or (learn if training_is_due(self._store) else None):
+        training = learn if training_is_due(self._store) else None
+        due: list[Chore] = [chore for chore in (self._chore, training) if chore]
+        if due:
+            failed = (
+                self._upkeep_failure and due[0] is self._doing
+            )  # It must not hold up the other.
+            self._doing = chore = due[-1 if failed else 0]
             self._upkeep = Report("working", "Starting background work")
+            worker = self._fetcher if chore is fetch_bert else self._worker
             work = partial(chore, self._folder, self._options)
-            self._worker.submit(Task(work, self._hear, lambda: not self._closed))
+            worker.submit(Task(work, self._hear, lambda: not self._closed))
 
     def _index(self) -> None:
         """Builds a new learner while the old one goes on serving."""

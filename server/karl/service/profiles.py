@@ -21,7 +21,7 @@ class Profiles:
 
     def __init__(self, options: ModelOptions) -> None:
         self._options = options
-        self._worker = Worker()
+        self._workers = Worker(), Worker()
         self._lock = threading.Lock()
         self._open: dict[ProfileFolder, Profile] = {}  # The least recently used first.
         self._users: Counter[ProfileFolder] = Counter()
@@ -30,7 +30,7 @@ class Profiles:
     def using(self, folder: ProfileFolder, *, for_inventory: bool = False) -> Iterator[Profile]:
         with self._lock:
             self._close_unwanted()  # Indexing may have found damage since the last request.
-            profile = self._open.pop(folder, None) or Profile(folder, self._options, self._worker)
+            profile = self._open.pop(folder, None) or Profile(folder, self._options, *self._workers)
             self._open[folder] = profile
             self._users += Counter([folder])
         try:
@@ -46,7 +46,8 @@ class Profiles:
                 self._close_unwanted()
 
     def close(self) -> None:
-        self._worker.close()
+        for worker in self._workers:
+            worker.close()
         with self._lock:
             while self._open:
                 self._open.popitem()[1].close()

@@ -5,7 +5,7 @@ even reviews. So a learner is recognised by a revlog that continues one exported
 """
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
@@ -36,23 +36,25 @@ class Pseudonym:
 @dataclass(frozen=True)
 class _Record:
     pseudonym: Pseudonym
-    revlog: bytes  # Its ids, as 64-bit integers.
+    revlog: bytes  # Each row's id and card, as 64-bit integers.
 
 
-def pseudonym_of(home: Path, created: int, revlog_ids: Ints) -> Pseudonym:
-    """`revlog_ids` are of every deck, and of deleted cards too."""
+def pseudonym_of(home: Path, created: int, revlog: Ints, card_ids: Sequence[int]) -> Pseudonym:
+    """From all that a file holds, which for a package may be a part of the collection."""
+    reviews = revlog[:, :2]
     folder = home / "exports"
     make_private(home, folder)
     with FileLock(folder / "lock", mode=0o600):
         for path in sorted(folder.glob(f"{created}-*.msgpack")):
             pseudonym, known = _read(path)
-            if _one_learner(known, revlog_ids):
+            held = np.isin(known[:, 1], [*card_ids, *np.unique(reviews[:, 1])])
+            if _one_learner(known[held, 0], reviews[:, 0]):
                 break
         else:
             pseudonym = Pseudonym(secrets.token_hex(16), secrets.token_bytes(32))
-            path, known = folder / f"{created}-{pseudonym.user_id}.msgpack", revlog_ids[:0]
-        if len(everything := np.union1d(known, revlog_ids)) > len(known):
-            record = _Record(pseudonym, everything.astype("<i8").tobytes())
+            path, known = folder / f"{created}-{pseudonym.user_id}.msgpack", reviews[:0]
+        if len(new := reviews[~np.isin(reviews[:, 0], known[:, 0])]):
+            record = _Record(pseudonym, np.vstack([known, new]).astype("<i8").tobytes())
             replace_file(path, msgspec.msgpack.encode(record), durable=True)
     return pseudonym
 
@@ -60,7 +62,7 @@ def pseudonym_of(home: Path, created: int, revlog_ids: Ints) -> Pseudonym:
 def _read(path: Path) -> tuple[Pseudonym, Ints]:
     try:
         record = msgspec.msgpack.decode(path.read_bytes(), type=_Record)
-        return record.pseudonym, np.frombuffer(record.revlog, "<i8")
+        return record.pseudonym, np.frombuffer(record.revlog, "<i8").reshape(-1, 2)
     except (ValueError, msgspec.DecodeError):
         raise KarlError(f"{path} is damaged. Delete it to export under a new id.") from None
 

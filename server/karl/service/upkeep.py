@@ -37,15 +37,24 @@ def read_closely(folder: ProfileFolder, options: ModelOptions, tell: Tell) -> No
     _fill(folder.embeddings, options, texts, "full", "Reading cards closely", tell)
 
 
-def read_as_published(folder: ProfileFolder, options: ModelOptions, tell: Tell) -> None:
-    """For `karl-paper`, whose choice is the consent to download its encoder."""
+def fetch_bert(folder: ProfileFolder, options: ModelOptions, tell: Tell) -> None:
+    """For `karl-paper`, whose choice is the consent to this download."""
     with closing(Store(folder.store)) as store:
         if store.model() != "karl-paper":
             return
-        fronts = store.cards().fronts
     if options.managed:
         os.environ["HF_HUB_OFFLINE"] = "0"
-    tell("Getting BERT, the encoder of the paper's model")
+        for cut_short in Path(os.environ["HF_HUB_CACHE"]).glob("*bert*/blobs/*.incomplete"):
+            cut_short.unlink()
+    from karl.retrieval.encoder import load_encoder
+
+    tell("Downloading BERT for the paper's model")
+    load_encoder(PAPER_ENCODER, layers=1)
+
+
+def read_as_published(folder: ProfileFolder, options: ModelOptions, tell: Tell) -> None:
+    with closing(Store(folder.store)) as store:
+        fronts = store.cards().fronts if store.model() == "karl-paper" else []
     paper, doing = replace(options, encoder=PAPER_ENCODER), "Reading cards for the paper's model"
     _fill(folder.paper_embeddings, paper, fronts, "cls", doing, tell)
 

@@ -19,7 +19,6 @@ from karl.service.options import ModelOptions
 from karl_shared.atomic import replacing
 from karl_shared.encoders import DEFAULT_ENCODER
 
-# While this few texts lack a full vector, they go without one and the rest keep theirs.
 _FEW_TEXTS, _FEW_SHARE = 500, 0.1
 
 log = logging.getLogger(__name__)
@@ -33,6 +32,11 @@ class ProfileVectors(NamedTuple):
 
 def open_embeddings(cache: Path, options: ModelOptions) -> closing[Embeddings]:
     return closing(Embeddings(options.encoder or DEFAULT_ENCODER, cache, options.device))
+
+
+def are_few(missing: set[str], texts: list[str]) -> bool:
+    """So few may go without a vector for a while, and the rest keep theirs."""
+    return len(missing) <= min(_FEW_TEXTS, _FEW_SHARE * len(set(texts)))
 
 
 def file_vectors(
@@ -50,7 +54,7 @@ def profile_vectors(
     """The same, except that a few texts may go without, as the profile's upkeep will read them."""
     with open_embeddings(folder.embeddings, options) as embeddings:
         missing = set(embeddings.missing(texts, "full"))
-        few = len(missing) <= min(_FEW_TEXTS, _FEW_SHARE * len(set(texts)))
+        few = are_few(missing, texts)
         tier: Tier = "full" if few else "quick"
         wanted = ["" if few and text in missing else text for text in texts]
         about = _digest([embeddings.recipe(tier), *wanted, *(sorted(missing) if few else ())])
@@ -67,12 +71,12 @@ def keep_vectors(
     folder: ProfileFolder, options: ModelOptions, texts: list[str], found: ProfileVectors
 ) -> None:
     """Saves these, and erases those of any other text, since a vector can be turned into text."""
+    with open_embeddings(folder.embeddings, options) as embeddings:
+        embeddings.keep_only(texts)
     if not found.unsaved_as:
         return
     for stale in folder.path.glob(f"{folder.vectors.name}*"):
         stale.unlink()
-    with open_embeddings(folder.embeddings, options) as embeddings:
-        embeddings.keep_only(texts)
     try:
         with replacing(folder.vectors) as file:
             np.savez(file, found.unsaved_as, found.vectors.values)

@@ -41,7 +41,7 @@ class Worker:
             if task.pressing:
                 self._tasks.appendleft(task)
                 if not self._pressing:
-                    self._stop()
+                    self.stop()
             else:
                 self._tasks.append(task)
             self._change.notify_all()
@@ -51,7 +51,7 @@ class Worker:
         """There is no process within the block."""
         with self._change:
             self._holds += 1
-            self._stop()
+            self.stop()
             self._change.wait_for(lambda: not self._process)
         try:
             yield
@@ -60,17 +60,19 @@ class Worker:
                 self._holds -= 1
                 self._change.notify_all()
 
+    def stop(self) -> None:
+        """Ends the task under way, without waiting for it."""
+        with self._change:
+            if self._process:
+                self._stopped = True
+                self._process.terminate()
+
     def close(self) -> None:
         with self._change:
             self._closed = True
-            self._stop()
+            self.stop()
             self._change.notify_all()
         self._thread.join()
-
-    def _stop(self) -> None:
-        if self._process:
-            self._stopped = True
-            self._process.terminate()
 
     def _attend(self) -> None:
         while True:
