@@ -1,5 +1,6 @@
 """One background thread that keeps the server current and fetches the next forecast."""
 
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -23,9 +24,10 @@ from .outbox import Outbox
 from .question import Question, Wish
 from .shortlist import Shortlist
 
-_INDEXING_POLL_SECONDS = 0.5
+_INDEXING_POLL_SECONDS = 0.2
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 8.0
 _OUTCOMES_PER_REQUEST = 5000
+_TURN_SECONDS = 0.0005
 
 _Asking = Callable[[Collection], OutlookRequest]  # It reads a whole deck, so not on the UI thread.
 
@@ -70,6 +72,8 @@ class Link:
         self._model_sent: ModelName | None = None  # On this connection.
 
     def start(self) -> None:
+        # While this thread computes, each Qt call on the UI thread would wait 5 ms for its turn.
+        sys.setswitchinterval(min(sys.getswitchinterval(), _TURN_SECONDS))
         threading.Thread(target=self._run, name="karl-link", daemon=True).start()
 
     def stop(self) -> None:

@@ -23,7 +23,7 @@ from ..runtime.problems import problem_of
 from ..runtime.runtime import Runtime
 from .menu import ToolsMenu
 from .setup_dialog import SetupDialog, ask_to_remove
-from .widgets import warn_unsaved
+from .widgets import after_a_breath, warn_unsaved
 
 _SECONDS_TO_STOP = 0.3  # Enough to end a download. The server goes by itself.
 _OFFER_DELAY_MS = 200
@@ -107,7 +107,7 @@ class Controls:
             dialog.show_fault(companion.settings_fault.detail)
         if at_server:
             dialog.tabs.setCurrentWidget(server)
-        dialog.open()
+        after_a_breath(dialog.open)
 
     def _flip_switch(self) -> None:
         if not (companion := self._companion()):

@@ -33,7 +33,7 @@ from .menu import ToolsMenu
 from .plan_buttons import PlanButtons
 from .screens.asking import UNAVAILABLE
 from .screens.screens import Screens
-from .widgets import warn_unsaved
+from .widgets import after_a_breath, warn_unsaved
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -145,7 +145,7 @@ class Desktop:
             dialog = TestDialog(self._mw, self.companion)
             qconnect(dialog.accepted, self.plan_buttons.study)
             qconnect(dialog.rejected, self._show_notice)
-            dialog.open()
+            after_a_breath(dialog.open)
         else:
             tooltip(UNAVAILABLE, period=5000)
 

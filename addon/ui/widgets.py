@@ -1,6 +1,8 @@
 """Small parts that the dialogs share."""
 
-from aqt.qt import QLabel, Qt
+from collections.abc import Callable
+
+from aqt.qt import QLabel, Qt, QTimer
 from aqt.utils import showWarning
 
 
@@ -10,6 +12,11 @@ def paragraph(text: str = "") -> QLabel:
     label.setWordWrap(True)
     label.setText(text)
     return label
+
+
+def after_a_breath(show: Callable[[], None]) -> None:
+    """Building a large window and drawing it would together hold up Anki for too long."""
+    QTimer.singleShot(5, show)
 
 
 def warn_unsaved(error: OSError) -> None:

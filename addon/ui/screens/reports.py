@@ -12,6 +12,7 @@ from aqt.utils import restoreGeom, saveGeom
 from ...karl_shared.decks import database
 from ...karl_shared.insight import FEWEST_SCORED, DashboardRequest
 from ...reviewing.topics import TopicStudy, main_deck_name, plan_topic
+from ..widgets import after_a_breath
 from .asking import Asker, Reply
 from .page import Page
 
@@ -41,8 +42,9 @@ class _Report(QDialog):
         self._suspended: list[int] = []
         self.page.draw(working=True)
         self.reopen()
-        self.show()
         self.page.setFocus()
+        self.winId()  # Makes the native window now.
+        after_a_breath(self.show)
 
     @classmethod
     def key(cls) -> str:
