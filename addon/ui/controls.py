@@ -96,18 +96,21 @@ class Controls:
             if not choices.own_server and (before.own_server or before.encoder != choices.encoder):
                 self._mw.progress.single_shot(0, self.open_setup)
 
-        if not (companion := self._companion()):
-            return
+        def build_the_rest() -> None:
+            if not (companion := self._companion()):
+                return
+            parent = QApplication.activeWindow() or mw
+            dialog = SettingsDialog(parent, mw.col, companion.settings, server, save)
+            if companion.settings_fault:
+                dialog.show_fault(companion.settings_fault.detail)
+            if at_server:
+                dialog.tabs.setCurrentWidget(server)
+            after_a_breath(dialog.open)
+
         runtime, mw = self.runtime, self._mw
         supported = runtime.bundle is not None
         server = ServerPage(mw, runtime.folder.home, runtime.choices, supported=supported)
-        parent = QApplication.activeWindow() or mw
-        dialog = SettingsDialog(parent, mw.col, companion.settings, server, save)
-        if companion.settings_fault:
-            dialog.show_fault(companion.settings_fault.detail)
-        if at_server:
-            dialog.tabs.setCurrentWidget(server)
-        after_a_breath(dialog.open)
+        after_a_breath(build_the_rest)
 
     def _flip_switch(self) -> None:
         if not (companion := self._companion()):

@@ -179,8 +179,8 @@ class ExamDialog(_PlanDialog):
     def _update(self) -> None:
         failed = self._reply.done() and not self._reply.result()
         if self._asked != self.exam or (failed and self._companion.link.state.name == "ready"):
+            self._coverage = exams.coverage(self._col, self.exam)  # Before the collection is busy.
             self._asked, self._reply = self.exam, self._companion.ask_outlook(self.exam)
-            self._coverage = exams.coverage(self._col, self.exam)
         outlook = self._reply.result() if self._reply.done() else None
         self.coverage.setText(plans.describe_coverage(self._coverage, outlook))
         waiting = self._why_waiting("The expected score will show once it is ready.")

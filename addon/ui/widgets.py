@@ -14,9 +14,9 @@ def paragraph(text: str = "") -> QLabel:
     return label
 
 
-def after_a_breath(show: Callable[[], None]) -> None:
+def after_a_breath(step: Callable[[], None]) -> None:
     """Building a large window and drawing it would together hold up Anki for too long."""
-    QTimer.singleShot(5, show)
+    QTimer.singleShot(5, step)
 
 
 def warn_unsaved(error: OSError) -> None:

@@ -155,8 +155,8 @@ def _answers(subject, anki, deck, native):
     """A pick is `ranked` only if its ranking took in the revlog's last answer, grade included."""
     waits, fresh = _sitting(anki, deck, SECONDS_A_CARD, f"{COMPANION}.chooser.showing.ranked")
     ours, theirs = (np.percentile(times, [50, 95]) for times in (waits, native))
-    limit = 100 if subject.is_largest else theirs[1] + 15
-    target = "100 ms" if subject.is_largest else "Anki's + 15 ms"
+    larger = subject.size in ("10k", "100k")
+    limit, target = (100, "100 ms") if larger else (theirs[1] + 15, "Anki's + 15 ms")
     figure, peer = (f"{median:.0f}; {high:.0f} ms" for median, high in (ours, theirs))
     what = f"Picks that reflect the last answer, at {SECONDS_A_CARD:g} s a card"
     return [

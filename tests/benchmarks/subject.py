@@ -16,7 +16,7 @@ from karl.history.anki_file import load_history
 from tests.benchmarks.generated import generate
 
 REAL = {"small": "a41.apkg", "large": "a03.colpkg"}
-GENERATED = {"10k": 10_000, "100k": 100_000}
+GENERATED = {"5k": 5000, "10k": 10_000, "100k": 100_000}
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "anki-karl-benchmarks"
 
 

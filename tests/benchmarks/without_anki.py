@@ -13,6 +13,7 @@ from addon.link.client import Client
 from karl.history.history import SIDE_BREAK
 from karl.models.karl import load_weights, personalise
 from karl.retrieval.embeddings import Embeddings
+from karl.retrieval.shortening import shortened
 from karl.service import indexing
 from karl.service.options import ModelOptions
 from karl.service.vectors import file_vectors
@@ -139,7 +140,7 @@ def transformer(subject):
 def tuning(subject):
     if subject.size != "10k":
         return []
-    arguments = subject.history, _vectors(subject), load_weights(device="cpu")
+    arguments = subject.history, shortened(_vectors(subject)), load_weights(device="cpu")
     ours = min(timed(lambda: personalise(*arguments)) for _ in range(2))
     theirs = min(peers.fsrs_fit_seconds(subject.history) for _ in range(2))
     figure, peer = f"{ours:.2f} s", f"fsrs-rs-python: {theirs:.2f} s"

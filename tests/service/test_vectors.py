@@ -3,7 +3,7 @@ import pytest
 
 from karl.service.folders import ProfileFolder
 from karl.service.options import ModelOptions
-from karl.service.vectors import keep_vectors, open_embeddings, profile_vectors
+from karl.service.vectors import open_embeddings, profile_vectors
 
 TEXTS = ["capital of Peru", "capital of Chile", "", "sin x"]
 
@@ -21,21 +21,23 @@ def options(tiny_encoder):
 
 
 def kept(folder, options, texts):
-    found = profile_vectors(folder, options, texts)
-    keep_vectors(folder, options, texts, found)
-    return found
+    return profile_vectors(folder, options, texts, keep=True)
 
 
 def test_the_saved_copy_serves_only_the_same_texts_and_tier(folder, options):
-    first, again = kept(folder, options, TEXTS), kept(folder, options, TEXTS)
-    assert (bool(first.unsaved_as), again.unsaved_as, again.complete) == (True, None, False)
+    first = kept(folder, options, TEXTS)
+    folder.embeddings.unlink()
+    again = kept(folder, options, TEXTS)
     assert np.array_equal(first.vectors.values, again.vectors.values)
-    assert profile_vectors(folder, options, TEXTS[::-1]).unsaved_as
-
     with open_embeddings(folder.embeddings, options) as embeddings:
+        assert embeddings.missing(TEXTS[:1], "quick"), "nothing was embedded again"
+        reversed_ = profile_vectors(folder, options, TEXTS[::-1]).vectors.values
+        assert reversed_[::-1] @ reversed_[-1] == pytest.approx(
+            first.vectors.values @ first.vectors.values[0], abs=1e-5
+        )
         embeddings.fill(TEXTS, "full")
     full = kept(folder, options, TEXTS)
-    assert full.complete
+    assert (first.complete, full.complete) == (False, True)
     assert not np.array_equal(first.vectors.values, full.vectors.values)
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from safetensors import safe_open
 
 from karl.arrays import Ints
-from karl.history.export_file import export_table
+from karl.history.export_file import as_parquet, export_table
 from karl.history.history import History, Reviews
 from karl.history.store import Records
 from karl.models.karl import DEFAULT_WEIGHTS
@@ -22,21 +22,24 @@ from karl_shared.sharing import PREVIEW_ROWS, ExportPreview, ExportRequest
 
 _LOGGED = {"predicted_recall": "recall"} | {n: n for n in ("score", "policy", "model", "hint")}
 _PREVIEW_CHARACTERS = 200
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
 class Export:
     table: pa.Table
+    reviews: int
     cards: int
     unstudied: int
 
 
-def make_export(home: Path, records: Records, request: ExportRequest) -> Export:
+def make_export(home: Path, records: Records, request: ExportRequest, part: slice = _ALL) -> Export:
+    """The table holds only that part of the reviews."""
     pseudonym = pseudonym_of(home, records.created, records.revlog, [c.id for c in records.cards])
     decks = set(request.deck_ids)
     chosen = sorted((card for card in records.cards if card.deck_id in decks), key=lambda c: c.id)
     history = History.from_records(chosen, records.revlog, records.created)
-    reviews, cards = history.reviews, _card_columns(chosen, pseudonym, request)
+    reviews, cards = history.reviews[part], _card_columns(chosen, pseudonym, request)
 
     rows: dict[str, Any] = {name: column.take(reviews.card) for name, column in cards.items()}
     rows |= {
@@ -48,23 +51,27 @@ def make_export(home: Path, records: Records, request: ExportRequest) -> Export:
         "after_reset": reviews.after_reset,
         **_logged(reviews, history.cards.ids, records.outcomes),
     }
-    rest = np.setdiff1d(np.arange(len(chosen)), reviews.card)
+    rest = np.setdiff1d(np.arange(len(chosen)), history.reviews.card)
     unstudied = {name: c.take(rest).to_pylist() for name, c in cards.items() if name != "deck"}
     about = {"user_id": pseudonym.user_id, "day_start_s": records.created % DAY_SECONDS}
     table = export_table(rows, unstudied, about | _name_in_shipped_weights(records))
-    return Export(table, len(chosen), len(rest))
+    return Export(table, len(history.reviews), len(chosen), len(rest))
 
 
-def preview(export: Export, records: Records) -> ExportPreview:
+def preview(home: Path, records: Records, request: ExportRequest) -> ExportPreview:
+    export = make_export(home, records, request, slice(-PREVIEW_ROWS, None))
     table = export.table
-    latest = table.slice(max(len(table) - PREVIEW_ROWS, 0))
     # With no zone, since Windows lacks the database that Arrow would look it up in.
-    times = latest["reviewed_at"].cast(pa.timestamp("ms")).cast(pa.string()).to_pylist()
-    cells = {name: latest[name].to_pylist() for name in table.column_names if name != "reviewed_at"}
+    times = table["reviewed_at"].cast(pa.timestamp("ms")).cast(pa.string()).to_pylist()
+    cells = {name: table[name].to_pylist() for name in table.column_names if name != "reviewed_at"}
     cells["reviewed_at"] = [f"{time} UTC" for time in times]
-    rows = [[_cell(cells[name][row]) for name in table.column_names] for row in range(len(latest))]
-    counts = len(table), export.cards, export.unstudied, len(records.revlog)
+    rows = [[_cell(cells[name][row]) for name in table.column_names] for row in range(len(table))]
+    counts = export.reviews, export.cards, export.unstudied, len(records.revlog)
     return ExportPreview(table.column_names, rows[::-1], *counts)
+
+
+def parquet_bytes(home: Path, records: Records, request: ExportRequest) -> bytes:
+    return as_parquet(make_export(home, records, request).table)
 
 
 def _cell(value: object) -> str:

@@ -19,7 +19,7 @@ from karl.service.folders import ProfileFolder
 from karl.service.learner import Learner
 from karl.service.options import ModelOptions
 from karl.service.upkeep import Chore, read_closely
-from karl.service.vectors import keep_vectors, profile_vectors
+from karl.service.vectors import profile_vectors
 from karl_shared.errors import KarlError
 from karl_shared.messages import RankRequest
 from karl_shared.settings import ModelName
@@ -49,8 +49,7 @@ def index_profile(
     # A ranking is many small steps, at each of which torch's threads would wait for a busy core.
     torch.set_num_threads(1)
     cards, network = history.cards, profile_network(folder, options)
-    vectors, complete, _ = found = profile_vectors(folder, options, cards.texts, progress)
-    keep_vectors(folder, options, cards.texts, found)
+    vectors, complete = profile_vectors(folder, options, cards.texts, progress, keep=True)
     index = LastingIndex(vectors, str(network.mean.device), folder.neighbours)
     default = KarlModel(cards, history.day_origin, vectors, network, index)
     student, chore = chosen(name, history, folder, options)

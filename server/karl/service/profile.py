@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -138,6 +138,10 @@ class Profile:
                 self._learner.catch_up(self._store, at)
             yield status, self._learner, self._store
 
+    def alone(self) -> AbstractContextManager[None]:
+        """For work that needs much memory: the worker is stopped meanwhile."""
+        return self._worker.held()
+
     def close(self) -> None:
         self.renewal.close()
         with self._lock:
@@ -186,6 +190,7 @@ class Profile:
         """Builds a new learner while the old one goes on serving."""
         try:
             with self._worker.held():
+                self.renewal.wait()  # Or it could bring back the vectors of deleted text.
                 learner, chore = self._built()
                 with self._lock:
                     likely = list(self._ranked)

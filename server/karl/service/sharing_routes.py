@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest
@@ -15,10 +15,9 @@ from karl.service.heap import give_back
 from karl.service.prior import set_prior
 from karl.service.profile import Profile
 from karl_shared.errors import KarlError
-from karl_shared.sharing import PARQUET
+from karl_shared.sharing import PARQUET, ExportRequest
 
-if TYPE_CHECKING:
-    from karl.service.exporting import Export
+Result = TypeVar("Result")
 
 
 def sharing_routes(
@@ -28,31 +27,28 @@ def sharing_routes(
 ) -> Blueprint:
     routes = Blueprint("sharing", __name__, url_prefix="/v1/profiles/<profile_id>")
 
-    def exported(profile_id: str) -> tuple["Export", Records]:
+    def exported(profile_id: str, make: Callable[[Path, Records, ExportRequest], Result]) -> Result:
         """Through a connection of its own, so that no ranking waits."""
         asked = decoding.decode_export_request(request.get_data())
-        from karl.service.exporting import make_export  # Few users ever need pyarrow.
-
-        with (
-            using(profile_id),
-            closing(Store(ProfileFolder(home, profile_id).store)) as store,
-        ):
-            records = store.records()
-        return make_export(home, records, asked), records
+        with using(profile_id) as profile, profile.alone():
+            with closing(Store(ProfileFolder(home, profile_id).store)) as store:
+                records = store.records()
+            result = make(home, records, asked)
+            del records
+            give_back()
+        return result
 
     @routes.post("/export-preview")
     def export_preview(profile_id: str) -> Response:
-        from karl.service.exporting import preview
+        from karl.service.exporting import preview  # Few users ever need pyarrow.
 
-        return reply(preview(*exported(profile_id)))
+        return reply(exported(profile_id, preview))
 
     @routes.post("/export")
     def export(profile_id: str) -> Response:
-        from karl.history.export_file import as_parquet
+        from karl.service.exporting import parquet_bytes
 
-        content = as_parquet(exported(profile_id)[0].table)
-        give_back()
-        return Response(content, mimetype=PARQUET)
+        return Response(exported(profile_id, parquet_bytes), mimetype=PARQUET)
 
     @routes.post("/prior")
     def prior(profile_id: str) -> Response:

@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 class ProfileVectors(NamedTuple):
     vectors: Shortened
     complete: bool  # Every text has its full-tier vector.
-    unsaved_as: str | None  # What they were made from, unless the profile's copy holds them.
 
 
 def open_embeddings(cache: Path, options: ModelOptions) -> closing[Embeddings]:
@@ -49,9 +48,17 @@ def file_vectors(
 
 
 def profile_vectors(
-    folder: ProfileFolder, options: ModelOptions, texts: list[str], progress: Progress | None = None
+    folder: ProfileFolder,
+    options: ModelOptions,
+    texts: list[str],
+    progress: Progress | None = None,
+    *,
+    keep: bool = False,
 ) -> ProfileVectors:
-    """The same, except that a few texts may go without, as the profile's upkeep will read them."""
+    """The same, except that a few texts may go without, as the profile's upkeep will read them.
+
+    `keep` saves them, and erases those of any other text, as a vector can be turned into text.
+    """
     with open_embeddings(folder.embeddings, options) as embeddings:
         missing = set(embeddings.missing(texts, "full"))
         few = are_few(missing, texts)
@@ -60,26 +67,24 @@ def profile_vectors(
         about = _digest([embeddings.recipe(tier), *wanted, *(sorted(missing) if few else ())])
         with suppress(Exception), np.load(folder.vectors) as saved:  # Its format has checksums.
             if saved["arr_0"] == about:
-                return ProfileVectors(Shortened(saved["arr_1"]), not missing, None)
+                return ProfileVectors(Shortened(saved["arr_1"]), not missing)
+        if keep:
+            for stale in folder.path.glob(f"{folder.vectors.name}*"):
+                stale.unlink()
+            embeddings.keep_only(texts)
         embeddings.fill(wanted, tier, progress)
     give_back()  # The encoder's memory, before the vectors take theirs.
     with open_embeddings(folder.embeddings, options) as embeddings:
-        return ProfileVectors(shortened(embeddings.vectors(wanted, tier)), not missing, about)
+        vectors = shortened(embeddings.vectors(wanted, tier))
+    if keep:
+        _save(folder.vectors, about, vectors)
+    return ProfileVectors(vectors, not missing)
 
 
-def keep_vectors(
-    folder: ProfileFolder, options: ModelOptions, texts: list[str], found: ProfileVectors
-) -> None:
-    """Saves these, and erases those of any other text, since a vector can be turned into text."""
-    with open_embeddings(folder.embeddings, options) as embeddings:
-        embeddings.keep_only(texts)
-    if not found.unsaved_as:
-        return
-    for stale in folder.path.glob(f"{folder.vectors.name}*"):
-        stale.unlink()
+def _save(path: Path, about: str, vectors: Shortened) -> None:
     try:
-        with replacing(folder.vectors) as file:
-            np.savez(file, found.unsaved_as, found.vectors.values)
+        with replacing(path) as file:
+            np.savez(file, about, vectors.values)
     except OSError as error:
         log.warning("The vectors could not be saved: %s", error)
 

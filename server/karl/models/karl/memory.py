@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from karl.arrays import Ints
+from karl.arrays import Bools, Ints
 from karl.history.history import Cards, History
 from karl.models.karl.features import Features, Related, empty_features
 from karl.models.karl.network import Inputs, inputs_at
@@ -40,7 +40,8 @@ class Memory:
         counts = len(studied) + np.searchsorted(firsts, known)
         near = self._index.search(rows, np.concatenate([studied, answers.card[firsts]]), counts)
         features = empty_features(len(asked))
-        replay(self._state, self._layout, answers, rows, known, near, Related.room(), features)
+        events = answers, _read(answers, known), rows, known
+        replay(self._state, self._layout, *events, near, Related.room(), features)
         return inputs_at(features, answers.time[asked, None], self.day_origin)
 
     def neighbours(self, rows: Ints) -> Neighbours:
@@ -49,8 +50,8 @@ class Memory:
 
     def describe(self, rows: Ints, near: Neighbours) -> Features:
         features = empty_features(len(rows))
-        known = np.zeros_like(rows)
-        replay(self._state, self._layout, _NO_ANSWERS, rows, known, near, Related.room(), features)
+        events = _NO_ANSWERS, np.empty(0, bool), rows, np.zeros_like(rows)
+        replay(self._state, self._layout, *events, near, Related.room(), features)
         return features
 
     def describe_on_usual_day(self, rows: Ints, at: float) -> Features:
@@ -84,6 +85,17 @@ class Memory:
 
     def _studied(self) -> Ints:
         return self._state.studied[: self._state.learner["studied"][0]]
+
+
+def _read(answers: Answers, known: Ints) -> Bools:
+    """All from the first that is asked about, and before that each card's last."""
+    unasked = int(known[0]) if len(known) else len(answers.card)
+    read = np.arange(len(answers.card)) >= unasked
+    if unasked:
+        last = np.full(answers.card.max() + 1, -1)
+        np.maximum.at(last, answers.card[:unasked], np.arange(unasked))
+        read[last[last >= 0]] = True
+    return read
 
 
 def past_inputs(history: History, vectors: Vectors, asked: Ints, known: Ints) -> Inputs:

@@ -74,9 +74,12 @@ def _occasion(state: State, layout: Layout, row: int, time: float) -> Occasion:
 
 @compiled_in_place
 def observe(
-    state: State, layout: Layout, row: int, time: float, rating: int, seconds: float
+    state: State, layout: Layout, row: int, time: float, rating: int, seconds: float, sums_up: bool
 ) -> None:
-    """Changes only the card, its pools and the learner."""
+    """Changes only the card, its pools and the learner.
+
+    `card.past` is half of the work, and may be left stale where nothing will read it.
+    """
     card, learner = state.cards[row], state.learner[0]
     pools, now = pools_of(state, layout, row), _occasion(state, layout, row, time)
     expected = 1 / (1 + exp(-now.logit))
@@ -88,7 +91,7 @@ def observe(
     if now.kind == UNSEEN:
         state.studied[learner.studied] = row
         learner.studied += 1
-    _note_occasion(card, learner, now, pace, slowness)
+    _note_occasion(card, learner, now, pace, slowness, sums_up)
     _note_outcome(card, now, rating, surprise, variance)
     for place, pool in enumerate(pools):
         _pool_outcome(state.pools[pool], place, now, surprise, variance)
@@ -121,8 +124,9 @@ def _time_answer(state: State, pools: Any, kind: int, seconds: float) -> tuple[f
 
 
 @compiled_in_place
-def _note_occasion(card: Any, learner: Any, now: Occasion, pace: float, slowness: float) -> None:
-    """Sum up the card's history and this review, all but its outcome, as `card.past`."""
+def _note_occasion(
+    card: Any, learner: Any, now: Occasion, pace: float, slowness: float, sums_up: bool
+) -> None:
     gap = now.time - card.time if card.reviews else 0.0
     if now.kind == UNSEEN:
         card.first_time, card.first_slowness = now.time, slowness
@@ -131,6 +135,20 @@ def _note_occasion(card: Any, learner: Any, now: Occasion, pace: float, slowness
         card.day_reviews = card.day_failures = 0.0
         card.day_gap, card.day_pace, card.day_slowness = now.days, pace, slowness
     card.mean_slowness += (slowness - card.mean_slowness) / min(card.reviews + 1, 6.0)
+    if sums_up:
+        _sum_up(card, learner, now, gap, pace, slowness)
+    later = card.later_reviews + (now.kind == SEEN)
+    maturity = (later >= 1) + (later >= 2) + (later >= 3) + (later >= 5) + (later >= 8)
+    shaky = card.day_failures > 0 or (now.kind == SEEN and card.previous_day_failures > 0)
+    card.stage = 1 + 2 * maturity + shaky
+    card.time, card.turn, card.gap, card.slowness = now.time, learner.reviews, gap, slowness
+
+
+@compiled_in_place
+def _sum_up(
+    card: Any, learner: Any, now: Occasion, gap: float, pace: float, slowness: float
+) -> None:
+    """The card's history and this review, all but its outcome, as `card.past`."""
     memory = DEFAULT_PARAMETERS, card.stability, card.difficulty, now.days
     # fmt: off
     put(card.past, 0, (
@@ -149,11 +167,6 @@ def _note_occasion(card: Any, learner: Any, now: Occasion, pace: float, slowness
         log1p(learner.sitting_reviews), learner.sitting_surprise / (learner.sitting_variance + 1),
     ))
     # fmt: on
-    later = card.later_reviews + (now.kind == SEEN)
-    maturity = (later >= 1) + (later >= 2) + (later >= 3) + (later >= 5) + (later >= 8)
-    shaky = card.day_failures > 0 or (now.kind == SEEN and card.previous_day_failures > 0)
-    card.stage = 1 + 2 * maturity + shaky
-    card.time, card.turn, card.gap, card.slowness = now.time, learner.reviews, gap, slowness
 
 
 @compiled_in_place

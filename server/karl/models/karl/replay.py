@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from karl.arrays import Floats, Ints
+from karl.arrays import Bools, Floats, Ints
 from karl.compiled import compiled_in_place
 from karl.history.history import Reviews
 from karl.models.karl.features import (
@@ -38,10 +38,12 @@ class Answers(NamedTuple):
 
 
 @compiled_in_place
-def _take_in(state: State, layout: Layout, answers: Answers, start: int, stop: int) -> None:
+def _take_in(
+    state: State, layout: Layout, answers: Answers, read: Bools, start: int, stop: int
+) -> None:
     for turn in range(start, stop):
         row, time = answers.card[turn], answers.time[turn]
-        observe(state, layout, row, time, answers.rating[turn], answers.seconds[turn])
+        observe(state, layout, row, time, answers.rating[turn], answers.seconds[turn], read[turn])
 
 
 @compiled_in_place
@@ -65,19 +67,23 @@ def replay(
     state: State,
     layout: Layout,
     answers: Answers,
+    read: Bools,
     rows: Ints,
     known: Ints,
     near: Neighbours,
     related: Related,
     out: Features,
 ) -> None:
-    """Describe the card `rows[i]` once the first `known[i]` answers are in. All are, in the end."""
+    """Describe the card `rows[i]` once the first `known[i]` answers are in. All are, in the end.
+
+    `read` is false for an answer whose card is answered again before it is described.
+    """
     taken = len(answers.card[:0])  # A literal 0 would have `_take_in` compiled twice.
     for i, row in enumerate(rows):
-        _take_in(state, layout, answers, taken, known[i])
+        _take_in(state, layout, answers, read, taken, known[i])
         taken = known[i]
         _describe(state, layout, row, near, related, out, i)
-    _take_in(state, layout, answers, taken, len(answers.card))
+    _take_in(state, layout, answers, read, taken, len(answers.card))
 
 
 @compiled_in_place
@@ -105,7 +111,7 @@ def describe_outcomes(
         for place, pool in enumerate(touched):
             saved.pools[place] = state.pools[pool]
         for rating, out in ((GOOD, passed), (AGAIN, failed)):
-            observe(state, layout, row, at, rating, np.nan)
+            observe(state, layout, row, at, rating, np.nan, rating == GOOD)
             describe_evidence(state, layout, row, out, i)
             if rating == GOOD:
                 describe_context(state, layout, row, out, i)

@@ -17,7 +17,7 @@ from karl.retrieval.shortening import Vectors
 FEWEST_REVIEWS = 400
 _MOST_REVIEWS = 20_000  # The most recent; older ones still shape each card's state.
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3000
-_STEPS, _BATCH, _RATE = 60, 256, 2e-3
+_STEPS, _BATCH, _RATE = 30, 512, 3e-3
 _PULL = 1500.0  # Toward the pretrained weights, against the summed loss of all reviews.
 _RECENCY = 2.0  # The newest review counts e² times as much as the oldest.
 
@@ -64,13 +64,12 @@ def _fine_tuned(prior: Network, past: Past) -> Network:
     network = copy.deepcopy(prior)
     optimiser = torch.optim.Adam(network.parameters(), _RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, _STEPS)
+    pairs = list(zip(network.parameters(), prior.parameters(), strict=True))
     for batch in rows.view(_STEPS, _BATCH):
         logits = network(past.inputs.take(batch).to(device))[0, :, 0]
-        loss = binary_cross_entropy_with_logits(logits, passed[batch].to(device))
-        for now, start in zip(network.parameters(), prior.parameters(), strict=True):
-            loss = loss + _PULL / count * (now - start.detach()).square().sum()
-        optimiser.zero_grad()
-        loss.backward()
+        for now, start in pairs:  # The pull's gradient, to which that of the loss is added.
+            now.grad = 2 * _PULL / count * (now.detach() - start.detach())
+        binary_cross_entropy_with_logits(logits, passed[batch].to(device)).backward()
         optimiser.step()
         schedule.step()
     return network

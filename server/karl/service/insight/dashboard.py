@@ -53,8 +53,12 @@ class Renewal:
 
     def close(self) -> None:
         self._closed = True
-        if self._thread:
-            self._thread.join()  # Exiting under a thread that is inside torch would abort.
+        self.wait()  # Exiting under a thread that is inside torch would abort.
+
+    def wait(self) -> None:
+        """For work within this process. The worker's can be stopped instead."""
+        if thread := self._thread:
+            thread.join()
 
     def _start(self, basis: str, size: int, at: float) -> None:
         work = partial(_renew, self._folder, self._options, basis, at)
@@ -77,8 +81,9 @@ class Renewal:
         if size > _MOST_FOR_A_THREAD:
             self._worker.submit(task)
         else:
-            self._thread = threading.Thread(target=here, daemon=True)
-            self._thread.start()
+            thread = threading.Thread(target=here, daemon=True)
+            thread.start()
+            self._thread = thread
 
 
 def _renew(folder: ProfileFolder, options: ModelOptions, basis: str, at: float, tell: Tell) -> None:
