@@ -104,7 +104,7 @@ def test_damage_to_every_other_file_mends_itself(server, damage, running):
     profile.send(changes([NEW_CARD]))
     profile.wait_until_idle()
     assert ranked(profile) == [*CARD_IDS, NEW_CARD.id]
-    assert "Using the shipped weights" in server.log.read_text()
+    assert "Passing over weights" in server.log.read_text()
     wait_for(lambda: call(profile, "dashboard", asked).json()["found"]["known"], "new figures")
     assert stored_outcomes(profile) == OUTCOMES
     assert not list(profile.folder.glob("damaged-*"))
