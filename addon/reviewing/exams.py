@@ -16,6 +16,7 @@ from ..karl_shared.records import DAY_SECONDS
 from ..karl_shared.settings import ExamSettings
 
 _HOURS_INTO_DAY = 6  # Ten in the morning, with Anki's usual start of day.
+_MOST_SENT = 10_000  # Reading and encoding more cards at once would hold up Anki's window.
 _UNSEEN_SQL = "type = 0 and queue != -1"
 
 
@@ -90,12 +91,16 @@ def coverage(col: Collection, exam: ExamSettings) -> Coverage:
 def outlook_request(col: Collection, exam: ExamSettings, now: float) -> OutlookRequest:
     today = col.sched.today
     tree = read_tree(col, DeckId(exam.deck_id), today)
+    own = f"cards where (did in {tree.sql_ids} or odid in {tree.sql_ids}) and queue != -1"
+    size = database(col).scalar(f"select count() from {own}")
     cards = database(col).all(
-        f"""select id, case when type != 2 then 0 when odid then odue - ?1 else due - ?1 end,
-        case type when 0 then 0 when 2 then max(ivl, 1) else 1 end
-        from cards where (did in {tree.sql_ids} or odid in {tree.sql_ids}) and queue != -1
-        order by due""",
+        f"""select id, days, interval from (select id, row_number() over (order by due) as place,
+            case when type != 2 then 0 when odid then odue - ?1 else due - ?1 end as days,
+            case type when 0 then 0 when 2 then max(ivl, 1) else 1 end as interval from {own})
+        where place * ?2 / ?3 != (place - 1) * ?2 / ?3 order by place""",
         today,
+        _MOST_SENT,
+        size,
     )
     return OutlookRequest(
         at=now,
@@ -105,6 +110,7 @@ def outlook_request(col: Collection, exam: ExamSettings, now: float) -> OutlookR
         reviews_per_day=tree.decks[tree.root].reviews_per_day,
         early=fsrs_is_on(col),
         cards=[(card, due, interval) for card, due, interval in cards],
+        deck_size=size if size > _MOST_SENT else None,
     )
 
 

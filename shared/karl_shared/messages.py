@@ -130,6 +130,7 @@ class OutlookRequest:
     early: bool  # Whether cards may be brought forward.
     # Every card of the exam: its id, the days until it is due, and its interval, 0 if unseen.
     cards: list[tuple[int, int, int]]
+    deck_size: int | None = None  # Where `cards` is an even sample of more.
 
 
 @dataclass(frozen=True)

@@ -226,3 +226,14 @@ def test_the_limits_of_subdecks_count_against_the_unseen_cards(col, days, beyond
     found = exams.coverage(col, exam_in(col, deck, days))
     assert (found.unseen, found.beyond_limits) == (30, beyond)
     assert ("will not allow" in plans.describe_coverage(found, None)) == bool(beyond)
+
+
+def test_a_huge_deck_is_sampled_evenly_for_its_outlook(col, monkeypatch):
+    deck = add_deck(col, "Deck")
+    cards = add_notes(col, deck, 30)
+    exam = ExamSettings(deck, "2999-01-01", 10)
+    whole = exams.outlook_request(col, exam, 0)
+    assert ([card[0] for card in whole.cards], whole.deck_size) == (cards, None)
+    monkeypatch.setattr(exams, "_MOST_SENT", 10)
+    sample = exams.outlook_request(col, exam, 0)
+    assert (sample.cards, sample.deck_size) == (whole.cards[2::3], 30)

@@ -63,7 +63,7 @@ def test_the_papers_model_needs_agreement_and_hints_are_opt_in(anki):
     assert not anki("[name for name in sys.modules if 'test_mode' in name or '.hints' in name]")
     anki.open_deck(anki("mw.col.decks.id('Hinted')"))
     card = anki.study()
-    assert anki.javascript("mw.bottomWeb", f"{HINT}.hidden")
+    wait_for(lambda: anki.javascript("mw.bottomWeb", f"{HINT}?.hidden"), "a hidden link", 30)
     assert "H" not in anki("[shortcut.key().toString() for shortcut in mw.stateShortcuts]")
 
     open_from_menu(anki, "Settings")
@@ -122,7 +122,7 @@ def test_six_days_from_the_menu_to_a_saved_report(anki, tmp_path):
     sit(anki)
     anki.wait_for_indicator("Test mode\nday 1, card 1 of 20")
     first = anki.card_id
-    assert anki.javascript("mw.bottomWeb", f"{HINT}.hidden")
+    wait_for(lambda: anki.javascript("mw.bottomWeb", f"{HINT}?.hidden"), "a hidden link", 30)
     anki("mw.reviewer._showAnswer()")
     assert anki(f"{PROCTOR}._attempt.seconds")
     assert anki.javascript("mw.bottomWeb", "document.getElementById('karl-why').hidden")

@@ -4,7 +4,6 @@ import io
 import os
 import shutil
 import subprocess
-import sys
 import threading
 import time
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -241,8 +240,6 @@ def _screens(anki, deck):
     wait_for(lambda: time.sleep(0.2) or not anki.javascript(page, "shown.working"), "new figures")
     renewed = f"{time.perf_counter() - start:.1f} s"
     close()
-
-    print(found, file=sys.stderr)
 
     def line(what, names, peer=None):
         seconds, stall = np.max([found[name] for name in names], axis=0)

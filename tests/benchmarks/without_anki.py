@@ -161,9 +161,10 @@ def commands(subject):
     jobs = [("queue",), ("train", "--out", weights), ("export", "--out", log)]
     if subject.size in REAL:  # The research commands are timed on real learners.
         quick = "--tier", "quick"
-        jobs += [("evaluate", *quick), ("pretrain", *quick, "--out", weights), ("mofacts",)]
+        jobs += [("evaluate", *quick), ("mofacts",)]
     if subject.size == "small":
-        jobs.append(("simulate",))
+        other = subject.file.with_name(REAL["large"])  # Pretraining needs two learners.
+        jobs += [("simulate",), ("pretrain", other, *quick, "--out", weights)]
     for name, *options in jobs:
         seconds = _command(subject, name, subject.file, *options)
         lines.append(Line(f"`karl {name}`, vectors cached", "", f"{seconds:.1f} s"))

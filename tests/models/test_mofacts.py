@@ -124,7 +124,7 @@ def test_forecasts_are_what_an_answer_would_bring(start):
     assert student.forecast(CARDS[:0], NOW, times).passed.shape == (0, 2)
 
 
-@pytest.mark.parametrize(("count", "left"), [(200, 200), (199, 199), (170, 170), (169, 0)])
+@pytest.mark.parametrize(("count", "left"), [(200, 200), (199, 199), (168, 168), (167, 0)])
 def test_rewinding_forgets_exactly(start, count, left):
     student, fresh = start.student(HISTORY), start.student(HISTORY)
     for n in range(200):

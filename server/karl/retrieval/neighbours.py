@@ -42,7 +42,7 @@ class StudiedIndex:
         self._rewind(studied[: counts[0]])
         self._studied = studied.copy()
         self._catch_up(cards, int(counts[0]))  # One large search costs less than many small ones.
-        found = Neighbours(self._cards[cards], self._similarity[cards])
+        found = Neighbours(self._cards.take(cards, 0), self._similarity.take(cards, 0))
         if counts[0] == counts[-1]:
             return found
         start = 0

@@ -139,7 +139,7 @@ class Learner:
         distinct, places = np.unique(rows, return_inverse=True)
         recall = self.model.recall(distinct, self.not_before_last_review(request.exam_at))[places]
         played = rows, due.astype(float), interval.astype(float), recall
-        return Rehearsal(request, len(table), self._times, *played).outlook()
+        return Rehearsal(request, request.deck_size or len(table), self._times, *played).outlook()
 
     def _seconds(self, rows: Ints, recall: Floats) -> list[float]:
         return self._times.study_seconds(rows, recall, ~self.studied[rows]).round(1).tolist()
