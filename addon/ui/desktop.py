@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import wraps
+from importlib import import_module
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -137,7 +138,12 @@ class Desktop:
 
     @_quiet
     def open_test_mode(self) -> None:
-        from .test_dialog import TestDialog  # Few use it, so it is kept out of Anki's start-up.
+        import_module(".test_dialog", __package__)  # Few use it, so Anki's start-up goes without.
+        after_a_breath(self._build_test_dialog)
+
+    @_quiet
+    def _build_test_dialog(self) -> None:
+        from .test_dialog import TestDialog
 
         if self._mw.state == "review":
             self._mw.moveToState("overview")

@@ -4,6 +4,7 @@ import html
 from concurrent.futures import Future
 from dataclasses import astuple
 from datetime import date
+from functools import partial
 
 from aqt.main import AnkiQt
 from aqt.qt import (
@@ -161,6 +162,7 @@ class ExamDialog(_PlanDialog):
             self.date.setDate(_qdate(date.fromisoformat(current.date)))
             self.remove = self._button("Remove", _Role.ResetRole)
         self._finish_page(self.save)
+        self._mw, self._coverage = mw, Future[exams.Coverage]()
         self._asked: ExamSettings | None = None
         self._reply: Future[Outlook | None] = Future()
         qconnect(self._poll.timeout, self._update)
@@ -179,10 +181,12 @@ class ExamDialog(_PlanDialog):
     def _update(self) -> None:
         failed = self._reply.done() and not self._reply.result()
         if self._asked != self.exam or (failed and self._companion.link.state.name == "ready"):
-            self._coverage = exams.coverage(self._col, self.exam)  # Before the collection is busy.
+            count = partial(exams.coverage, self._col, self.exam)
+            self._coverage = self._mw.taskman.run_in_background(count, lambda _: None)
             self._asked, self._reply = self.exam, self._companion.ask_outlook(self.exam)
         outlook = self._reply.result() if self._reply.done() else None
-        self.coverage.setText(plans.describe_coverage(self._coverage, outlook))
+        if self._coverage.done():
+            self.coverage.setText(plans.describe_coverage(self._coverage.result(), outlook))
         waiting = self._why_waiting("The expected score will show once it is ready.")
         self.scores.setText(_score_table(outlook, waiting))
 
