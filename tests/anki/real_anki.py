@@ -120,9 +120,16 @@ class RealAnki:
         return self("mw.reviewer.card and mw.reviewer.card.id")
 
     def open_deck(self, deck_id):
+        self._wait_for_pages()
         self("mw.moveToState('deckBrowser')")
+        self._wait_for_pages()
         self(f"mw.deckBrowser.set_current_deck({deck_id})")
         self.wait("mw.state == 'overview'")
+        self._wait_for_pages()
+
+    def _wait_for_pages(self):
+        """Anki can lose track of a page that is replaced while it loads, and then never draws."""
+        self.wait("not mw._background_op_count and mw.web._domDone and mw.bottomWeb._domDone")
 
     def wait_for_forecast(self):
         """Until the server has replied about the card on screen, or the overview."""
@@ -132,6 +139,7 @@ class RealAnki:
         )
 
     def study(self):
+        self._wait_for_pages()
         return self._next_card_after("mw.overview._linkHandler('study')")
 
     def answer(self, ease):
