@@ -128,8 +128,10 @@ class RealAnki:
         self._wait_for_pages()
 
     def _wait_for_pages(self):
-        """Anki can lose track of a page that is replaced while it loads, and then never draws."""
+        """A finished deck's page raises an alert if it is left while it fetches its text."""
         self.wait("not mw._background_op_count and mw.web._domDone and mw.bottomWeb._domDone")
+        drawn = "!location.pathname.includes('congrats') || !!document.body.innerText.trim()"
+        wait_for(lambda: self.javascript("mw.web", drawn), "the page", seconds=120)
 
     def wait_for_forecast(self):
         """Until the server has replied about the card on screen, or the overview."""
