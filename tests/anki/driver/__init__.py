@@ -9,6 +9,7 @@ import traceback
 from functools import partial
 
 from aqt import gui_hooks, mw, qt
+from aqt.toolbar import TopWebView
 
 names = {"mw": mw, "qt": qt, "sys": sys, "events": []}
 
@@ -42,6 +43,8 @@ def listen():
         mw.taskman.run_on_main(partial(qt.QTimer.singleShot, 0, job))
 
 
+# It reads the card's page, and raises a dialog if a test has already left that page.
+TopWebView.update_background_image = lambda toolbar: None
 names["modal"] = qt.QApplication.activeModalWidget
 names.update(desktop=desktop, javascript=javascript)
 gui_hooks.reviewer_did_show_question.append(lambda card: names["events"].append(card.id))
