@@ -17,7 +17,7 @@ from .karl_shared.settings import NewerSettingsError, Settings
 
 _FOLDER = "karl"
 _ID = re.compile("[0-9a-f]{32}")
-PLACES = "places"  # In KARL_HOME, a file for each id, which names the profile's folder.
+_PLACES = "places"  # In KARL_HOME, a file for each id, which names the profile's folder.
 
 
 def owner_only(path: str, flags: int) -> int:
@@ -32,6 +32,12 @@ def read_or_empty(path: Path) -> bytes:
         return b""
 
 
+def remove_profile_files(home: Path, anki_profiles: list[Path]) -> None:
+    """On the thread that opens profiles, since opening one writes to these folders."""
+    for folder in (home / _PLACES, *(profile / _FOLDER for profile in anki_profiles)):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 class ProfileFiles:
     def __init__(self, anki_profile: Path) -> None:
         self._folder = anki_profile.resolve() / _FOLDER
@@ -44,10 +50,6 @@ class ProfileFiles:
         self.test = self._folder / "test.json"
         self._id = self._folder / "id"
         self._unsaved: dict[Path, str] = {}
-
-    @staticmethod
-    def remove_from(anki_profile: Path) -> None:
-        shutil.rmtree(anki_profile / _FOLDER, ignore_errors=True)
 
     def keep(self, path: Path, text: str) -> None:
         """Saves it now or, on a full disk, at a later `keep` or `flush`."""
@@ -69,7 +71,7 @@ class ProfileFiles:
 
     def claim_id(self, home: Path) -> str:
         """Like `profile_id`, but a copy of a profile gets its own, and a damaged id is mended."""
-        places, here = home / PLACES, json.dumps(str(self._folder))
+        places, here = home / _PLACES, json.dumps(str(self._folder))
         if known := _id_in(self._folder):
             with suppress(OSError, ValueError, TypeError):  # Then no other folder has a claim.
                 other = Path(json.loads((places / known).read_bytes()))

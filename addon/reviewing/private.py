@@ -112,6 +112,14 @@ def card_selection(reviewer: object | None) -> list[Any]:
     return [getattr(next_card, "__func__", next_card), Scheduler.get_queued_cards]
 
 
+def is_drawing(mw: Any) -> bool:
+    """Whether a screen is on its way. One that is left now can take the next one's scripts."""
+    return bool(getattr(mw, "_background_op_count", 0)) or any(
+        web.page().isLoading() or not getattr(web, "_domDone", True)
+        for web in (mw.web, mw.bottomWeb)
+    )
+
+
 def show_browser_column(browser: Any, key: str, shown: bool) -> None:
     """As the menu of the table's header does, which no key opens."""
     with suppress(AttributeError):

@@ -9,7 +9,6 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ..files import PLACES
 from ..karl_shared.atomic import replace_file
 from .problems import BUSY, ProblemError
 
@@ -61,11 +60,8 @@ class RuntimeFolder:
 
     def remove_study_data(self) -> None:
         """By name, as KARL_HOME may be a folder that holds other things."""
-        home = self.home
-        for folder in (self.profiles, home / PLACES, self.setup_log.parent):
-            remove_folder(folder)
-        for name in ("cache", "exports"):
-            remove_folder(home / name)
+        for name in (self.profiles.name, self.setup_log.parent.name, "cache", "exports"):
+            remove_folder(self.home / name)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ from aqt.qt import QApplication, qconnect
 from aqt.utils import tooltip
 
 from ..companion import Companion
-from ..files import ProfileFiles
+from ..files import remove_profile_files
 from ..karl_shared.home import karl_home
 from ..karl_shared.settings import Settings
 from ..link.link import LinkState
@@ -37,10 +37,12 @@ class Controls:
         companion: Callable[[], Companion | None],
         *,
         show_notice: Callable[[], None],
-        reopen_profile: Callable[[], None],
+        close_profile: Callable[[], None],
+        open_profile: Callable[[], None],
     ) -> None:
         self._mw, self._companion = mw, companion
-        self._show_notice, self._reopen_profile = show_notice, reopen_profile
+        self._show_notice = show_notice
+        self._close_profile, self._open_profile = close_profile, open_profile
         platform = platform_of(this_machine())
         self.runtime = Runtime(
             karl_home(),
@@ -181,9 +183,10 @@ class Controls:
     def _remove(self, study_data: bool) -> None:
         self.runtime.remove(study_data=study_data)
         if study_data:
-            for name in self._mw.pm.profiles():
-                ProfileFiles.remove_from(Path(self._mw.pm.base, name))
-            self._reopen_profile()
+            self._close_profile()  # Which saves what it holds, so it comes first.
+            profiles = [Path(self._mw.pm.base, name) for name in self._mw.pm.profiles()]
+            remove_profile_files(self.runtime.folder.home, profiles)
+            self._open_profile()
             self._show_screen_afresh()
 
     def _runtime_changed(self) -> None:

@@ -34,6 +34,7 @@ from .menu import ToolsMenu
 from .plan_buttons import PlanButtons
 from .screens.asking import UNAVAILABLE
 from .screens.screens import Screens
+from .starter import Starter
 from .widgets import after_a_breath, warn_unsaved
 
 P = ParamSpec("P")
@@ -66,10 +67,10 @@ class Desktop:
         self.indicator = Indicator(mw, lambda: self.controls.open_setup())
         self.menu = ToolsMenu(mw)
         self.companion: Companion | None = None
-        self.plan_buttons = PlanButtons(mw, lambda: self.companion)
+        self._study = Starter(mw, lambda: self.companion).study
+        self.plan_buttons = PlanButtons(mw, lambda: self.companion, self._study)
         self.hint_key = HintKey(mw, lambda: self.companion)
-        study = self.plan_buttons.study_once_ranked
-        self.screens = Screens(mw, self.menu, lambda: self.companion, study)
+        self.screens = Screens(mw, self.menu, lambda: self.companion, self._study)
         self.menu.add("&Test Mode…", self.open_test_mode)
         self.menu.addSeparator()
         self.controls = Controls(
@@ -77,7 +78,8 @@ class Desktop:
             self.menu,
             lambda: self.companion,
             show_notice=self._show_notice,
-            reopen_profile=lambda: self.open_profile(mw.col),
+            close_profile=self.close_profile,
+            open_profile=lambda: self.open_profile(mw.col),
         )
         self._rivals = Rivals(lambda: private.card_selection(getattr(mw, "reviewer", None)))
         self._hooked = private.take_over_reviewer(self._next_card, self._answer)
@@ -149,7 +151,7 @@ class Desktop:
             self._mw.moveToState("overview")
         if self.companion:
             dialog = TestDialog(self._mw, self.companion)
-            qconnect(dialog.accepted, self.plan_buttons.study)
+            qconnect(dialog.accepted, self._study)
             qconnect(dialog.rejected, self._show_notice)
             after_a_breath(dialog.open)
         else:

@@ -15,12 +15,13 @@ from .widgets import warn_unsaved
 
 _MINUTES, _EXAM = "karl-minutes", "karl-exam"
 _KEYS = {_MINUTES: "M", _EXAM: "X"}
-_WAIT_MS, _MOST_WAITS = 50, 60
 
 
 class PlanButtons:
-    def __init__(self, mw: AnkiQt, companion: Callable[[], Companion | None]) -> None:
-        self._mw, self._companion = mw, companion
+    def __init__(
+        self, mw: AnkiQt, companion: Callable[[], Companion | None], study: Callable[[], None]
+    ) -> None:
+        self._mw, self._companion, self._study = mw, companion, study
         self._minutes = 10
 
     def add_to_overview(
@@ -57,7 +58,7 @@ class PlanButtons:
         def start() -> None:
             self._minutes = dialog.minutes.value()
             companion.start_session(60 * self._minutes)
-            self.study()
+            self._study()
 
         dialog = MinutesDialog(self._mw, companion, self._minutes)
         qconnect(dialog.accepted, start)
@@ -71,7 +72,7 @@ class PlanButtons:
                 warn_unsaved(error)
                 return
             if dialog.studies_now:
-                self.study_once_ranked(companion)
+                self._study()
             else:
                 self._mw.overview.refresh()
 
@@ -80,17 +81,3 @@ class PlanButtons:
         dialog = ExamDialog(self._mw, companion, deck_id, current)
         qconnect(dialog.accepted, save)
         dialog.open()
-
-    def study_once_ranked(self, companion: Companion, waits: int = _MOST_WAITS) -> None:
-        """A new plan needs a new ranking, without which a finished deck would have no card."""
-        if self._mw.state != "overview" or companion is not self._companion():
-            return
-        if waits and companion.link.state.name == "ready" and not companion.link.forecast:
-            again = partial(self.study_once_ranked, companion, waits - 1)
-            self._mw.progress.single_shot(_WAIT_MS, again)
-        else:
-            self.study()
-
-    def study(self) -> None:
-        self._mw.col.startTimebox()
-        self._mw.moveToState("review")

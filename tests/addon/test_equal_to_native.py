@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 
+from addon.files import remove_profile_files
 from addon.link import shortlist
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.server_copy import copy_from_scratch, stored_copy
@@ -100,7 +101,7 @@ def test_any_use_equals_native_use(tmp_path, live_server, log_in, monkeypatch, f
             assert stored_copy(profile) == copy_from_scratch(walk.ours)
 
         assert_equal(*(world.phone for world in walk.worlds))
-        reviewer.files.remove_from(tmp_path)
+        remove_profile_files(live_server.home, [tmp_path])
         fresh = PlainReviewer(walk.ours, live_server.home)
         assert fresh.link.catch_up()
         rebuilt = live_server.profile(fresh.files.profile_id())

@@ -5,7 +5,6 @@ ANKI_PYTHON names the Python of another Anki to run. KARL_SHOTS names a folder f
 
 import json
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -19,10 +18,6 @@ ANKI_PYTHON = os.environ.get("ANKI_PYTHON", sys.executable)
 COMPANION = "desktop().companion"
 # Real card templates ask for fonts and scripts from the web.
 _OFFLINE = '--host-resolver-rules="MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"'
-# Anki's media server can fail a request that is under way as it shuts down.
-_ANKIS_OWN = re.compile(
-    r"ERROR:waitress: Exception when servicing .*\nTraceback|Traceback.*\n.*aqt/mediasrv\.py"
-)
 
 
 class RealAnki:
@@ -31,7 +26,7 @@ class RealAnki:
     def __init__(self, base, package, display, home):
         self.base, self.display, self.home = base, display, home
         self.log = base / "anki.log"
-        install_addon(base, package)
+        self._addon = install_addon(base, package)
         driver = Path(__file__).with_name("driver")
         shutil.copytree(driver, base / "addons21" / "driver", dirs_exist_ok=True)
 
@@ -69,10 +64,12 @@ class RealAnki:
         try:
             if not failure and not self._crashed:
                 assert self("qt.QApplication.activeModalWidget()") is None
+                self.wait("is_at_rest()")
                 assert "Traceback" not in self.log.read_text()[self._log_start :]
                 self("qt.QTimer.singleShot(0, mw.close)")
                 assert self.process.wait(60) == 0
-                assert "Traceback" not in _ANKIS_OWN.sub("", self.log.read_text())
+                # What Anki itself has under way can fail as it shuts down.
+                assert f'File "{self._addon}' not in self.log.read_text()
         finally:
             self._end()
 
@@ -104,7 +101,11 @@ class RealAnki:
 
     def wait_for_indicator(self, text):
         code = "document.getElementById('karl-indicator')?.innerText ?? ''"
-        wait_for(lambda: text in self.javascript("mw.toolbar.web", code), text, seconds=120)
+        try:
+            wait_for(lambda: text in self.javascript("mw.toolbar.web", code), text, seconds=120)
+        except AssertionError as error:
+            error.add_note(self("desktop().indicator._notice"))
+            raise
 
     def screenshot(self, name):
         if folder := os.environ.get("KARL_SHOTS"):
@@ -120,18 +121,27 @@ class RealAnki:
         return self("mw.reviewer.card and mw.reviewer.card.id")
 
     def open_deck(self, deck_id):
-        self._wait_for_pages()
+        self.wait_for_pages()
         self("mw.moveToState('deckBrowser')")
-        self._wait_for_pages()
+        self.wait_for_pages()
         self(f"mw.deckBrowser.set_current_deck({deck_id})")
         self.wait("mw.state == 'overview'")
-        self._wait_for_pages()
+        self.wait_for_pages()
 
-    def _wait_for_pages(self):
-        """A finished deck's page raises an alert if it is left while it fetches its text."""
-        self.wait("not mw._background_op_count and mw.web._domDone and mw.bottomWeb._domDone")
-        drawn = "!location.pathname.includes('congrats') || !!document.body.innerText.trim()"
-        wait_for(lambda: self.javascript("mw.web", drawn), "the page", seconds=120)
+    def wait_for_pages(self):
+        """As a user would. A page that is left while it loads takes the next one's scripts, and
+        a finished deck's raises an alert."""
+        blank = "location.pathname.includes('congrats') && !document.body.innerText.trim()"
+        drawn = f"!!window.pycmd && !({blank})"
+
+        def settled():
+            return (
+                self("is_at_rest()")
+                and all(self.javascript(web, drawn) for web in ("mw.web", "mw.bottomWeb"))
+                and self("is_at_rest()")
+            )
+
+        wait_for(settled, "Anki's pages", seconds=120)
 
     def wait_for_forecast(self):
         """Until the server has replied about the card on screen, or the overview."""
@@ -141,8 +151,10 @@ class RealAnki:
         )
 
     def study(self):
-        self._wait_for_pages()
-        return self._next_card_after("mw.overview._linkHandler('study')")
+        self.wait_for_pages()
+        card = self._next_card_after("mw.overview._linkHandler('study')")
+        self.wait_for_pages()
+        return card
 
     def answer(self, ease):
         self("mw.reviewer._showAnswer()")
@@ -164,4 +176,6 @@ class RealAnki:
             "not mw._background_op_count and (mw.reviewer.refresh_if_needed() or True)"
             " and (mw.state != 'review' or events and mw.reviewer._states_mutated)"
         )
-        return self.card_id
+        if not (card := self.card_id):
+            self.wait_for_pages()
+        return card

@@ -81,8 +81,7 @@ def anki(running):
 
 
 def open_settings(anki):
-    for web in ("mw.web", "mw.bottomWeb"):  # A page that is still loading takes the keyboard.
-        anki.javascript(web, "1")
+    anki.wait_for_pages()  # One that is still loading takes the keyboard.
     anki("next(a for a in desktop().menu.actions() if 'Settings' in a.text()).trigger()")
     anki.wait("bool(dialog := modal())")
 
@@ -210,6 +209,7 @@ def test_removing_everything_resets_the_settings_and_spares_the_collection(anki)
     reviews = anki("mw.col.db.scalar('select count() from revlog')")
     (anki.home / "server.json").unlink()
     (anki.home / "profiles").mkdir()
+    known_as = anki(f"{COMPANION}.link._profile_id")
     anki(f"{CONTROLS}.switch.trigger()")
     anki(f"{CONTROLS}.open_setup(), {CONTROLS}.setup.buttons['copy'].click()")
     assert "Runtime: " in anki("qt.QApplication.clipboard().text()")
@@ -218,4 +218,6 @@ def test_removing_everything_resets_the_settings_and_spares_the_collection(anki)
     anki.wait_for_indicator("Anki order\nnot set up")
     assert not (anki.home / "profiles").exists()
     assert not (anki.base / "Demo" / "karl" / "settings.json").exists()
+    new_id = anki(f"{COMPANION}.link._profile_id")
+    assert [place.name for place in (anki.home / "places").iterdir()] == [new_id] != [known_as]
     assert anki("mw.col.db.scalar('select count() from revlog')") == reviews

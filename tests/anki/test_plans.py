@@ -2,16 +2,11 @@
 
 import os
 import re
-import time
-from contextlib import closing
 
 import pytest
-from anki.collection import Collection
 
-from karl.demo.profile import create_profile
-from karl.demo.sample_deck import create_sample_collection
 from tests.addon.server_copy import logged_outcomes
-from tests.anki.real_anki import COMPANION, RealAnki
+from tests.anki.real_anki import COMPANION
 from tests.collection_builder import add_deck, add_notes, make_due
 from tests.live_server import wait_for
 
@@ -26,25 +21,19 @@ FACTS = [
 ]
 
 
+def add_decks(col):
+    resting = col.find_cards("is:review prop:ivl>=10")[:8]
+    col.set_deck(resting, add_deck(col, FINISHED))
+    col.db.execute(f"update cards set due = ? where id in {tuple(resting)}", col.sched.today + 3)
+    twins = add_deck(col, TWINS)
+    for fact in FACTS:
+        make_due(col, add_notes(col, twins, 2, front=fact))
+    add_notes(col, add_deck(col, LIMITED, new=1), 45)
+
+
 @pytest.fixture(scope="module")
-def anki(tmp_path_factory, package, display, live_server):
-    folder = tmp_path_factory.mktemp("plans")
-    create_sample_collection(folder / "sample.anki2", time.time())
-    path = create_profile(folder / "base", folder / "sample.anki2")
-    with closing(Collection(str(path))) as col:
-        col.set_config("fsrs", True)
-        col.set_config("rollover", (time.localtime().tm_hour + 12) % 24)
-        resting = col.find_cards("is:review prop:ivl>=10")[:8]
-        col.set_deck(resting, add_deck(col, FINISHED))
-        col.db.execute(
-            f"update cards set due = ? where id in {tuple(resting)}", col.sched.today + 3
-        )
-        twins = add_deck(col, TWINS)
-        for fact in FACTS:
-            make_due(col, add_notes(col, twins, 2, front=fact))
-        add_notes(col, add_deck(col, LIMITED, new=1), 45)
-    with RealAnki(folder / "base", package, display, live_server.home) as anki:
-        anki.profile = live_server.profile((path.parent / "karl" / "id").read_text())
+def anki(served_anki):
+    with served_anki(add_decks) as anki:
         yield anki
 
 
@@ -73,6 +62,7 @@ def said(anki, wanted):
 def study_by(anki, button):
     anki(f"events.clear(), {DIALOG}.{button}.click()")
     anki.wait("events and mw.reviewer._states_mutated")
+    anki.wait_for_pages()
 
 
 def policy(anki):

@@ -3,17 +3,12 @@
 import json
 import os
 import subprocess
-import time
-from contextlib import closing
 
 import pytest
-from anki.collection import Collection
 
-from karl.demo.profile import create_profile
-from karl.demo.sample_deck import create_sample_collection
 from karl_shared.test_mode import Report
 from tests.addon.server_copy import logged_outcomes
-from tests.anki.real_anki import COMPANION, RealAnki
+from tests.anki.real_anki import COMPANION
 from tests.collection_builder import add_deck, add_notes
 from tests.live_server import wait_for
 
@@ -21,21 +16,17 @@ PROCTOR = f"{COMPANION}.proctor"
 HINT = "document.getElementById('karl-hint')"
 
 
+def add_decks(col):
+    add_notes(col, add_deck(col, "<b>Trivia"), 42)
+    [card] = add_notes(col, add_deck(col, "Hinted"), 1)
+    note = col.get_card(card).note()
+    note["Back"] = "&lt;i&gt;Canberra"
+    col.update_note(note)
+
+
 @pytest.fixture(scope="module")
-def anki(tmp_path_factory, package, display, live_server):
-    folder = tmp_path_factory.mktemp("research")
-    create_sample_collection(folder / "sample.anki2", time.time())
-    path = create_profile(folder / "base", folder / "sample.anki2")
-    with closing(Collection(str(path))) as col:
-        col.set_config("fsrs", True)
-        col.set_config("rollover", (time.localtime().tm_hour + 12) % 24)
-        add_notes(col, add_deck(col, "<b>Trivia"), 42)
-        [card] = add_notes(col, add_deck(col, "Hinted"), 1)
-        note = col.get_card(card).note()
-        note["Back"] = "&lt;i&gt;Canberra"
-        col.update_note(note)
-    with RealAnki(folder / "base", package, display, live_server.home) as anki:
-        anki.profile = live_server.profile((path.parent / "karl" / "id").read_text())
+def anki(served_anki):
+    with served_anki(add_decks) as anki:
         yield anki
 
 
@@ -86,6 +77,7 @@ def sit(anki):
     anki.wait("dialog.study.isVisible() and dialog.study.isEnabled()")
     anki("events.clear(), dialog.study.click()")
     anki.wait("events and mw.reviewer._states_mutated")
+    anki.wait_for_pages()
 
 
 def finish(anki):

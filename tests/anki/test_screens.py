@@ -54,22 +54,9 @@ def anki(running):
     anki = running[0]
     anki.open_deck(anki("mw.col.decks.id('Sample')"))
     anki.wait_for_forecast()
-    wait_for_pages(anki, "Custom Study")
     yield anki
     anki("sys.modules['aqt'].dialogs.closeAll(lambda: None)")
     anki.wait("sys.modules['aqt'].dialogs.allClosed()")
-
-
-def wait_for_pages(anki, button):
-    """Anki's own, which lose what is sent to them if a test moves on while they load."""
-    drawn = f"document.readyState == 'complete' && document.body.innerText.includes({button!r})"
-    wait_for(lambda: anki.javascript("mw.bottomWeb", drawn), button, seconds=60)
-    wait_for(lambda: anki.javascript("mw.web", "document.readyState == 'complete'"), "the page")
-
-
-def study(anki):
-    anki.study()
-    wait_for_pages(anki, "Show Answer")
 
 
 def press(anki, window, *keys):
@@ -156,7 +143,7 @@ def filled_cells(anki):
 
 def test_why_waits_for_the_answer_and_agrees_with_the_pick(anki):
     link_is_hidden = "document.getElementById('karl-why').hidden"
-    study(anki)
+    anki.study()
     assert anki.javascript("mw.bottomWeb", link_is_hidden)
     press(anki, "mw", "w")
     anki.wait(f"bool({WHY}) and {WHY}.isVisible()")
@@ -183,7 +170,7 @@ def test_why_shows_markup_as_text(anki):
     notes = "frozenset(mw.col.find_notes('integral'))"
     anki(f"{COMPANION}.start_topic({notes})")
     anki.wait_for_forecast()
-    study(anki)
+    anki.study()
     anki("mw.reviewer._showAnswer()")
     anki.javascript("mw.bottomWeb", "document.getElementById('karl-why').click()")
     anki.wait(f"bool({WHY}) and {WHY}.isVisible()")
@@ -242,7 +229,8 @@ def test_studying_a_topic_shows_its_cards_and_writes_to_no_other(anki):
     press(anki, DASHBOARD, "Return")
     anki.wait(f"mw.state == 'review' and not {DASHBOARD} and mw.reviewer._states_mutated")
     anki.wait_for_indicator("one topic")
-    wait_for_pages(anki, "Show Answer")
+    button = "document.body.innerText.includes('Show Answer')"
+    wait_for(lambda: anki.javascript("mw.bottomWeb", button), "Show Answer", seconds=60)
 
     answered = set()
     while anki("mw.state") == "review":
@@ -251,9 +239,6 @@ def test_studying_a_topic_shows_its_cards_and_writes_to_no_other(anki):
             promised -= 1
         answered.add(anki.card_id)
         anki.answer(4)
-    # Anki's page for a finished deck raises an alert if it is left while loading.
-    loaded = "/Congratulations|Study Now/.test(document.body.innerText)"
-    wait_for(lambda: anki.javascript("mw.web", loaded), "the overview", seconds=60)
     assert promised == 0
     assert {row[0] for row in anki(CARD_ROWS) if row not in before} == answered
 
@@ -311,7 +296,7 @@ def test_look_alikes_are_listed_as_text_and_lead_to_the_browser(anki):
 
 def test_each_screen_says_that_the_server_is_off_and_recovers(anki, running):
     server = running[1]
-    study(anki)
+    anki.study()
     server.kill()
     anki("mw.reviewer._showAnswer(), desktop().screens.why.toggle()")
     wait_for_text(anki, WHY, "not running")

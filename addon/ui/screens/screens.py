@@ -26,12 +26,12 @@ class Screens:
         mw: AnkiQt,
         menu: ToolsMenu,
         companion: Callable[[], Companion | None],
-        study_once_ranked: Callable[[Companion], None],
+        study: Callable[[], None],
     ) -> None:
-        self._mw, self._companion, self._study_once_ranked = mw, companion, study_once_ranked
+        self._mw, self._companion, self._study = mw, companion, study
         asker = Asker(mw, companion)
         mw.addonManager.setWebExports(__name__, WEB_FILES)
-        aqt.dialogs.register_dialog(Dashboard.key(), partial(Dashboard, asker, self._study))
+        aqt.dialogs.register_dialog(Dashboard.key(), partial(Dashboard, asker, self._study_topic))
         aqt.dialogs.register_dialog(LookAlikes.key(), partial(LookAlikes, asker))
         open_look_alikes = partial(aqt.dialogs.open, LookAlikes.key())
         self.why = WhyPanel(asker)
@@ -46,7 +46,7 @@ class Screens:
             aqt.dialogs.register_dialog(key, partial(opener, asker, key))
             menu.add(label, partial(aqt.dialogs.open, key))
 
-    def _study(self, topic: TopicStudy) -> None:
+    def _study_topic(self, topic: TopicStudy) -> None:
         def start(_: object) -> None:
             self._mw.moveToState("overview")
             if not (companion := self._companion()):
@@ -55,7 +55,7 @@ class Screens:
                 tooltip(html.escape(companion.notice.detail), period=5000)
             else:
                 companion.start_topic(topic.notes)
-                self._study_once_ranked(companion)
+                self._study()
 
         self._mw.moveToState("deckBrowser")  # A reviewer would show the new deck's first card.
         self._mw.activateWindow()

@@ -27,6 +27,13 @@ def javascript(web, code):
     return result
 
 
+def is_at_rest():
+    webs = mw.web, mw.bottomWeb
+    return not mw._background_op_count and all(
+        web._domDone and not web.page().isLoading() for web in webs
+    )
+
+
 def evaluate(channel, code):
     try:
         reply = json.dumps({"value": eval(code, names)}, default=repr)
@@ -46,6 +53,6 @@ def listen():
 # It reads the card's page, and raises a dialog if a test has already left that page.
 TopWebView.update_background_image = lambda toolbar: None
 names["modal"] = qt.QApplication.activeModalWidget
-names.update(desktop=desktop, javascript=javascript)
+names.update(desktop=desktop, javascript=javascript, is_at_rest=is_at_rest)
 gui_hooks.reviewer_did_show_question.append(lambda card: names["events"].append(card.id))
 gui_hooks.main_window_did_init.append(threading.Thread(target=listen, daemon=True).start)

@@ -1,0 +1,34 @@
+"""Enters the reviewer once a plan is ranked and Anki has drawn the screen before it."""
+
+from collections.abc import Callable
+
+from aqt.main import AnkiQt
+
+from ..companion import Companion
+from ..reviewing import private
+
+_WAIT_MS, _MOST_WAITS = 50, 60
+
+
+class Starter:
+    def __init__(self, mw: AnkiQt, companion: Callable[[], Companion | None]) -> None:
+        self._mw, self._companion = mw, companion
+
+    def study(self) -> None:
+        """It gives up if the user goes elsewhere meanwhile."""
+        mw, companion, screen = self._mw, self._companion(), self._mw.state
+
+        def look(waits: int, was_drawing: bool) -> None:
+            if mw.state != screen or not companion or companion is not self._companion():
+                return
+            # Without a ranking, a finished deck would have no card.
+            unranked = companion.link.state.name == "ready" and not companion.link.forecast
+            # A page reports in just after it has loaded, so it gets one more turn.
+            drawing = private.is_drawing(mw)
+            if waits and (unranked or drawing or was_drawing):
+                mw.progress.single_shot(_WAIT_MS, lambda: look(waits - 1, drawing))
+            else:
+                mw.col.startTimebox()
+                mw.moveToState("review")
+
+        look(_MOST_WAITS, was_drawing=False)
