@@ -267,13 +267,13 @@ class Companion:
         else:
             changes = self.chooser.answer(answer, native)
         try:
+            review = review_of(self._col, answer)
             if sitting and in_test:
-                pick = sitting.record(*review_of(self._col, answer))
-                self._log_outcome(answer, pick, self.settings.model)
+                self._log_outcome(review, sitting.record(*review), self.settings.model)
             elif shown and shown.card.id == answer.card_id:
-                self._log_outcome(answer, shown.pick, shown.model)
+                self._log_outcome(review, shown.pick, shown.model)
             else:  # Anki chose after a fault of ours, or another add-on answered.
-                self._log_outcome(answer, Pick(answer.card_id, "due", ANKI), DEFAULT_MODEL)
+                self._log_outcome(review, Pick(answer.card_id, "due", ANKI), DEFAULT_MODEL)
                 self.refresh()
             if self.chooser.progress is not progress:
                 self._files.keep(self._files.progress, self.chooser.progress.to_json())
@@ -288,8 +288,8 @@ class Companion:
         unseen = exams.unseen_by_deck(self._col, self._col.decks.get_current_id()).total()
         return Session(self._clock(), seconds, unseen, exams.days_until(self._col, exam))
 
-    def _log_outcome(self, answer: CardAnswer, pick: Pick, model: ModelName) -> None:
-        review_id, ease = review_of(self._col, answer)
-        hint = self.hints.count(answer.card_id, review_id)
+    def _log_outcome(self, review: tuple[int, int], pick: Pick, model: ModelName) -> None:
+        review_id, ease = review
+        hint = self.hints.count(pick.card_id, review_id)
         why = pick.policy, pick.recall, pick.score, model
-        self._outbox.add(Outcome(review_id, answer.card_id, ease, *why, hint))
+        self._outbox.add(Outcome(review_id, pick.card_id, ease, *why, hint))

@@ -2,10 +2,11 @@
 
 import json
 import math
+from base64 import b64encode
 from dataclasses import fields
 from typing import Any
 
-from ..karl_shared.connection import Address, Connection
+from ..karl_shared.connection import Address, Connection, LinkError
 from ..karl_shared.messages import (
     Changes,
     Inventory,
@@ -17,8 +18,9 @@ from ..karl_shared.messages import (
     Status,
 )
 from ..karl_shared.settings import DEFAULT_MODEL, MODEL_NAMES
+from ..karl_shared.sharing import PARQUET, ExportPreview, ExportRequest
 
-_RANK_SECONDS, _STORE_SECONDS = 10, 60
+_RANK_SECONDS, _STORE_SECONDS, _SHARING_SECONDS = 10, 60, 300
 
 
 class Client(Connection):
@@ -56,6 +58,20 @@ class Client(Connection):
         """One of the routes in `karl_shared.insight`."""
         reply = self._call(route, request, _RANK_SECONDS)
         return _status(reply["status"]), reply.get("found")
+
+    def preview(self, request: ExportRequest) -> ExportPreview:
+        return ExportPreview(**self._call("export-preview", request, _SHARING_SECONDS))
+
+    def export(self, request: ExportRequest) -> bytes:
+        body = json.dumps(request, default=_as_dict)
+        response = self._request(f"profiles/{self._profile_id}/export", body, _SHARING_SECONDS)
+        if not response.ok or response.headers.get("Content-Type") != PARQUET:
+            raise LinkError(f"The server sent no file (HTTP status {response.status_code}).")
+        return response.content
+
+    def set_prior(self, weights: bytes | None) -> None:
+        text = None if weights is None else b64encode(weights).decode()
+        self._call("prior", {"weights": text}, _SHARING_SECONDS)
 
     def _call(self, route: str, message: object, seconds: float) -> Any:
         body = None if message is None else json.dumps(message, default=_as_dict)

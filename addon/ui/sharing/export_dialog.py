@@ -24,7 +24,7 @@ from aqt.qt import (
 from ...karl_shared.atomic import replace_file
 from ...karl_shared.decks import database
 from ...karl_shared.sharing import ExportPreview, ExportRequest
-from ...link.sharing import SharingClient
+from ...link.client import Client
 from ..screens.asking import Asker
 from ..widgets import paragraph
 from .window import SharingWindow
@@ -88,7 +88,7 @@ class ExportDialog(SharingWindow):
         self.show()
 
     def save_to(self, path: Path) -> None:
-        def write(request: ExportRequest, client: SharingClient) -> None:
+        def write(request: ExportRequest, client: Client) -> None:
             replace_file(path, client.export(request), durable=True)
 
         def say(news: str) -> None:

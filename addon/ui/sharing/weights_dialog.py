@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aqt.qt import QDialogButtonBox, QFileDialog, QPushButton, QVBoxLayout, qconnect
 
-from ...link.sharing import SharingClient
+from ...link.client import Client
 from ..screens.asking import Asker
 from ..widgets import paragraph
 from .window import SharingWindow
@@ -58,7 +58,7 @@ class WeightsDialog(SharingWindow):
         chooser.open()
 
 
-def _send(path: Path | None, client: SharingClient) -> None:
+def _send(path: Path | None, client: Client) -> None:
     if path is None:
         client.set_prior(None)
         return

@@ -9,7 +9,7 @@ import aqt
 from aqt.qt import QDialog, qconnect
 
 from ...karl_shared.connection import LinkError
-from ...link.sharing import SharingClient
+from ...link.client import Client
 from ..screens.asking import UNAVAILABLE, Asker
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ class SharingWindow(QDialog):
 
     def _call(
         self,
-        job: Callable[[SharingClient], T],
+        job: Callable[[Client], T],
         then: Callable[[T], None],
         otherwise: Callable[[str], None],
     ) -> None:
@@ -37,7 +37,7 @@ class SharingWindow(QDialog):
 
         def call() -> Callable[[], None]:
             try:
-                with closing(SharingClient.like(companion.link.new_client())) as client:
+                with closing(companion.link.new_client()) as client:
                     return partial(then, job(client))
             except LinkError as error:
                 return partial(otherwise, str(error))
