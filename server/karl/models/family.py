@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from karl.arrays import Floats, Ints
 from karl.history.history import History
@@ -33,6 +33,14 @@ class Fitted(Protocol):
         Neither array ever falls. NaN is where the model makes no prediction. Of the review
         itself, a model may use only the card, the time and the hint.
         """
+
+
+@runtime_checkable
+class Refittable(Protocol):
+    """Parameters that the server renews only where the new ones beat those in use."""
+
+    def refit(self, history: History, count: int) -> Fitted:
+        """On the first `count` reviews."""
 
 
 class Family(Protocol):

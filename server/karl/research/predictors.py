@@ -1,21 +1,12 @@
 """Any model under the protocol: fitted before a block, and then shown its reviews in turn."""
 
 from dataclasses import replace
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from karl.history.history import History
-from karl.models.family import Family, Fitted
+from karl.models.family import Family, Refittable
 from karl.models.protocol import Predictions, blocks, day_starts, spans
-
-
-@runtime_checkable
-class Refittable(Protocol):
-    """Parameters that the server renews only where the new ones beat those in use."""
-
-    def refit(self, history: History, count: int) -> Fitted:
-        """On the first `count` reviews."""
 
 
 def predict(family: Family, history: History) -> Predictions:

@@ -1,12 +1,11 @@
 """The papers' models, for a profile that has chosen one. Imports torch."""
 
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from huggingface_hub import try_to_load_from_cache
 
 from karl.history.history import History
-from karl.models.catalogue import family_of
 from karl.models.family import Setup
 from karl.models.interface import LiveModel
 from karl.service.folders import ProfileFolder
@@ -27,21 +26,33 @@ class Chosen(NamedTuple):
 def chosen(
     name: ModelName, history: History, folder: ProfileFolder, options: ModelOptions
 ) -> Chosen:
-    fronts = history.cards.fronts
-    unread = set(filter(None, fronts))
+    fronts, setup = history.cards.fronts, Setup(folder.paper_embeddings, options.device)
+    unread = None
     if folder.paper_embeddings.exists():  # Whichever model is chosen, deleted text must go.
         with open_embeddings(folder.paper_embeddings, ModelOptions(PAPER_ENCODER)) as embeddings:
             embeddings.keep_only(fronts)
-            unread = set(embeddings.missing(fronts, "cls"))
-    if name == "karl":
-        return Chosen(None)
-    family = family_of(name, Setup(folder.paper_embeddings, options.device))
-    if name == "mofacts":  # Its few parameters are fitted to each learner.
-        return Chosen(cast(LiveModel, family.fit([history]).student(history)))
+            unread = embeddings.missing(fronts, "cls")
+    if name == "mofacts":
+        return _mofacts(history, setup)
+    if name == "karl-paper":
+        return _paper(history, setup, set(filter(None, fronts) if unread is None else unread))
+    return Chosen(None)
 
+
+def _mofacts(history: History, setup: Setup) -> Chosen:
+    """Its few parameters are fitted to each learner."""
+    from karl.models.mofacts.family import Family, Options
+
+    return Chosen(Family(Options(), setup).fit([history]).student(history))
+
+
+def _paper(history: History, setup: Setup, unread: set[str]) -> Chosen:
+    from karl.models.paper.family import Family, Options
+
+    fronts = history.cards.fronts
     at_hand = all(isinstance(try_to_load_from_cache(PAPER_ENCODER, f), str) for f in _BERT_FILES)
     chore = (read_as_published if at_hand else fetch_bert) if unread else None
     if not are_few(unread, fronts):
         return Chosen(None, chore)
     cards = replace(history.cards, fronts=["" if front in unread else front for front in fronts])
-    return Chosen(cast(LiveModel, family.fit([]).student(replace(history, cards=cards))), chore)
+    return Chosen(Family(Options(), setup).fit([]).student(replace(history, cards=cards)), chore)

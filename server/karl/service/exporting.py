@@ -1,6 +1,5 @@
 """From a collection's records to the table that a learner may give to researchers."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,13 +7,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from safetensors import safe_open
 
 from karl.arrays import Ints
 from karl.history.export_file import as_parquet, export_table
 from karl.history.history import History, Reviews
 from karl.history.store import Records
-from karl.models.karl import DEFAULT_WEIGHTS
+from karl.models.karl.weights import DEFAULT_WEIGHTS, FORMAT
 from karl.service.pseudonyms import Pseudonym, pseudonym_of
 from karl_shared.messages import Outcome
 from karl_shared.records import DAY_SECONDS, CardRecord
@@ -122,6 +120,5 @@ def _logged(reviews: Reviews, card_ids: Ints, outcomes: Sequence[Outcome]) -> di
 def _name_in_shipped_weights(records: Records) -> dict[str, object]:
     """Only the public learners of the model card have one. It keeps `evaluate` blind to them."""
     name = History.from_records(records.cards, records.revlog, records.created).fingerprint
-    with safe_open(DEFAULT_WEIGHTS, "np") as file:
-        known = json.loads(file.metadata()["karl"])["held_out"]
-    return {"known_as": name} if name in known else {}
+    with FORMAT.reading(DEFAULT_WEIGHTS) as (_, facts):
+        return {"known_as": name} if name in facts["held_out"] else {}

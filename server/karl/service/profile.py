@@ -18,7 +18,8 @@ from karl.service.heap import give_back
 from karl.service.insight.dashboard import Renewal
 from karl.service.learner import Learner
 from karl.service.options import ModelOptions
-from karl.service.upkeep import Chore, fetch_bert, learn, training_is_due
+from karl.service.rota import Rota
+from karl.service.upkeep import Chore, learn, training_is_due
 from karl.service.worker import Task, Worker
 from karl_shared.errors import KarlError
 from karl_shared.messages import (
@@ -34,7 +35,6 @@ from karl_shared.settings import ModelName
 
 _NEXT_PART_SECONDS = 30  # How long a promise of `more` holds indexing back.
 _INDEX_RETRY_SECONDS = 30
-_UPKEEP_RETRY_SECONDS = 600
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +49,7 @@ class Profile:
     def __init__(
         self, folder: ProfileFolder, options: ModelOptions, worker: Worker, fetcher: Worker
     ) -> None:
-        """`fetcher` is never held, since a download that is stopped starts again from nothing."""
         folder.create()
-        self._fetcher = fetcher
         self._folder, self._options, self._worker = folder, options, worker
         self._lock = threading.RLock()
         self._store = Store.recovering(folder.store)
@@ -71,10 +69,7 @@ class Profile:
         self._indexed_weights = self._folder.weights_version()
 
         self._chore: Chore | None = None  # What the learner lacks.
-        self._upkeep: Report | None = None  # The latest news of the upkeep under way.
-        self._doing: Chore | None = None  # The latest that was started.
-        self._upkeep_after = 0.0
-        self._upkeep_failure = ""
+        self._rota = Rota(worker, fetcher)
 
     def inventory(self) -> Inventory:
         with self._lock:
@@ -86,9 +81,7 @@ class Profile:
             applied = self._store.apply(changes)
             self._outdated |= applied.cards_changed or applied.model_changed
             if applied.model_changed:
-                self._upkeep_after, self._upkeep_failure = 0.0, ""
-                if self._doing is fetch_bert:
-                    self._fetcher.stop()
+                self._rota.model_changed()
             if (first := applied.first_changed_review) is not None:
                 self._first_change_while_indexing = min(self._first_change_while_indexing, first)
                 if self._learner:
@@ -156,35 +149,31 @@ class Profile:
             return self._index_failure
         if self._outdated or self._indexing:
             return "Updating the model"
-        return self._upkeep.detail if self._upkeep else self._upkeep_failure
+        return self._rota.news
 
     def _start_due_work(self) -> None:
         if self._closed or self._indexing:
             return
-        now = time.monotonic()
         if self._learner and self._folder.weights_version() != self._indexed_weights:
             self._outdated = True
         if self._outdated:
-            if now >= self._index_after:
+            if time.monotonic() >= self._index_after:
                 self._outdated, self._indexing = False, True
                 self._first_change_while_indexing = LAST_ID
                 self._indexed_weights = self._folder.weights_version()
                 threading.Thread(target=self._index, daemon=True).start()
-        elif self._learner and now >= self._upkeep_after and not self._upkeep:
+        elif self._learner and self._rota.is_free:
             self._start_upkeep()
 
     def _start_upkeep(self) -> None:
         training = learn if training_is_due(self._store) else None
         due: list[Chore] = [chore for chore in (self._chore, training) if chore]
         if due:
-            failed = (
-                self._upkeep_failure and due[0] is self._doing
-            )  # It must not hold up the other.
-            self._doing = chore = due[-1 if failed else 0]
-            self._upkeep = Report("working", "Starting background work")
-            worker = self._fetcher if chore is fetch_bert else self._worker
-            work = partial(chore, self._folder, self._options)
-            worker.submit(Task(work, self._hear, lambda: not self._closed))
+            self._rota.start(due, self._task_of)
+
+    def _task_of(self, chore: Chore) -> Task:
+        work = partial(chore, self._folder, self._options)
+        return Task(work, self._hear, lambda: not self._closed)
 
     def _index(self) -> None:
         """Builds a new learner while the old one goes on serving."""
@@ -239,12 +228,8 @@ class Profile:
 
     def _hear(self, report: Report) -> None:
         with self._lock:
-            if report.kind == "working":
-                self._upkeep = report
-                return
-            self._upkeep, self._upkeep_failure = None, report.detail
+            self._rota.hear(report)
             if report.kind == "finished":
                 self._outdated |= bool(self._chore)
-            elif report.kind == "failed":
-                self._upkeep_after = time.monotonic() + _UPKEEP_RETRY_SECONDS
-            self._start_due_work()
+            if report.kind != "working":
+                self._start_due_work()
