@@ -46,8 +46,8 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 def compiled_in_place(function: Callable[..., Any]) -> Any:
     """For code that makes no arrays. Counting references to those it is passed would cost more
-    than its work."""
-    return _cached(_compile(function, _nrt=False))
+    than its work, and so would a call, so it is inlined."""
+    return _cached(_compile(function, _nrt=False, forceinline=True))
 
 
 def _cached(dispatcher: Any) -> Any:

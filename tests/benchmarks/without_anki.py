@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 from functools import cache, partial
 
+import faiss
 import numpy as np
 import torch
 from anki.collection import Collection
@@ -100,11 +101,13 @@ def delta(subject):
     learner = indexing.learner_at(history, _vectors(subject), load_weights(device="cpu"), now)
     usual = torch.get_num_threads()
     torch.set_num_threads(1)  # As in the server. The peer has every core.
+    faiss.omp_set_num_threads(1)
     learner.rank(request)
     scoring = min(timed(lambda: learner.rank(request)) for _ in range(5))
     learner.model._memory._index._rewind(np.empty(0, np.int64))  # It forgets every neighbour.
     whole = timed(lambda: learner.rank(request))
     torch.set_num_threads(usual)
+    faiss.omp_set_num_threads(usual)
     their_search, their_scoring = peers.paper_delta_seconds(_SCORED, int(learner.studied.sum()))
     return [
         Line(

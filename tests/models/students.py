@@ -52,7 +52,8 @@ def assert_forecast_equals_supposing(fitted, history):
     for wait in (30, DAY_SECONDS):
         now = history.reviews.time[-1] + wait
         times = now + np.array([0, 3, 1000]) * DAY_SECONDS
-        left, passed, failed = student.forecast(cards, now, times)
+        present, left, passed, failed = student.forecast(cards, now, times)
+        assert present == pytest.approx(student.recall(cards, now), abs=1e-5)
         assert (passed[:, 1] != failed[:, 1]).all()
         for card in cards[2::6]:
             for curves, outcome in ((passed, True), (failed, False)):

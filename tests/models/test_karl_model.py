@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from karl import cores
 from karl.history.history import Cards
 from karl.models.karl import KarlModel, load_weights
 from karl.models.karl.habits import WINDOW
@@ -47,7 +48,7 @@ def situations(draw):
 def test_recall_never_rises_with_time(situation):
     build, cards, now = situation
     model = build()
-    for curves in model.forecast(cards, now, now + HORIZONS):
+    for curves in model.forecast(cards, now, now + HORIZONS)[1:]:
         assert ((curves >= 0) & (curves <= 1)).all()
         assert np.diff(curves).max() <= ROUNDING
 
@@ -71,6 +72,17 @@ def test_a_real_pass_never_predicts_less_than_a_failure(situation, row, rating, 
     assert (curves[0] - curves[1]).min() >= -ROUNDING
 
 
+def test_a_forecast_shared_among_threads_equals_one_made_whole(monkeypatch):
+    history, vectors = made_up_learner()
+    model, cards = model_of(history, vectors), np.arange(60)
+    now = history.reviews.time[-1] + 60
+    whole = model.forecast(cards, now, now + HORIZONS[::13])
+    monkeypatch.setattr(cores, "threads_for", lambda cards: 4)
+    shared = model.forecast(np.tile(cards, 701), now, now + HORIZONS[::13])
+    for ours, expected in zip(shared, whole, strict=True):
+        assert np.abs(ours.reshape(701, *expected.shape) - expected).max() < ROUNDING
+
+
 @pytest.mark.parametrize("row", [3, 58], ids=["seen", "unseen"])
 @pytest.mark.parametrize("rating", [GOOD, AGAIN])
 def test_forecast_and_supposing_equal_the_real_answer(row, rating):
@@ -79,6 +91,7 @@ def test_forecast_and_supposing_equal_the_real_answer(row, rating):
     now = history.reviews.time[-1] + DAY_SECONDS
     later, before = now + 9 * DAY_SECONDS, model.recall(cards, now)
     forecast = model.forecast(cards, now, np.array([later]))
+    assert forecast.recall == pytest.approx(before, abs=ROUNDING)
     with model.supposing(row, now, passed=rating == GOOD):
         supposed = model.recall(cards, later)
     assert model.recall(cards, now) == pytest.approx(before, abs=ROUNDING)

@@ -71,7 +71,7 @@ def test_no_prediction_uses_its_own_outcome_or_duration(family):
 def test_forecasts_are_what_an_answer_would_bring(family, count):
     student, cards = family().fit([HISTORY]).student(HISTORY), np.arange(12)
     student.observe(HISTORY.reviews[:count])
-    left, *outcomes = student.forecast(cards, NOW, np.array([NOW, NOW + 1e6]))
+    present, left, *outcomes = student.forecast(cards, NOW, np.array([NOW, NOW + 1e6]))
     thawed = pickle.loads(pickle.dumps(student))
     for curves, rating in zip(outcomes, (3, 1), strict=True):
         twin = copy.deepcopy(thawed)
@@ -81,6 +81,7 @@ def test_forecasts_are_what_an_answer_would_bring(family, count):
         assert curves[4] == pytest.approx(twin.recall(cards, NOW)[4], abs=1e-5)
     for model in (student, thawed):
         assert model.recall(cards, NOW) == pytest.approx(left[:, 1], abs=1e-5)
+        assert model.recall(cards, NOW) == pytest.approx(present, abs=1e-5)
     assert student.forecast(cards[:0], NOW, np.array([NOW])).passed.shape == (0, 1)
 
 

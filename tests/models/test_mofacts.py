@@ -112,7 +112,8 @@ def test_a_hinted_pass_was_easier_and_so_teaches_less():
 def test_forecasts_are_what_an_answer_would_bring(start):
     student, times = start.student(HISTORY), np.array([NOW, NOW + 9 * DAY_SECONDS])
     student.observe(HISTORY.reviews)
-    left, *outcomes = student.forecast(CARDS, NOW, times)
+    present, left, *outcomes = student.forecast(CARDS, NOW, times)
+    assert present == pytest.approx(student.recall(CARDS, NOW))
     for curves, rating in zip(outcomes, (3, 1), strict=True):
         for card in CARDS:
             twin = pickle.loads(pickle.dumps(student)) if card % 2 else copy.deepcopy(student)
@@ -189,7 +190,7 @@ def test_odd_histories_fit(reviews, pass_rate, stretch):
     student = fitted.student(history)
     student.observe(history.reviews)
     now = history.reviews.time[-1]
-    curves = np.array(student.forecast(CARDS, now, now + np.array([0, 1e4, 1e8])))
+    curves = np.array(student.forecast(CARDS, now, now + np.array([0, 1e4, 1e8]))[1:])
     assert ((curves > 0) & (curves < 1)).all()
     assert (np.diff(curves) <= 0).all()
 

@@ -33,16 +33,16 @@ def test_ties_keep_their_order():
     assert Scores(scores, scores).best_first().tolist() == [*range(1, 100, 2), *range(0, 100, 2)]
 
 
-def curves(unstudied, passed, failed):
-    return Forecast(*(np.array(curve)[:, None] for curve in (unstudied, passed, failed)))
+def curves(recall, *outcomes):
+    return Forecast(np.array(recall), *(np.array(curve)[:, None] for curve in outcomes))
 
 
 def test_lasting_gain_is_what_is_missing_times_what_study_leaves():
-    later = curves([0.9, 0.2, 0.7], [1.0, 0.6, 0.5], [0.5, 0.2, 0.1])
-    gains = lasting_gains(np.array([1.0, 0.75, 0.75]), later, np.array([False, False, True]))
+    later = curves([1.0, 0.75, 0.75], [0.9, 0.2, 0.7], [1.0, 0.6, 0.5], [0.5, 0.2, 0.1])
+    gains = lasting_gains(later, np.array([False, False, True]))
     assert gains == pytest.approx([0, 0.25 * 0.5, 0.4])
 
 
 def test_before_an_exam_an_unseen_card_counts_as_unknown():
-    later = curves([0.7, 0.7], [0.8, 0.8], [0.4, 0.4])
-    assert exam_gains(np.full(2, 0.75), later, np.array([False, True])) == pytest.approx([0, 0.7])
+    later = curves([0.75, 0.75], [0.7, 0.7], [0.8, 0.8], [0.4, 0.4])
+    assert exam_gains(later, np.array([False, True])) == pytest.approx([0, 0.7])

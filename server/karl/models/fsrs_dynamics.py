@@ -5,7 +5,7 @@ from math import exp
 import numpy as np
 
 from karl.arrays import Floats
-from karl.compiled import compiled
+from karl.compiled import compiled_in_place
 from karl_shared.records import AGAIN, EASY, GOOD, HARD
 
 # fmt: off
@@ -16,12 +16,12 @@ DEFAULT_PARAMETERS = np.array([
 # fmt: on
 
 
-@compiled
+@compiled_in_place
 def retrievability(w: Floats, stability: float, elapsed: float) -> float:
     return (1 + (0.9 ** (-1 / w[20]) - 1) * elapsed / stability) ** -w[20]
 
 
-@compiled
+@compiled_in_place
 def next_stability(
     w: Floats, stability: float, difficulty: float, elapsed: float, rating: int
 ) -> float:
@@ -43,7 +43,7 @@ def next_stability(
     return min(max(result, 0.001), 36_500.0)
 
 
-@compiled
+@compiled_in_place
 def next_difficulty(w: Floats, difficulty: float, rating: int) -> float:
     """A difficulty of 0 means a card never seen."""
     if difficulty == 0:
@@ -54,6 +54,6 @@ def next_difficulty(w: Floats, difficulty: float, rating: int) -> float:
     return min(max(result, 1.0), 10.0)
 
 
-@compiled
+@compiled_in_place
 def _first_difficulty(w: Floats, rating: int) -> float:
     return w[4] - exp(w[5] * (rating - 1)) + 1

@@ -10,11 +10,17 @@ UNDO_DEPTH = 32  # Anki undoes 30 answers at most. The rest is room for supposit
 
 
 class Forecast(NamedTuple):
-    """Recall as [card, time], if each card alone were left, passed or failed now."""
+    """Each card's recall now, and as [card, time] if it alone were left, passed or failed now."""
 
+    recall: Floats
     unstudied: Floats
     passed: Floats
     failed: Floats
+
+    @classmethod
+    def of(cls, unstudied: Floats, passed: Floats, failed: Floats) -> "Forecast":
+        """From curves whose first time is now."""
+        return cls(unstudied[:, 0], unstudied[:, 1:], passed[:, 1:], failed[:, 1:])
 
 
 class StudentModel(Protocol):
@@ -27,7 +33,7 @@ class StudentModel(Protocol):
         """The chance of passing each card at a time, with no study until then."""
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
-        """Recall at each of `times`, none of them before `now`."""
+        """None of `times` is before `now`."""
 
     def supposing(self, card: int, at: float, *, passed: bool) -> AbstractContextManager[None]:
         """Within the block, predict as if the card had just been answered."""

@@ -10,17 +10,18 @@ LASTING_DAYS = 1000  # Recall this far off tells how well a memory holds.
 AFTER_EXAM_DAYS = 90  # A plan aims at this day too, so that cramming does not win.
 
 
-def lasting_gains(recall: Floats, later: Forecast, unseen: Bools) -> Floats:
+def lasting_gains(later: Forecast, unseen: Bools) -> Floats:
     """What is missing now, times the recall at the horizon once the card is studied.
 
     The Δ-score would credit a pass even to a card that could not have been failed, since a model
     of logs cannot tell what a pass teaches from what it reveals.
     """
-    studied = recall[:, None] * later.passed + (1 - recall[:, None]) * later.failed
-    return np.where(unseen, 1, 1 - recall) * studied.mean(axis=1)
+    recall = later.recall[:, None]
+    studied = recall * later.passed + (1 - recall) * later.failed
+    return np.where(unseen, 1, 1 - later.recall) * studied.mean(axis=1)
 
 
-def exam_gains(recall: Floats, later: Forecast, unseen: Bools) -> Floats:
+def exam_gains(later: Forecast, unseen: Bools) -> Floats:
     """The mean Δ-score over the times of `later`. An unseen card counts as unknown."""
     unstudied = np.where(unseen[:, None], 0, later.unstudied)
-    return delta_scores(recall[:, None], unstudied, later.passed, later.failed).mean(axis=1)
+    return delta_scores(later.recall[:, None], unstudied, later.passed, later.failed).mean(axis=1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from karl.arrays import Floats, Ints
-from karl.models.interface import Forecast, StudentModel
+from karl.models.interface import StudentModel
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.delta import delta_scores
 from karl.policies.efficiency import PUBLISHED_GAINS, fit_gains, optimal_threshold
@@ -46,9 +46,9 @@ def scorer(
 
     def outlook(cards: Ints) -> tuple[Floats, Floats, Floats, Floats]:
         """Recall now, and at the horizon if left, passed or failed."""
-        forecast = model.forecast(cards, at, np.array([at, at + policy.delta_days * DAY_SECONDS]))
-        unstudied, passed, failed = (curve.astype(np.float64) for curve in forecast)
-        return unstudied[:, 0], unstudied[:, 1], passed[:, 1], failed[:, 1]
+        forecast = model.forecast(cards, at, np.array([at + policy.delta_days * DAY_SECONDS]))
+        recall, unstudied, passed, failed = (part.astype(np.float64).ravel() for part in forecast)
+        return recall, unstudied, passed, failed
 
     def by_delta(cards: Ints) -> Scores:
         recall, *later = outlook(cards)
@@ -63,11 +63,11 @@ def scorer(
             part = left & np.isin(cards, covered) if exams else left.copy()
             if part.any():
                 rows = cards[part]
-                forecast = model.forecast(rows, at, np.array([at, *horizons]).clip(min=at))
-                recall, unseen = forecast.unstudied[:, 0], ~np.isin(rows, studied)
-                gain = gains(recall, Forecast(*(curve[:, 1:] for curve in forecast)), unseen)
-                scores.recall[part] = recall
-                scores.score[part] = gain / times.study_seconds(rows, recall, unseen)
+                forecast = model.forecast(rows, at, np.array(horizons, float).clip(min=at))
+                unseen = ~np.isin(rows, studied)
+                seconds = times.study_seconds(rows, forecast.recall, unseen)
+                scores.recall[part] = forecast.recall
+                scores.score[part] = gains(forecast, unseen) / seconds
                 left &= ~part
         return scores
 

@@ -3,6 +3,7 @@
 import sys
 
 from karl.arrays import Floats, Ints
+from karl.cores import threads_for
 
 _TORCH_QUERIES = 1024
 
@@ -22,7 +23,12 @@ def _with_faiss(queries: Floats, keys: Floats, count: int) -> tuple[Floats, Ints
 
     # Its default keeps hundreds of queries from BLAS, which is several times faster for them.
     faiss.cvar.distance_compute_blas_threshold = 8 * queries.shape[1]
-    return faiss.knn(queries, keys, count, faiss.METRIC_INNER_PRODUCT)
+    usual = faiss.omp_get_max_threads()  # The server holds torch to one, and FAISS with it.
+    faiss.omp_set_num_threads(max(usual, threads_for(len(queries))))
+    try:
+        return faiss.knn(queries, keys, count, faiss.METRIC_INNER_PRODUCT)
+    finally:
+        faiss.omp_set_num_threads(usual)
 
 
 def _with_torch(

@@ -79,9 +79,10 @@ class Rehearsal:
                 new = new[: new_card_quota(seconds, costs[new].tolist(), unseen.sum(), left)]
                 ahead = exam - day + np.array([0, AFTER_EXAM_DAYS])
                 left_alone = _recall(stability[:, None], ahead + (day - last)[:, None])
-                later = Forecast(left_alone, *(_recall(s[:, None], ahead) for s in outcomes))
+                answered = (_recall(s[:, None], ahead) for s in outcomes)
+                later = Forecast(recall, left_alone, *answered)
                 ripe = ~unseen & (day - last >= EARLY_SHARE * interval) & request.early
-                reviews = _by_value(reviews, ripe, exam_gains(recall, later, unseen) / costs)
+                reviews = _by_value(reviews, ripe, exam_gains(later, unseen) / costs)
             order = np.concatenate([new, reviews[: int(request.reviews_per_day * scale + 0.5)]])
             chosen = order[costs[order].cumsum() - costs[order] < seconds]
             seconds -= costs[chosen].sum()

@@ -38,7 +38,7 @@ class LedgerStudent(ABC):
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
         rows = np.asarray(cards, np.int64)
         outcomes = self._ledger.outcomes(rows, now)
-        return Forecast(*self._curves(rows, outcomes, np.asarray(times, float)))
+        return Forecast.of(*self._curves(rows, outcomes, np.array([now, *times], float)))
 
     @contextmanager
     def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:

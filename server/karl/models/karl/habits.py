@@ -19,7 +19,7 @@ from karl.models.karl.network import HABITS, Inputs, Network
 WINDOW = 8192
 _PRIOR_VARIANCE = 0.002
 _DRIFT = 1e-3  # The share of the prior variance that each review adds back.
-BATCH = 2048  # Keeps the network's work within the processor's cache.
+BATCH = 8192  # Bounds the memory that the network's work takes.
 
 
 class Habits:

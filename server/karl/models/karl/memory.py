@@ -68,7 +68,11 @@ class Memory:
     ) -> tuple[Features, Features]:
         """As each card is, and as if it alone had just been passed or failed."""
         left, studied = empty_features(len(rows)), empty_features(len(rows), 2)
-        rooms = Related.room(), State(*(part[:4].copy() for part in self._state))
+        cards, pools, learner, order = self._state
+        rooms = (
+            Related.room(),
+            State(cards[:1].copy(), pools.copy(), learner.copy(), order[:1].copy()),
+        )
         out = left, studied.outcome(0), studied.outcome(1)
         describe_outcomes(self._state, self._layout, rows, float(at), near, *rooms, *out)
         return left, studied

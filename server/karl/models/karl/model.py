@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from karl.arrays import Floats, Ints
+from karl.cores import in_parts
 from karl.history.history import Cards, Reviews
 from karl.models.interface import UNDO_DEPTH, Forecast
 from karl.models.karl.features import Features
@@ -75,16 +76,18 @@ class KarlModel:
         return self._curves(features, np.array([at]), self._habits.in_use)[:, 0]
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
-        rows, curves = np.array(cards, np.int64), np.empty((3, len(cards), len(times)))
-        found = self.neighbours(rows)
-        for start in range(0, len(rows), BATCH):
-            part = slice(start, start + BATCH)
+        def fill(part: slice) -> None:
             near = Neighbours(found.cards[part], found.similarity[part])
-            left, studied = self._memory.describe_outcomes(rows[part], near, now)
-            curves[0, part] = self._curves(left, times, self._habits.in_use)
-            inputs = inputs_at(studied, np.asarray(times)[None], self._memory.day_origin)
-            curves[1:, part] = predict_batch(self._network, inputs, self._habits.latest[1:])
-        return Forecast(*curves)
+            as_it_is, answered = self._memory.describe_outcomes(rows[part], near, now)
+            left[part] = self._curves(as_it_is, np.array([now, *times]), self._habits.in_use)
+            inputs = inputs_at(answered, np.asarray(times)[None], self._memory.day_origin)
+            studied[:, part] = predict_batch(self._network, inputs, self._habits.latest[1:])
+
+        rows = np.array(cards, np.int64)
+        left, studied = np.empty((len(rows), 1 + len(times))), np.empty((2, len(rows), len(times)))
+        found = self.neighbours(rows)
+        in_parts(fill, len(rows), BATCH)
+        return Forecast(left[:, 0], left[:, 1:], *studied)
 
     @contextmanager
     def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:

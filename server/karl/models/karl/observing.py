@@ -3,6 +3,8 @@
 from math import exp, isnan, log
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from karl.arrays import Floats
 from karl.compiled import compiled_in_place
 from karl.models.fsrs_dynamics import (
@@ -58,7 +60,7 @@ def _occasion(state: State, layout: Layout, row: int, time: float) -> Occasion:
     card, learner = state.cards[row], state.learner[0]
     time = max(time, learner.time)
     origin = learner.day_origin
-    days = (time - origin) // DAY_SECONDS - (card.time - origin) // DAY_SECONDS
+    days = np.floor((time - origin) / DAY_SECONDS) - np.floor((card.time - origin) / DAY_SECONDS)
     if card.reviews == 0:
         kind, days, fsrs_logit, logit = UNSEEN, 0.0, 0.0, 0.8
     elif days == 0:

@@ -94,31 +94,30 @@ def describe_outcomes(
     at: float,
     near: Neighbours,
     related: Related,
-    saved: State,
+    supposed: State,
     left: Features,
     passed: Features,
     failed: Features,
 ) -> None:
     """Describe each card as it is, and as if it alone had just been passed or failed.
 
-    `passed` and `failed` share their context and clocks. The state ends unchanged, and `saved` is
-    room for what an answer changes.
+    `passed` and `failed` share their context and clocks. Answers are given in `supposed`, which
+    has room for one card and a copy of the pools, so that `state` is only read.
     """
-    saved.learner[0] = state.learner[0]
+    after = State(state.cards, supposed.pools, supposed.learner, state.studied)
     for i, row in enumerate(rows):
         _describe(state, layout, row, near, related, left, i)
-        saved.cards[0], touched = state.cards[row], pools_of(state, layout, row)
-        for place, pool in enumerate(touched):
-            saved.pools[place] = state.pools[pool]
+        own = Layout(layout.traits[row:], layout.pools[row:], layout.by_note, layout.note_span)
         for rating, out in ((GOOD, passed), (AGAIN, failed)):
-            observe(state, layout, row, at, rating, np.nan, rating == GOOD)
-            describe_evidence(state, layout, row, out, i)
+            supposed.cards[0], supposed.learner[0] = state.cards[row], state.learner[0]
+            supposed.learner[0].studied = first = len(rows[:0])  # Not a literal, as in `replay`.
+            observe(supposed, own, first, at, rating, np.nan, rating == GOOD)
+            describe_evidence(supposed, own, first, out, i)
             if rating == GOOD:
-                describe_context(state, layout, row, out, i)
+                describe_context(supposed, own, first, out, i)
                 copy_related(left, out, i)
-                describe_fresh(state, related, out, i)
+                describe_fresh(after, related, out, i)
             else:
                 copy_related(passed, out, i)  # No other card depends on this one's grade.
-            state.cards[row], state.learner[0] = saved.cards[0], saved.learner[0]
-            for place, pool in enumerate(touched):
-                state.pools[pool] = saved.pools[place]
+            for pool in pools_of(state, layout, row):
+                supposed.pools[pool] = state.pools[pool]

@@ -100,7 +100,7 @@ class Student:
         for passed in (True, False):
             asked += [after + prompts.shot((c, passed)) + prompts.question(c) for c in cards]
         chances = self._fitted.reader.chances(asked).reshape(3, len(cards), 1)
-        return Forecast(*chances.repeat(len(times), axis=2))
+        return Forecast.of(*chances.repeat(1 + len(times), axis=2))
 
     @contextmanager
     def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:

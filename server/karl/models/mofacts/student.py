@@ -56,7 +56,7 @@ class Student:
         return self._curves(self._memory, self._rows[cards], np.array([at]))[:, 0]
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
-        rows = self._rows[cards]
+        rows, times = self._rows[cards], np.array([now, *times])
         # Each card is answered in a copy of its own rows, the student's included.
         own = np.arange(len(rows))[:, None] * 3 + (rows[:, :, None] == rows[:, None]).argmax(2)
 
@@ -65,7 +65,7 @@ class Student:
             take_in(self._parameters, memory, _supposed(own, now, passed))
             return self._curves(memory, own, times)
 
-        return Forecast(self._curves(self._memory, rows, times), after(True), after(False))
+        return Forecast.of(self._curves(self._memory, rows, times), after(True), after(False))
 
     @contextmanager
     def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:

@@ -25,8 +25,8 @@ def explain(learner: Learner, store: Store, request: WhyRequest) -> Why | None:
         return None
     # Curves fall fastest at first.
     offsets = np.linspace(0, 1, _CURVE_POINTS) ** 2 * max(request.horizon_at - at, 1)
-    left, passed, failed = (curve[0] for curve in model.forecast(row, at, at + offsets))
-    recall, unseen = left[0], not learner.studied[row[0]]
+    recall, left, passed, failed = (part[0] for part in model.forecast(row, at, at + offsets))
+    unseen = not learner.studied[row[0]]
     without = left * (not unseen)  # As the gain policy has it.
     gains = delta_scores(recall, without, passed, failed)
     near = learner.default.neighbours(row)

@@ -1,0 +1,24 @@
+"""Sharing work on many cards among cores."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from math import ceil
+
+_MOST_THREADS = 4
+_FEWEST_A_THREAD = 2048  # So the ranking between two cards leaves the other cores to Anki.
+
+
+def threads_for(cards: int) -> int:
+    if os.environ.get("OMP_NUM_THREADS") == "1":  # As in the background, and in joblib's workers.
+        return 1
+    return max(1, min(cards // _FEWEST_A_THREAD, os.cpu_count() or 1, _MOST_THREADS))
+
+
+def in_parts(job: Callable[[slice], None], cards: int, largest: int) -> None:
+    """Calls `job` with equal parts of `range(cards)`, perhaps on several threads at once."""
+    threads = threads_for(cards)
+    count = threads * ceil(cards / (threads * largest))
+    parts = [slice(cards * n // count, cards * (n + 1) // count) for n in range(count)]
+    with ThreadPoolExecutor(threads) as pool:
+        list((pool.map if threads > 1 else map)(job, parts))
