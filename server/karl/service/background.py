@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Literal, NamedTuple
 
@@ -54,6 +55,9 @@ def _stay_in_background() -> None:
         ctypes.windll.kernel32.SetPriorityClass(this_process, idle_priority)
     else:
         os.nice(19)
+    if sys.platform == "linux":  # A core that is merely nice counts as busy when Anki needs one.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 def _exit_with_server() -> None:
