@@ -1,4 +1,4 @@
-"""The JSON bodies behind the add-on's screens. Each reply is an `Answer`.
+"""The requests behind the add-on's screens. Replies are in `karl.service.insight.replies`.
 
 POST /v1/profiles/ID/why       WhyRequest       -> Why
 POST /v1/profiles/ID/recall    RecallRequest    -> Recalls
@@ -7,20 +7,9 @@ POST /v1/profiles/ID/dashboard DashboardRequest -> Dashboard
 """
 
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
-
-from .messages import Status
 
 MOST_RECALLS = 200  # In one request, so that a ranking never waits long behind it.
 FEWEST_SCORED = 100  # Reviews, below which models are not compared.
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Answer(Generic[T]):
-    status: Status
-    found: T | None = None  # Absent until the profile is ready, and for a card not yet indexed.
 
 
 @dataclass(frozen=True)
@@ -31,38 +20,9 @@ class WhyRequest:
 
 
 @dataclass(frozen=True)
-class CardSummary:
-    id: int
-    front: str  # Plain text, cut short.
-    back: str
-    passes: list[bool]  # The first answer on each of its latest days of study, oldest first.
-
-
-@dataclass(frozen=True)
-class Why:
-    recall: float
-    unseen: bool  # Then `recall` is of a first answer, and `without_review` is 0 throughout.
-    has_text: bool
-    gain: float  # In recall at the horizon.
-    days: list[float]  # From now to the horizon, for the two curves.
-    with_review: list[float]  # Passing and failing, each weighted by its chance.
-    without_review: list[float]
-    similar: list[CardSummary]  # The studied cards that weigh most, closest first.
-
-
-@dataclass(frozen=True)
 class RecallRequest:
     at: float
     card_ids: list[int]
-
-
-@dataclass(frozen=True)
-class Recalls:
-    """Parallel lists, without the cards that the server has not indexed."""
-
-    card_ids: list[int]
-    recall: list[float]
-    unseen: list[bool]
 
 
 @dataclass(frozen=True)
@@ -71,59 +31,7 @@ class SimilarRequest:
 
 
 @dataclass(frozen=True)
-class Similar:
-    card_ids: list[int]  # Studied or not, closest first.
-
-
-@dataclass(frozen=True)
 class DashboardRequest:
     at: float
     refresh: bool = True  # Whether to work the figures out anew if they are out of date.
     suspended: list[int] = field(default_factory=list)  # These count in no topic.
-
-
-@dataclass(frozen=True)
-class Known:
-    at: float
-    studied: int
-    known: float  # The sum of the studied cards' recall.
-
-
-@dataclass(frozen=True)
-class Topic:
-    words: list[str]
-    example: str
-    card_ids: list[int]
-    studied: int
-    recall: float  # The mean over studied cards.
-
-
-@dataclass(frozen=True)
-class Score:
-    log_loss: float
-    calibration_error: float
-    calibration: list[tuple[float, float, int]]  # Predicted, observed, and reviews.
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """Scores are absent with too few reviews, or with hardly any of one outcome."""
-
-    reviews: int
-    failures: int
-    since: float = 0.0
-    karl: Score | None = None
-    fsrs: Score | None = None
-    margin: float = 0.0  # Half the 95% interval of the difference in log loss.
-
-
-@dataclass(frozen=True)
-class Dashboard:
-    """A part is absent until it has first been worked out."""
-
-    working: bool
-    failure: str = ""
-    known: list[Known] | None = None
-    topics: list[Topic] | None = None  # The weakest first.
-    pairs: list[tuple[CardSummary, CardSummary]] | None = None  # The most troublesome first.
-    comparison: Comparison | None = None

@@ -9,18 +9,14 @@ import pytest
 from karl.service.folders import ProfileFolder
 from karl.service.insight.dashboard import Renewal
 from karl.service.insight.figures import Figures
+from karl.service.insight.replies import Answer, Dashboard, Recalls, Similar, Why
 from karl.service.options import ModelOptions
 from karl.service.worker import Worker
 from karl_shared.insight import (
     MOST_RECALLS,
-    Answer,
-    Dashboard,
     DashboardRequest,
     RecallRequest,
-    Recalls,
-    Similar,
     SimilarRequest,
-    Why,
     WhyRequest,
 )
 from karl_shared.messages import RankRequest

@@ -16,7 +16,7 @@ UNAVAILABLE = "KAR³L is not running in this profile. The corner of the toolbar 
 
 
 class Reply(NamedTuple):
-    found: Any = None  # In the shape that `karl_shared.insight` gives.
+    found: Any = None  # In a shape of `karl.service.insight.replies`.
     problem: str = ""  # Why the server could not be asked, or is not ready.
 
 

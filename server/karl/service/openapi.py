@@ -8,8 +8,8 @@ from flask import Flask
 
 from karl.service.decoding import MOST_ITEMS, RANGES, Limits
 from karl.service.folders import PROFILE_ID
+from karl.service.insight.replies import Answer, Dashboard, Recalls, Similar, Why
 from karl_shared import __version__, insight, messages, sharing
-from karl_shared.insight import Answer
 
 Schema = dict[str, Any]
 
@@ -31,10 +31,10 @@ _ROUTES = {  # By the last part of the path.
     "changes": _Route(messages.Changes, messages.Status),
     "rank": _Route(messages.RankRequest, messages.RankReply),
     "outlook": _Route(messages.OutlookRequest, messages.OutlookReply),
-    "why": _Route(insight.WhyRequest, Answer[insight.Why]),
-    "recall": _Route(insight.RecallRequest, Answer[insight.Recalls]),
-    "similar": _Route(insight.SimilarRequest, Answer[insight.Similar]),
-    "dashboard": _Route(insight.DashboardRequest, Answer[insight.Dashboard]),
+    "why": _Route(insight.WhyRequest, Answer[Why]),
+    "recall": _Route(insight.RecallRequest, Answer[Recalls]),
+    "similar": _Route(insight.SimilarRequest, Answer[Similar]),
+    "dashboard": _Route(insight.DashboardRequest, Answer[Dashboard]),
     "export-preview": _Route(sharing.ExportRequest, sharing.ExportPreview),
     "export": _Route(sharing.ExportRequest, bytes),
     "prior": _Route(sharing.PriorRequest, messages.Status),

@@ -8,8 +8,9 @@ from karl.arrays import Floats, Ints
 from karl.history.history import Cards, History, Reviews
 from karl.history.store import Store
 from karl.policies.delta import delta_scores
+from karl.service.insight.replies import CardSummary, Recalls, Similar, Why
 from karl.service.learner import Learner
-from karl_shared.insight import CardSummary, RecallRequest, Recalls, Similar, Why, WhyRequest
+from karl_shared.insight import RecallRequest, WhyRequest
 from karl_shared.records import DAY_SECONDS
 
 _CURVE_POINTS, _INFORMING_SHOWN, _MOST_SIMILAR = 41, 5, 30

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
+from karl.service.insight.replies import Comparison, Known
 from karl.service.insight.topics import Cluster
 from karl_shared.atomic import replace_file
-from karl_shared.insight import Comparison, Known
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from flask import Blueprint, Response, request
 
 from karl.service import decoding
 from karl.service.insight import cards, topics
+from karl.service.insight.replies import Answer, Dashboard
 from karl.service.profile import Profile
-from karl_shared.insight import Answer, Dashboard, DashboardRequest
+from karl_shared.insight import DashboardRequest
 
 
 def insight_routes(
