@@ -17,6 +17,7 @@ def _register_hooks() -> None:
     gui_hooks.deck_browser_will_show_options_menu.append(desktop.extend_deck_menu)
     gui_hooks.reviewer_did_show_question.append(desktop.question_shown)
     gui_hooks.reviewer_did_show_answer.append(desktop.answer_shown)
+    gui_hooks.reviewer_will_answer_card.append(desktop.card_graded)
     gui_hooks.operation_did_execute.append(desktop.operation_done)
     gui_hooks.day_did_change.append(desktop.day_changed)
     gui_hooks.sync_did_finish.append(desktop.collection_replaced)

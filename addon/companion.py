@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from anki.collection import Collection, OpChanges
 from anki.scheduler.v3 import CardAnswer, QueuedCards
@@ -32,7 +32,7 @@ from .link.question import Wish
 from .logs import log_fault
 from .notices import Notice
 from .reviewing import exams, private
-from .reviewing.chooser import Chooser
+from .reviewing.chooser import Chooser, Shown
 from .reviewing.eligibility import Eligibility
 from .reviewing.forecast import review_of
 from .reviewing.given_hints import GivenHints
@@ -43,6 +43,14 @@ if TYPE_CHECKING:
     from .test_mode.proctor import Proctor
 
 _SHORTEST_SESSION_SECONDS = 60
+
+
+class _Graded(NamedTuple):
+    """A card, and whichever of the two had put it on screen."""
+
+    card_id: int
+    shown: Shown | None
+    sitting: "Proctor | None"
 
 
 class Companion:
@@ -68,6 +76,7 @@ class Companion:
         self.settings_fault: Notice | None = None
         self.rival: Notice | None = None  # About another add-on that chooses the cards.
         self._card_notice: Notice | None = None
+        self._graded: _Graded | None = None
         self.hints = GivenHints(col)
         self.proctor: Proctor | None = None
         if files.test.exists():
@@ -119,6 +128,9 @@ class Companion:
     def test_ranking(self) -> Ranked | None:
         proctor = self.proctor
         return proctor.ranking(self.link.forecast, self.settings.model) if proctor else None
+
+    def serves(self, col: Collection) -> bool:
+        return col.path == self._col.path
 
     def open_test_mode(self) -> "Proctor":
         from .test_mode.proctor import Proctor  # Few use it, so it is kept out of Anki's start-up.
@@ -259,18 +271,24 @@ class Companion:
         self.refresh()
         return queued
 
+    def card_graded(self, card_id: int) -> None:
+        """Anki queues the answer behind other work, and the reviewer may be left meanwhile."""
+        self._graded = self._on_screen(card_id)
+
     def answer(self, answer: CardAnswer, native: private.NativeAnswer) -> OpChanges:
-        shown, progress = self.chooser.showing, self.chooser.progress
-        sitting = self.test_sitting
-        if in_test := sitting and sitting.showing == answer.card_id:
+        graded, self._graded = self._graded, None
+        if not graded or graded.card_id != answer.card_id:
+            graded = self._on_screen(answer.card_id)
+        shown, sitting, progress = graded.shown, graded.sitting, self.chooser.progress
+        if sitting:
             changes = private.answer_out_of_turn(self._col, answer, native)
         else:
-            changes = self.chooser.answer(answer, native)
+            changes = self.chooser.answer(shown, answer, native) if shown else native(answer)
         try:
             review = review_of(self._col, answer)
-            if sitting and in_test:
+            if sitting:
                 self._log_outcome(review, sitting.record(*review), self.settings.model)
-            elif shown and shown.card.id == answer.card_id:
+            elif shown:
                 self._log_outcome(review, shown.pick, shown.model)
             else:  # Anki chose after a fault of ours, or another add-on answered.
                 self._log_outcome(review, Pick(answer.card_id, "due", ANKI), DEFAULT_MODEL)
@@ -281,6 +299,14 @@ class Companion:
         except Exception as error:  # The answer stands, and must not look as if it had failed.
             log_fault("Could not record an answer", error)
         return changes
+
+    def _on_screen(self, card_id: int) -> _Graded:
+        shown, sitting = self.chooser.showing, self.test_sitting
+        return _Graded(
+            card_id,
+            shown if shown and shown.card.id == card_id else None,
+            sitting if sitting and sitting.showing == card_id else None,
+        )
 
     def _session_of(self, seconds: float) -> Session:
         if not (exam := self.exam):

@@ -13,5 +13,5 @@ from tests.tiny_encoder import save_tiny_encoder
 
 with tempfile.TemporaryDirectory() as folder:
     trial_run(ModelOptions(save_tiny_encoder(folder), "cpu"))
-os.nice = lambda _: 0  # On a busy machine, the worker would hardly run.
+os.nice = os.sched_setscheduler = lambda *_: 0  # On a busy machine, the worker would hardly run.
 gc.freeze()

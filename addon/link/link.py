@@ -85,6 +85,10 @@ class Link:
         if not wish.is_met_by(self._wish):
             self.forecast = None
         self._wish = wish
+        self.wake()
+
+    def wake(self) -> None:
+        """Fetch the forecast anew, as from a server that has just started."""
         self._forecast_wanted.set()
         self._wake.set()
 

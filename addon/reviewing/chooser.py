@@ -86,15 +86,15 @@ class Chooser:
         self.showing = shown
         return queued
 
-    def answer(self, answer: CardAnswer, native: private.NativeAnswer) -> OpChanges:
-        shown = self.showing
-        if not shown or shown.card.id != answer.card_id:
-            return native(answer)
+    def answer(self, shown: Shown, answer: CardAnswer, native: private.NativeAnswer) -> OpChanges:
+        """`shown` may have left the screen since it was graded."""
         if shown.out_of_turn:
             changes = private.answer_out_of_turn(self._col, answer, native)
         else:
             changes = native(answer)
-        self.progress, self.showing = shown.progress or self.progress, None
+        self.progress = shown.progress or self.progress
+        if self.showing is shown:
+            self.showing = None
         return changes
 
     def _ankis_next(self, count: int) -> QueuedCards:

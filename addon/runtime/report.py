@@ -133,6 +133,8 @@ def _runtime_notice(state: RuntimeState) -> Notice | None:
         return Notice(f"setting up {place}", f"{STEPS[step]}{share}. Click for details.")
     if state.name in ("starting", "running"):
         return Notice("starting", "KAR³L's server is starting.")
+    if state.name == "removing":
+        return Notice("removing", "KAR³L is removing what it downloaded.")
     if state.name == "elsewhere":
         return None
     return Notice("not set up", "Click to set up KAR³L.")

@@ -23,7 +23,7 @@ from ..runtime.problems import problem_of
 from ..runtime.runtime import Runtime
 from .menu import ToolsMenu
 from .setup_dialog import SetupDialog, ask_to_remove
-from .widgets import after_a_breath, warn_unsaved
+from .widgets import after_a_breath, once_free, warn_unsaved
 
 _SECONDS_TO_STOP = 0.3  # Enough to end a download. The server goes by itself.
 _OFFER_DELAY_MS = 200
@@ -47,7 +47,7 @@ class Controls:
         self.runtime = Runtime(
             karl_home(),
             Bundle.of(platform) if platform else None,
-            lambda: mw.taskman.run_on_main(self._runtime_changed),
+            lambda: once_free(mw, self._runtime_changed),
         )
         self.setup: SetupDialog | None = None
         self._started = False
@@ -203,7 +203,7 @@ class Controls:
 
     def _reconnect(self) -> None:
         if companion := self._companion():
-            companion.refresh()
+            companion.link.wake()
 
     def _refresh_setup(self) -> None:
         if self.setup:
@@ -211,7 +211,7 @@ class Controls:
             if not (companion and self._started):
                 self.setup.present(report.NOT_STARTED)
                 return
-            why_off = companion.why_off if self._mw.col.db else None
+            why_off = companion.why_off if self._mw.col and self._mw.col.db else None
             self.setup.present(report.page(self.runtime, self._link_state(), why_off))
 
     def _link_state(self) -> LinkState:

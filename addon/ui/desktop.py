@@ -35,7 +35,7 @@ from .plan_buttons import PlanButtons
 from .screens.asking import UNAVAILABLE
 from .screens.screens import Screens
 from .starter import Starter
-from .widgets import after_a_breath, warn_unsaved
+from .widgets import after_a_breath, once_free, warn_unsaved
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -86,6 +86,7 @@ class Desktop:
         self._rivals.settle()
         self._offered: int | None = _NO_CARD  # None where the choice was left to Anki.
         self._warned_of_rival = False
+        self._answering: Companion | None = None  # Its profile may close before the answer is in.
 
     @_quiet
     def open_profile(self, col: Collection) -> None:
@@ -98,7 +99,7 @@ class Desktop:
             ProfileFiles(Path(self._mw.pm.profileFolder())),
             karl_home(),
             read=lambda job: self._read(col, job),
-            on_state=lambda: self._mw.taskman.run_on_main(self._link_changed),
+            on_state=lambda: once_free(self._mw, self._link_changed),
         )
         self.companion.link.start()
         self._look_for_rival(self.companion)
@@ -137,6 +138,12 @@ class Desktop:
     def answer_shown(self, card: Card) -> None:
         if self.companion and (sitting := self.companion.test_sitting):
             sitting.answer_shown()
+
+    def card_graded(self, verdict: T, reviewer: object, card: Card) -> T:
+        self._answering = self.companion
+        if self.companion:
+            self.companion.card_graded(card.id)
+        return verdict
 
     @_quiet
     def open_test_mode(self) -> None:
@@ -210,8 +217,8 @@ class Desktop:
     def _answer(
         self, col: Collection, answer: CardAnswer, native: private.NativeAnswer
     ) -> OpChanges:
-        companion = self.companion
-        if companion and self._mw.col and col.path == self._mw.col.path:
+        companion, self._answering = self.companion or self._answering, None
+        if companion and companion.serves(col):
             return companion.answer(answer, native)
         return native(answer)
 

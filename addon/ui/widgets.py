@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from aqt.main import AnkiQt
 from aqt.qt import QLabel, Qt, QTimer
 from aqt.utils import showWarning
 
@@ -17,6 +18,11 @@ def paragraph(text: str = "") -> QLabel:
 def after_a_breath(step: Callable[[], None]) -> None:
     """Building a large window and drawing it would together hold up Anki for too long."""
     QTimer.singleShot(5, step)
+
+
+def once_free(mw: AnkiQt, step: Callable[[], None]) -> None:
+    """From any thread to the main one. During a sync, a read of the collection would freeze it."""
+    mw.taskman.run_on_main(lambda: mw.progress.single_shot(0, step, requires_collection=False))
 
 
 def warn_unsaved(error: OSError) -> None:

@@ -72,6 +72,17 @@ def full_disk(folder):
     outbox.unlink()
 
 
+def test_an_answer_waits_while_the_reviewer_is_left(col, deck, server, reviewer):
+    card = reviewer.study(deck)
+    assert card != native_queue(col)[0]
+    reviewer.companion.card_graded(card)
+    reviewer.companion.leave_reviewer()
+    reviewer.answer()
+    assert col.db.scalar("select cid from revlog order by id desc") == card
+    [outcome] = [outcome for changes in server.changes for outcome in changes["outcomes"]]
+    assert (outcome["card_id"], outcome["policy"] != "anki") == (card, True)
+
+
 def test_a_full_disk_stops_neither_the_order_nor_the_outcomes(col, deck, server, reviewer):
     native = native_queue(col)
     reviewer.study(deck)

@@ -111,6 +111,19 @@ def test_the_switch_returns_to_ankis_order_at_once(anki):
     anki.wait_for_indicator("KAR³L order")
 
 
+def test_an_answer_waits_behind_other_work_while_the_switch_is_turned_off(anki):
+    card, last = anki.study(), "mw.col.db.scalar('select cid from revlog order by id desc')"
+    assert card not in (anki(ANKIS_TOP), anki(last))
+    anki("mw.reviewer._showAnswer(), (free := sys.modules['threading'].Event())")
+    anki("mw.taskman.run_in_background(free.wait), mw.reviewer._answerCard(3)")
+    anki(f"{CONTROLS}.switch.trigger(), free.set()")
+    anki.wait_for_pages()
+    assert anki(last) == card
+    anki.undo()
+    assert anki(last) != card
+    anki(f"{CONTROLS}.switch.trigger()")
+
+
 def test_the_policy_is_set_by_keyboard_and_the_card_on_screen_stays(anki):
     card = anki.study()
     open_settings(anki)

@@ -122,6 +122,25 @@ def test_a_collection_closed_for_a_while_is_picked_up_again(anki):
     assert anki.study() != anki(ANKIS_TOP)
 
 
+def test_a_server_may_start_during_a_sync_or_an_import(anki):
+    def report(state):
+        anki(f"(runtime := desktop().controls.runtime)._report(type(runtime.state)({state!r}))")
+
+    seen = "desktop().controls._seen.name"
+    anki("desktop().controls.open_setup(), desktop().controls.setup.hide(), mw.progress.start()")
+    report("starting")
+    assert [anki(seen) for _ in range(5)] == ["elsewhere"] * 5, "it would wait for the collection"
+    anki("mw.progress.finish()")
+    anki.wait(f"{seen} == 'starting'")
+
+    anki("mw.unloadCollection(lambda: None)")
+    anki.wait("mw.col is None")
+    report("elsewhere")
+    anki.wait(f"{seen} == 'elsewhere'")
+    anki("mw.loadCollection()")
+    anki.wait_for_indicator("KAR³L order")
+
+
 def test_a_fault_while_choosing_leaves_the_card_to_anki_with_no_dialog(anki):
     anki(f"setattr({COMPANION}.chooser, '_among_due', None)")
     anki("__import__('logging').disable()")  # Leaving Anki checks for tracebacks.

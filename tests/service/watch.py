@@ -23,4 +23,4 @@ def _record(line):
 
 
 sys.addaudithook(_watch)
-os.nice = lambda _: 0  # On a busy machine, the worker would hardly run.
+os.nice = os.sched_setscheduler = lambda *_: 0  # On a busy machine, the worker would hardly run.
