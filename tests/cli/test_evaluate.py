@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 import torch
 
+from karl.cli.learners import setups
 from karl.history.anki_file import load_history
 from karl.history.history import History
 from karl.history.study_log import read_study_log
 from karl.models.catalogue import family_of
 from karl.models.family import Setup
 from karl.models.karl import load_weights
+from karl.models.karl.weights import DEFAULT_WEIGHTS, load_members
+from karl.models.paper.weights import SHIPPED_WEIGHTS
 from karl.research.predictors import predict
 from karl_shared.messages import RankRequest
 from tests.made_up_learner import write_log
@@ -91,16 +94,18 @@ def test_mistakes_are_named_and_cost_no_file(run, sample_file, tmp_path):
     log, before = write_log(tmp_path / "log.csv", ["a"]), sample_file.read_bytes()
     assert "no model 'sm5'" in run("evaluate", log, "--model", "sm5").exit
     assert "also an input" in run("evaluate", log, "--predictions", log).exit
+    assert "study logs" in run("evaluate", tmp_path, "--predictions", log).exit
     assert "not a .html" in run("evaluate", "--report", sample_file, log).exit
     assert "folder that exists" in run("evaluate", log, "--report", tmp_path / "no" / "r.html").exit
     assert "two learners" in run("pretrain", log, "--out", tmp_path / "w.safetensors").exit
     assert sample_file.read_bytes() == before
 
 
-def test_pretraining_repeats_and_keeps_each_learner_from_their_own_member(run, tmp_path):
+@pytest.mark.parametrize("start", [(), ("--from-scratch",)])
+def test_pretraining_repeats_and_keeps_each_learner_from_their_own_member(run, tmp_path, start):
     def trained(name, flip=()):
         log, out = write_log(tmp_path / "log.csv", "abc", flip), tmp_path / name
-        assert run("pretrain", log, "--steps", 20, "--out", out).exit == 0
+        assert run("pretrain", log, "--steps", 20, "--out", out, *start).exit == 0
         return out
 
     first, again = trained("first"), trained("again")
@@ -111,6 +116,32 @@ def test_pretraining_repeats_and_keeps_each_learner_from_their_own_member(run, t
     for name, unchanged in ((learner, True), ("", False)):
         one, other = (load_weights(path, blind_to=name).weights[0] for path in (first, flipped))
         assert torch.equal(one, other) == unchanged
+
+
+def test_a_small_study_does_not_spoil_the_shipped_weights(run, karl_data, tmp_path):
+    def log_loss(*options):
+        options = "--model", "karl", "--tier", "quick", "--json", *options
+        [found] = json.loads(run("evaluate", other, *options).out)["learners"]
+        return found["seen"]["models"]["karl"]["log_loss"]
+
+    *study, other = (karl_data / "collections" / f"a{n}.apkg" for n in (24, 26, 41, 14))
+    out = tmp_path / "study.safetensors"
+    assert (
+        "on 3 learners"
+        in run("pretrain", *study, "--tier", "quick", "--steps", 300, "--out", out).out
+    )
+    assert load_members(out).held_out == load_members(DEFAULT_WEIGHTS).held_out
+    assert log_loss() != log_loss("--weights", out) < 1.02 * log_loss()
+
+
+def test_weights_go_to_the_model_that_they_are_for(run, tmp_path):
+    log = write_log(tmp_path / "log.csv", "a")
+    assert "need --model karl-paper" in run("evaluate", log, "--weights", SHIPPED_WEIGHTS).exit
+    for weights, owner in ((SHIPPED_WEIGHTS, "karl-paper"), (DEFAULT_WEIGHTS, "karl")):
+        found = setups(["karl-paper", "karl"], encoder=None, device="cpu", weights=weights)
+        assert [model for model, setup in found.items() if setup.weights] == [owner]
+    options = "--model", "karl-paper", "--seed", 1, "--out", tmp_path / "w"
+    assert "--seed is for karl" in run("pretrain", log, *options).exit
 
 
 def test_models_take_options_and_appear_under_the_name_given(run, tmp_path):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from karl.models.family import Setup
     from karl.models.protocol import Learner
 
-PRETRAINED = ("karl", "karl-paper", "karl-no-text")
+PRETRAINED = ("karl", "karl-no-text", "karl-paper")
 MODEL_HELP = f"{', '.join(NAMES)}. Options follow a colon, as in karl-paper:k=10."
 
 Files = Annotated[
@@ -36,6 +36,9 @@ def check_output(path: Path | None, files: list[Path], suffixes: tuple[str, ...]
         raise KarlError(f"cannot write {path}: it must be a file in a folder that exists")
     if path.exists() and any(file.exists() and path.samefile(file) for file in files):
         raise KarlError(f"{path} is also an input, and would be overwritten")
+    in_input = any(file.is_dir() and path.parent.samefile(file) for file in files)
+    if in_input and path.suffix.lower() in (".csv", ".tsv", ".parquet"):
+        raise KarlError(f"{path} would be, or replace, one of that folder's study logs")
     if path.is_file() and path.stat().st_size and path.suffix.lower() not in suffixes:
         raise KarlError(f"{path} would be overwritten, and is not a {suffixes[0]} file")
 
@@ -61,17 +64,27 @@ def setups(
     tier: Literal["full", "quick"] = "full",
     weights: Path | None = None,
 ) -> dict[str, "Setup"]:
-    """Weights suit one model only, so they go to the first of `PRETRAINED` that is listed."""
+    """Weights suit one model only, so the others keep the shipped ones."""
     from karl.models.family import Setup
 
     names = {model: model_name(model) for model in models}
-    owner = next((name for name in PRETRAINED if name in names.values()), None)
-    if weights and not owner:
-        raise KarlError(f"--weights is for the models {', '.join(PRETRAINED)}")
-    if weights and not weights.is_file():
-        raise KarlError(f"{weights} does not exist")
+    owner = _owner(weights, set(names.values())) if weights else None
     cache = file_cache(karl_home())
     return {
         model: Setup(cache, device, encoder, tier, weights if name == owner else None)
         for model, name in names.items()
     }
+
+
+def _owner(weights: Path, listed: set[str]) -> str:
+    from karl.models.paper.weights import FORMAT
+
+    if listed.isdisjoint(PRETRAINED):
+        raise KarlError(f"--weights is for the models {', '.join(PRETRAINED)}")
+    if not weights.is_file():
+        raise KarlError(f"{weights} does not exist")
+    if not FORMAT.is_that_of(weights):
+        return next(name for name in PRETRAINED if name in listed)
+    if "karl-paper" not in listed:
+        raise KarlError(f"{weights} holds karl-paper weights, which need --model karl-paper")
+    return "karl-paper"

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,11 @@ class WeightsFormat:
         facts |= {"format": self.version, "crc32": _checksum(tensors)}
         metadata = {self.key: json.dumps(facts, sort_keys=True)}
         replace_file(path, save(tensors, metadata), durable=True)
+
+    def is_that_of(self, path: Path) -> bool:
+        with suppress(OSError, SafetensorError), safe_open(path, "pt") as file:
+            return self.key in (file.metadata() or ())
+        return False
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[tuple[dict[str, Tensor], dict[str, Any]]]:

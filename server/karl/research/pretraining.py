@@ -1,5 +1,6 @@
 """Training the network across learners."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ FOLDS = 4
 _BATCH, _RATE, _BIAS_RATE, _DECAY = 384, 4e-3, 2e-2, 1.2
 _EVENNESS = 0.6  # At 0 every review would count the same, and at 1 every learner.
 _OWN_SCALE = 0.25
+_PULL = 150.0  # Toward the starting weights, against the summed loss of all reviews.
 _SECONDS_A_REVIEW = 3e-5
 
 
@@ -45,61 +47,82 @@ def _extract(model: str, luggage: Luggage, history: History) -> tuple[str, Past]
 
 def pretrain(
     pasts: Mapping[str, Past],
+    start: Network | None,
     device: torch.device,
     *,
     steps: int,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
 ) -> Network:
-    """One member trained on everyone, and one for each fold of learners, trained on the rest."""
+    """One member trained on everyone, and one for each fold of learners, trained on the rest.
+
+    With a `start`, each member adapts its counterpart there, whose learners keep their folds.
+    """
     if len(pasts) < 2:
         raise KarlError("pretraining needs at least two learners with reviews")
     by_size = sorted(pasts, key=lambda name: (-len(pasts[name].passed), name))
     folds = range(1, min(FOLDS, len(pasts)) + 1)
     snake = [*folds, *reversed(folds)]
+    held_out = {name: snake[place % len(snake)] for place, name in enumerate(by_size)}
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        network = Network(1 + len(folds)).to(device)
-        network.held_out = {name: snake[place % len(snake)] for place, name in enumerate(by_size)}
-        _fit(network, [pasts[name] for name in by_size], steps, progress)
+        network = (copy.deepcopy(start) if start else Network(1 + len(folds))).to(device)
+        network.held_out = held_out | network.held_out
+        _fit(network, {name: pasts[name] for name in by_size}, bool(start), steps, progress)
     return network.eval()
 
 
 def _fit(
-    network: Network, pasts: list[Past], steps: int, progress: Callable[[int, int], None] | None
+    network: Network,
+    by_name: dict[str, Past],
+    adapting: bool,
+    steps: int,
+    progress: Callable[[int, int], None] | None,
 ) -> None:
+    pasts = list(by_name.values())
     device, members = network.mean.device, len(network.weights[0])
     sizes = torch.tensor([len(past.passed) for past in pasts])
     learner = torch.repeat_interleave(sizes)
-    fold = torch.tensor(list(network.held_out.values()))[learner]
+    fold = torch.tensor([network.held_out[name] for name in by_name])[learner]
     chances = torch.cat([past.importance() for past in pasts]) * sizes[learner] ** -_EVENNESS
-    rows = torch.stack([_sample(chances * (fold != m), steps * _BATCH) for m in range(members)])
+    taught = torch.stack([fold != m for m in range(members)])
+    rows = torch.stack([_sample(chances * some, steps * _BATCH) for some in taught])
+    has_reviews = taught.any(1).float()[:, None].to(device)  # A fold may hold every learner.
     columns = zip(*(past.inputs for past in pasts), strict=True)
     inputs = Inputs(*map(torch.cat, columns)).to(device)
     passed = torch.from_numpy(np.concatenate([past.passed for past in pasts])).float().to(device)
     rows, learner = rows.to(device), learner.to(device)
 
-    sample = inputs.context[rows[:, :20_000]]
-    network.mean[:, 0], network.scale[:, 0] = sample.mean(1), sample.std(1) + 0.05
+    if not adapting:
+        sample = inputs.context[rows[:, :20_000]]
+        network.mean[:, 0], network.scale[:, 0] = sample.mean(1), sample.std(1) + 0.05
+    anchors = [(now, now.detach().clone()) for now in network.parameters()] if adapting else []
 
     # Each learner gets a linear term of their own, which stands in for habits and is then thrown
     # away. It frees the network to learn only what learners share.
     own = torch.zeros(members, len(pasts), 2, CONTEXT, device=device, requires_grad=True)
     member = torch.arange(members, device=device)[:, None]
     groups: list[dict[str, Any]] = [
-        {"params": [*network.weights, own]},
+        {"params": network.weights, "weight_decay": 0 if adapting else _DECAY},
+        {"params": [own]},
         {"params": network.biases, "weight_decay": 0},
     ]
     optimiser = torch.optim.AdamW(groups, weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, [_RATE, _BIAS_RATE], total_steps=steps, pct_start=0.1, cycle_momentum=False
+        optimiser,
+        [_RATE, _RATE, _BIAS_RATE],
+        total_steps=steps,
+        pct_start=0.1,
+        cycle_momentum=False,
     )
     for step, batch in enumerate(rows.split(_BATCH, dim=1), 1):
         x = inputs.take(batch)
         linear = own[member, learner[batch], (x.rating > 0).long()] * network.standardised(x)
         logits = network(x)[..., 0] + _OWN_SCALE * linear.sum(-1) * ~x.same_day[..., 0]
         optimiser.zero_grad()
-        (members * binary_cross_entropy_with_logits(logits, passed[batch])).backward()
+        loss = members * binary_cross_entropy_with_logits(logits, passed[batch], has_reviews)
+        pull = sum((now - anchor).square().sum() for now, anchor in anchors)
+        (loss + _PULL / len(passed) * pull).backward()
         optimiser.step()
         schedule.step()
         if progress:
@@ -109,4 +132,5 @@ def _fit(
 def _sample(chances: torch.Tensor, count: int) -> torch.Tensor:
     """As `torch.multinomial`, which stops at 2²⁴ reviews."""
     running = chances.cumsum(0)
-    return torch.searchsorted(running, running[-1] * torch.rand(count).double(), right=True)
+    places = torch.searchsorted(running, running[-1] * torch.rand(count).double(), right=True)
+    return places.clamp(max=len(chances) - 1)

@@ -14,6 +14,11 @@ FORMAT = WeightsFormat("karl", "KAR³L", 1)
 
 def load_weights(path: Path = DEFAULT_WEIGHTS, device: str = "auto", blind_to: str = "") -> Network:
     """`blind_to` is the fingerprint of a learner whom the network must not have been trained on."""
+    network = load_members(path)
+    return network.member(network.held_out.get(blind_to, 0)).to(resolve_device(device)).eval()
+
+
+def load_members(path: Path) -> Network:
     with FORMAT.reading(path) as (tensors, facts):
         network = Network(len(tensors["weights.0"]))
         network.load_state_dict(tensors)
@@ -22,7 +27,7 @@ def load_weights(path: Path = DEFAULT_WEIGHTS, device: str = "auto", blind_to: s
         whole = all(place in members for place in [0, *network.held_out.values()])
         if not (whole and (network.scale > 0).all()):
             raise KarlError(f"{path} holds damaged weights")
-    return network.member(network.held_out.get(blind_to, 0)).to(resolve_device(device)).eval()
+    return network
 
 
 def save_weights(network: Network, path: Path) -> None:
