@@ -15,6 +15,7 @@ from karl.history.anki_file import load_history
 from karl.history.store import Store
 from karl.research.sources import Learners
 from karl.service.folders import ProfileFolder
+from karl_shared.errors import KarlError
 from karl_shared.messages import Changes, Outcome
 from tests.collection_builder import add_deck, add_notes, new_collection
 
@@ -86,8 +87,8 @@ def test_nothing_private_is_in_the_file_unless_asked_for(export, mine, tmp_path)
 def test_dropping_the_columns_of_text_drops_that_of_unstudied_cards_too(export, mine):
     path = export(mine, "--with-text")
     assert "answer 13" in everything_in(path)
-    parquet.write_table(parquet.read_table(path).drop_columns(["front", "back"]), path)
-    assert "answer" not in everything_in(path)
+    parquet.write_table(parquet.read_table(path).drop_columns(["front", "back", "deck"]), path)
+    assert not re.search("answer|Therapy", everything_in(path))
     assert len(next(iter(Learners([path]))).history.cards) == 20
 
 
@@ -174,6 +175,25 @@ def test_mistakes_are_named(run, export, mine, tmp_path):
     }.items():
         parquet.write_table(bad, out)
         assert cause in run("evaluate", out, "--model", "sm2").exit
+
+
+def test_an_export_replaces_only_its_learners_own(run, export, unstudied):
+    mine, other = (study(unstudied, 20, day, f"{day}.anki2") for day in (1, 5))
+    out = export(mine)
+    assert run("export", study(mine, 5, 30), "--out", out).exit == 0
+    assert "would be overwritten" in run("export", other, "--out", out).exit
+    assert len(parquet.read_table(out)) == 25
+
+
+def test_a_learner_in_several_files_counts_once_or_is_refused(export, mine, tmp_path, capsys):
+    later, exported = study(mine, 5, 30, "later.anki2"), export(mine)
+    copy = shutil.copy(later, tmp_path / "later (1).anki2")
+    assert [found.name for found in Learners([later, copy, mine, exported])] == ["later.anki2"]
+    assert capsys.readouterr().err.count("counts once") == 3
+    with pytest.raises(KarlError, match=r"later\.anki2 continues the reviews of .*private name"):
+        list(Learners([mine, later]))
+    Learners([tmp_path])
+    assert f"left out the subfolder {tmp_path / 'logs'}" in capsys.readouterr().err
 
 
 def test_from_exports_to_weights_that_name_no_participant(run, export, unstudied, tmp_path):

@@ -40,8 +40,8 @@ def test_a_collection_gets_tables_and_a_plot(run, sample_file, tmp_path):
     assert 'alt="Figure 2' in page
 
 
-def test_an_untimed_log_keeps_the_published_times(run, tmp_path):
-    assert "published times stand in" in run("mofacts", log_file(tmp_path)).out
+def test_an_untimed_log_keeps_the_default_times(run, tmp_path):
+    assert "default times stand in" in run("mofacts", log_file(tmp_path)).out
 
 
 def test_a_log_with_no_failure_is_refused(run, tmp_path):

@@ -40,7 +40,7 @@ def export(
     import numpy as np
 
     from karl.history.anki_file import open_copy
-    from karl.history.export_file import as_parquet
+    from karl.history.export_file import as_parquet, exported_by
     from karl.history.store import Records
     from karl.service.exporting import make_export
     from karl_shared.collection import read_cards, read_reviews
@@ -57,6 +57,8 @@ def export(
     made = make_export(karl_home(), records, request)
     if not len(made.table):
         raise KarlError(f"found no graded reviews in {'those decks' if deck else file}")
+    if out.exists() and out.stat().st_size and exported_by(out) != made.table["user_id"][0].as_py():
+        raise KarlError(f"{out} would be overwritten, and is not an export of this learner")
     replace_file(out, as_parquet(made.table), durable=True)
     text = "with their text and deck names" if with_text else "without text or deck names"
     print(f"Wrote {len(made.table):,} reviews and {made.cards:,} cards, {text}, to {out}.")

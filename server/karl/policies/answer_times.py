@@ -14,7 +14,8 @@ _CARD_PRIOR_ANSWERS = 4  # In real logs, log time varies this much more within c
 _USUAL_RANGE = (1, 60)  # Seconds. Beyond it an answer says little about its card.
 _STEP_FAILURES = 0.11  # For each learning step passed, in real logs.
 
-# Pavlik and Eglington (2021): a pass takes B3 + B4 * (the odds of failing) seconds.
+# Pavlik and Eglington (2021): a pass takes B3 + B4 * (the odds of failing) seconds. They do not
+# print the constants, so these come from their cloze data.
 _B3, _B4, _FAILURE_SECONDS = 6.42, 0.775, 26.5
 
 
@@ -81,8 +82,8 @@ class AnswerTimes:
     def _pace(self) -> float:
         # For calibrated recall, the mean odds of failing among passes are failures per pass.
         odds = (~self.passed).sum() / (self.passed.sum() + 1)
-        published = _B3 + _B4 * odds
-        return _typical(self.seconds[self.passed], published) / published
+        usual = _B3 + _B4 * odds
+        return _typical(self.seconds[self.passed], usual) / usual
 
 
 def _typical(seconds: Floats, prior: float) -> float:

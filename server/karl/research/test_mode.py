@@ -94,7 +94,7 @@ def _files(path: Path) -> list[Path]:
         raise KarlError(f"{path} does not exist")
     if not path.is_dir():
         return [path]
-    return sorted(f for f in path.rglob("*") if f.suffix.lower() == ".json" and f.is_file())
+    return sorted(f for f in path.rglob("[!.]*") if f.suffix.lower() == ".json" and f.is_file())
 
 
 def _read(file: Path) -> Report:

@@ -38,7 +38,7 @@ def remarks(found: dict[str, Any]) -> list[str]:
     if not found["hinted_reviews"]:
         lines.append("No review had a hint, so hints keep their deployed advantage.")
     if not found["times_are_fitted"]:
-        lines.append("Too few answers were timed, so the published times stand in.")
+        lines.append("Too few answers were timed, so the default times stand in.")
     return lines
 
 
@@ -78,7 +78,7 @@ def tables(found: dict[str, Any]) -> list[Table]:
             ["Term", "ΔR² as last term", "ΔR² by dominance", "Δ log-likelihood"],
             terms,
         ),
-        Table("Seconds a trial", ["", "Published", "Fitted"], seconds),
+        Table("Seconds a trial", ["", "Default", "Fitted"], seconds),
     ]
 
 

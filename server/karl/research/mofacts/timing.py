@@ -17,7 +17,7 @@ _MOST_ODDS = 20  # Or a few passes that the model thought hopeless would decide 
 
 @dataclass(frozen=True, kw_only=True)
 class FittedTimes(AnswerTimes):
-    """Equation 2's B3, B4 and fixed cost, in place of the published ones."""
+    """Equation 2's B3, B4 and fixed cost, in place of the default ones."""
 
     sure_pass: float
     per_odds: float
