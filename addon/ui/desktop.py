@@ -1,10 +1,9 @@
-"""Connects the open profile's companion to Anki's window, hooks and collection worker."""
+"""Connects the open profile's companion to Anki's window and hooks."""
 
 import html
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
-from functools import wraps
+from functools import partial, wraps
 from importlib import import_module
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
@@ -21,7 +20,6 @@ from .. import notices
 from ..companion import Companion
 from ..files import ProfileFiles
 from ..karl_shared.home import karl_home
-from ..link.link import CollectionBusyError
 from ..logs import log_fault
 from ..reviewing import private
 from ..reviewing.rivals import Rivals
@@ -32,6 +30,7 @@ from .hint_key import HintKey
 from .indicator import Indicator
 from .menu import ToolsMenu
 from .plan_buttons import PlanButtons
+from .reading import read_in_turn
 from .screens.asking import UNAVAILABLE
 from .screens.screens import Screens
 from .starter import Starter
@@ -98,7 +97,7 @@ class Desktop:
             col,
             ProfileFiles(Path(self._mw.pm.profileFolder())),
             karl_home(),
-            read=lambda job: self._read(col, job),
+            read=partial(read_in_turn, self._mw, col),
             on_state=lambda: once_free(self._mw, self._link_changed),
         )
         self.companion.link.start()
@@ -243,27 +242,3 @@ class Desktop:
             self._warned_of_rival = True
             tooltip(html.escape(companion.rival.detail).replace(". ", ".<br>"), period=10_000)
         return True
-
-    def _read(self, col: Collection, job: Callable[[Collection], T]) -> T:
-        """From the link's thread, by way of the main one, which alone may queue work."""
-        result: Future[T] = Future()
-
-        def unavailable() -> bool:
-            return self._mw.col is not col or col.db is None
-
-        def work() -> None:
-            try:
-                if unavailable():
-                    raise CollectionBusyError
-                result.set_result(job(col))
-            except Exception as error:
-                result.set_exception(CollectionBusyError() if unavailable() else error)
-
-        def queue() -> None:
-            try:
-                self._mw.taskman.run_in_background(work)
-            except RuntimeError:  # Anki is exiting.
-                result.set_exception(CollectionBusyError())
-
-        self._mw.taskman.run_on_main(queue)
-        return result.result()
