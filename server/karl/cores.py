@@ -21,4 +21,7 @@ def in_parts(job: Callable[[slice], None], cards: int, largest: int) -> None:
     count = threads * ceil(cards / (threads * largest))
     parts = [slice(cards * n // count, cards * (n + 1) // count) for n in range(count)]
     with ThreadPoolExecutor(threads) as pool:
-        list((pool.map if threads > 1 else map)(job, parts))
+        others = pool.map(job, [part for n, part in enumerate(parts) if n % threads])
+        for part in parts[::threads]:
+            job(part)
+        list(others)
