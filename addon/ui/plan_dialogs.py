@@ -99,6 +99,7 @@ class MinutesDialog(_PlanDialog):
         self.start = self._button("Start", _Role.AcceptRole)
         self._finish_page(self.start)
         self._shown: object = None
+        self._forecast: object = None
         self._starting = False
         companion.prepare_session(True)
         qconnect(self.rejected, lambda: companion.prepare_session(False))
@@ -117,9 +118,9 @@ class MinutesDialog(_PlanDialog):
 
     def _update(self) -> None:
         minutes, link = self.minutes.value(), self._companion.link
-        if self._shown == (state := (minutes, id(link.forecast), link.state)):
+        if self._shown == (minutes, link.state) and self._forecast is link.forecast:
             return
-        self._shown = state
+        self._shown, self._forecast = (minutes, link.state), link.forecast
         if self._starting:
             self.accept()
         preview = self._companion.preview(minutes)
