@@ -35,6 +35,7 @@ def serve(
 ) -> None:
     """Run the server that the add-on talks to."""
     from karl.service import server
+    from karl.service.heap import use_one_heap
     from karl.service.logs import start_logging
     from karl.service.options import ModelOptions
     from karl_shared.connection import is_loopback
@@ -48,6 +49,7 @@ def serve(
         from karl.device import resolve_device
 
         resolve_device(device)
+    use_one_heap()
     start_logging()
     os.umask(0o077)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
