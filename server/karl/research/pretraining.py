@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, embedding
 
 from karl.history.history import History
 from karl.models.catalogue import family_of
@@ -100,7 +100,7 @@ def _fit(
 
     # Each learner gets a linear term of their own, which stands in for habits and is then thrown
     # away. It frees the network to learn only what learners share.
-    own = torch.zeros(members, len(pasts), 2, CONTEXT, device=device, requires_grad=True)
+    own = torch.zeros(members * len(pasts) * 2, CONTEXT, device=device, requires_grad=True)
     member = torch.arange(members, device=device)[:, None]
     groups: list[dict[str, Any]] = [
         {"params": network.weights, "weight_decay": 0 if adapting else _DECAY},
@@ -117,7 +117,9 @@ def _fit(
     )
     for step, batch in enumerate(rows.split(_BATCH, dim=1), 1):
         x = inputs.take(batch)
-        linear = own[member, learner[batch], (x.rating > 0).long()] * network.standardised(x)
+        which = (member * len(pasts) + learner[batch]) * 2 + (x.rating > 0)
+        # With plain indexing, threads would add up the gradient in a different order each run.
+        linear = embedding(which, own) * network.standardised(x)
         logits = network(x)[..., 0] + _OWN_SCALE * linear.sum(-1) * ~x.same_day[..., 0]
         optimiser.zero_grad()
         loss = members * binary_cross_entropy_with_logits(logits, passed[batch], has_reviews)
