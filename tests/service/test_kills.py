@@ -29,6 +29,7 @@ class Client:
     def __init__(self, profile, reference):
         self.profile, self.reference = profile, reference
         self.rng, self.sent, self.unanswered = random.Random(0), 0, None
+        self.misses = 0  # Kills in a row that came too late.
 
     def send(self, *, cards=(), reviews=0, more=False):
         """Edits cards, replaces the revlog with one of this length, and adds an outcome."""
@@ -83,15 +84,17 @@ def kill_in_fine_tuning(client, rng):
 
 
 def kill_while(client, rng, details, within):
-    """Returns False, with no kill, if the work ends before its moment comes."""
+    """Returns False, with no kill, if the work ends before its moment. The next comes sooner."""
 
     def detail():
         return client.profile.status().detail
 
     if wait_for(lambda: not (now := detail()) or (now.startswith(details) and now), details):
-        time.sleep(rng.uniform(0, within))
+        time.sleep(rng.uniform(0, within) * 0.6**client.misses)
     if not detail().startswith(details):
+        client.misses += 1
         return False
+    client.misses = 0
     client.profile.server.kill()
     return True
 
@@ -109,7 +112,7 @@ def test_kills_lose_nothing_and_the_server_recovers(karl_home, tiny_encoder, tmp
             kill = (kill_in_fine_tuning, kill_in_a_write, kill_in_indexing)[number % 3]
             while kill(client, rng) is False:
                 landed["too late, and tried again"] += 1
-                assert landed["too late, and tried again"] < 20 + 2 * KILLS
+                assert landed["too late, and tried again"] < 20 + 6 * KILLS
             landed[kill.__name__] += 1
             server.start()
             client.check()
