@@ -5,6 +5,7 @@ ANKI_PYTHON names the Python of another Anki to run. KARL_SHOTS names a folder f
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -18,6 +19,10 @@ ANKI_PYTHON = os.environ.get("ANKI_PYTHON", sys.executable)
 COMPANION = "desktop().companion"
 # Real card templates ask for fonts and scripts from the web.
 _OFFLINE = '--host-resolver-rules="MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"'
+# Anki's media server can fail a request that is under way as it shuts down.
+_ANKIS_OWN = re.compile(
+    r"ERROR:waitress: Exception when servicing .*\nTraceback|Traceback.*\n.*aqt/mediasrv\.py"
+)
 
 
 class RealAnki:
@@ -26,7 +31,7 @@ class RealAnki:
     def __init__(self, base, package, display, home):
         self.base, self.display, self.home = base, display, home
         self.log = base / "anki.log"
-        self._addon = install_addon(base, package)
+        install_addon(base, package)
         driver = Path(__file__).with_name("driver")
         shutil.copytree(driver, base / "addons21" / "driver", dirs_exist_ok=True)
 
@@ -68,8 +73,7 @@ class RealAnki:
                 assert "Traceback" not in self.log.read_text()[self._log_start :]
                 self("qt.QTimer.singleShot(0, mw.close)")
                 assert self.process.wait(60) == 0
-                # What Anki itself has under way can fail as it shuts down.
-                assert f'File "{self._addon}' not in self.log.read_text()
+                assert "Traceback" not in _ANKIS_OWN.sub("", self.log.read_text())
         finally:
             self._end()
 

@@ -112,7 +112,7 @@ def test_kills_lose_nothing_and_the_server_recovers(karl_home, tiny_encoder, tmp
             kill = (kill_in_fine_tuning, kill_in_a_write, kill_in_indexing)[number % 3]
             while kill(client, rng) is False:
                 landed["too late, and tried again"] += 1
-                assert landed["too late, and tried again"] < 20 + 6 * KILLS
+                assert landed["too late, and tried again"] < 20 + 2 * KILLS
             landed[kill.__name__] += 1
             server.start()
             client.check()
