@@ -17,8 +17,7 @@ class Rota:
         self, worker: Worker, fetcher: Worker, clock: Callable[[], float] = time.monotonic
     ) -> None:
         """`fetcher` is never held, since a download that is stopped starts again from nothing."""
-        self._worker, self._clock = worker, clock
-        self._fetcher, self._fetching = fetcher, False
+        self._worker, self._fetcher, self._clock = worker, fetcher, clock
         self._latest: Chore | None = None
         self._resting_until = 0.0
         self._report = Report("finished")
@@ -37,19 +36,17 @@ class Rota:
         failed = self._report.kind == "failed" and due[0] is self._latest
         self._latest = chore = due[-1 if failed else 0]
         self._report = Report("working", "Starting background work")
-        self._fetching = chore is fetch_bert
-        (self._fetcher if self._fetching else self._worker).submit(task_of(chore))
+        (self._fetcher if chore is fetch_bert else self._worker).submit(task_of(chore))
 
     def hear(self, report: Report) -> None:
         self._report = report
-        self._fetching &= report.kind == "working"
         if report.kind == "failed":
             self._resting_until = self._clock() + _RETRY_SECONDS
 
     def model_changed(self) -> None:
         """What the last model needed is no longer wanted, and its failure no longer counts."""
         self._resting_until = 0.0
-        if self._fetching:
+        if self._latest is fetch_bert and self._report.kind == "working":
             self._fetcher.stop()
         elif self._report.kind == "failed":
             self._report = Report("stopped")
