@@ -200,7 +200,7 @@ class Link:
                 sent = True
             yield
         if sent or not self._copied:
-            client.send(self._read(lambda col: Changes(col.crt)))
+            client.send(self._read(mirror.closing_part))
             self._copied = True
             self._forecast_wanted.set()
 
@@ -213,12 +213,12 @@ class Link:
             question = Question.read(col, self._wish, None if renewing else self._shortlist, now)
             if not question.shortlist:
                 self._renewal_wanted.clear()
-            return Changes(col.crt, review_days=mirror.recent_days(col, now)), question
+            return mirror.recent_changes(col, now), question
 
         changes, question = self._read(read_together)
         outcomes = self._outbox.waiting()[:_OUTCOMES_PER_REQUEST]
         model = question.wish.settings.model
-        if changes.review_days or outcomes or model != self._model_sent:
+        if mirror.is_news(changes) or outcomes or model != self._model_sent:
             client.send(replace(changes, outcomes=outcomes, model=model))
             self._model_sent = model
         if outcomes:

@@ -37,10 +37,19 @@ class Mirror:
         """Whether any has come, gone or changed its deck since the last scan. Text is not read."""
         return _placement(col) != self._placement
 
-    def recent_days(self, col: Collection, now: float) -> list[ReviewDay]:
-        """Those that an answer or an undo may have changed, if they did."""
+    def recent_changes(self, col: Collection, now: float) -> Changes:
+        """The days of reviews that an answer or an undo has changed."""
         today = int(now // DAY_SECONDS)
-        return self._take_days(col, self._changed_days(col, today - 2, today + 1))
+        days = self._take_days(col, self._changed_days(col, today - 2, today + 1))
+        return Changes(col.crt, review_days=days)
+
+    def is_news(self, recent: Changes) -> bool:
+        """Whether the result of `recent_changes` holds anything that the server lacks."""
+        return bool(recent.review_days)
+
+    def closing_part(self, col: Collection) -> Changes:
+        """The empty update that tells the server that a scan has ended."""
+        return Changes(col.crt)
 
     def scan_cards(self, read: Reader) -> Iterator[Changes | None]:
         """Yields after each short step: a part to send, or None if there is nothing yet."""
