@@ -1,6 +1,7 @@
 """numba, as this package uses it."""
 
-import hashlib
+import shutil
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -8,15 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
-_PACKAGE = Path(__file__).parent
+from karl.source_digest import source_digest
 
-# numba checks only a function's own file before it trusts its cache, not the files that it calls.
-_sources = [path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))]
-_digest = hashlib.sha256(b"".join(text for text in _sources if b"@compiled" in text)).hexdigest()
+_PYCACHE = Path(__file__).parent / "__pycache__"
 _config: Any = numba.config  # It makes its settings as it loads.
-_config.CACHE_DIR = str(_PACKAGE / "__pycache__" / f"numba-{_digest[:12]}")
+_config.CACHE_DIR = str(_PYCACHE / "numba")
 
 # Sums may be reordered, so that they vectorise. NaN keeps its meaning.
 _compile: Any = partial(
@@ -25,7 +24,15 @@ _compile: Any = partial(
 
 
 class _DispensableCache(FunctionCache):
-    """With numba's own, a damaged file or a full disk fails every call."""
+    """numba's own cache fails every call after a damaged file or a full disk. It also checks only
+    a function's own file, though constants and functions of other files are compiled into it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._module = function.__module__
+        self._version = f"{self._module}-{source_digest(self._module)}"
+        name = f"{self._version}-{function.__name__}.{sys.implementation.cache_tag}"
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, self._version)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -37,7 +44,16 @@ class _DispensableCache(FunctionCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):
+            self._remove_other_versions()
+        with suppress(Exception):
             super().save_overload(sig, data)
+
+    def _remove_other_versions(self) -> None:
+        for file in Path(self.cache_path).glob(f"{self._module}-*"):
+            if not file.name.startswith(self._version):
+                file.unlink(missing_ok=True)
+        for folder in _PYCACHE.glob("numba-*"):  # Earlier releases made one for each version.
+            shutil.rmtree(folder)
 
 
 def compiled(function: Callable[..., Any]) -> Any:
