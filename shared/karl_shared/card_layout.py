@@ -12,8 +12,10 @@ _SECTION = re.compile(r"\{\{\s*([#^/])\s*([^{}]*?)\s*\}\}")
 _COMMENT = re.compile(r"<!--.*?-->", re.S)
 _OPERATORS = {*"+-−×÷*/^="}
 # What a script does with a hidden field can be told only from the field's name.
-_CHOICE = re.compile(r"(q|option|choice)(s|[ _-]?\d+|[ _-][a-h])$", re.I)
+CHOICE = re.compile(r"(q|option|choice)(s|[ _-]?\d+|[ _-][a-h])$", re.I)
 _ANSWER_KEY = re.compile(r"answer|solution|correct|\bkey\b|back|explanation|extra|hint", re.I)
+_ANSWER = re.compile(r"answer|solution|back|meaning|definition|translation", re.I)
+_SETTING = re.compile(r"\b(q?type|mode|settings?|id)\b|_id$", re.I)
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Slot:
     filters: tuple[str, ...]
     hidden: bool
     operator: str  # As in `{{A}} × {{B}}`, which without it would read like any other sum.
+
+    @property
+    def is_cloze(self) -> bool:
+        return "cloze" in self.filters or "cloze-only" in self.filters
 
 
 @dataclass(frozen=True)
@@ -52,15 +58,24 @@ def card_layout(
     shown = {slot.field for slot in on_question if not slot.hidden}
     revealed = {slot.field for slot in on_answer if not slot.hidden} - shown
 
-    def drawn_by_script(field: str) -> bool:
-        if _CHOICE.match(field):
+    def on_scripted_front(field: str) -> bool:
+        if CHOICE.match(field):
             return "<script" in question.lower()
-        return not shown and field not in revealed and not _ANSWER_KEY.search(field)
+        return not (shown or field in revealed or _ANSWER_KEY.search(field))
 
-    return Layout(
-        front=[slot for slot in on_question if not slot.hidden or drawn_by_script(slot.field)],
-        back=typed + [slot for slot in on_answer if not slot.hidden or not revealed],
-    )
+    front = [slot for slot in on_question if not slot.hidden or on_scripted_front(slot.field)]
+    asked = {slot.field for slot in front}
+    clozes = {slot.field for slot in on_question + on_answer if slot.is_cloze} & asked
+    shows_answer = bool(revealed or typed or clozes)
+    optional = section_names(answer)
+
+    def on_scripted_back(field: str) -> bool:
+        if shows_answer or _SETTING.search(field):
+            return field in clozes
+        return field not in optional or bool(_ANSWER.search(field))
+
+    back = [slot for slot in on_answer if not slot.hidden or on_scripted_back(slot.field)]
+    return Layout(front, typed + back)
 
 
 def _choose_sections(template: str, filled: frozenset[str]) -> str:
@@ -78,10 +93,13 @@ def _slots(template: str, css: str) -> Iterator[Slot]:
     hidden = {id(element) for element in hidden_elements(page, css)}
     for text in page.find_all(string=_HANDLE):
         is_hidden = any(id(parent) in hidden for parent in text.parents)
+        # With this attribute, Migaku's script draws readings as Anki's filter would.
+        scripted = ["furigana"] if text.find_parent(attrs={"data-furigana": "yes"}) else []
         parts = _HANDLE.split(str(text))
         for index in range(1, len(parts), 2):
             *filters, field = (word.strip() for word in parts[index].split(":"))
             between = parts[index - 1].strip()
             operator = between if index > 1 and between in _OPERATORS else ""
             if not any(name.split(" ")[0] == "tts" for name in filters):
-                yield Slot(field, tuple(reversed(filters)), is_hidden, operator)
+                hides = is_hidden or "hint" in filters
+                yield Slot(field, (*reversed(filters), *scripted), hides, operator)

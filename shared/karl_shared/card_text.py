@@ -11,9 +11,10 @@ from zlib import crc32
 
 from .card_layout import Layout, Slot, card_layout, section_names
 from .cloze import BLANK, split_cloze
-from .field_text import plain_text, with_filter
+from .field_text import plain_text
+from .readings import with_readings
 
-TEXT_FORMAT = 1  # Raise it when the same card gets other text, so that every stamp changes.
+TEXT_FORMAT = 2  # Raise it when the same card gets other text, so that every stamp changes.
 MAX_SIDE_LENGTH = 2000
 
 _CLOZE_KIND = 1
@@ -46,17 +47,18 @@ class NoteType:
 
     def card_text(self, values: list[str], ordinal: int) -> tuple[str, str]:
         """The front, and what the back adds to it."""
-        template = 0 if self._cloze else ordinal
-        if not 0 <= template < len(self._templates):
-            return "", ""
         note = dict(zip(self._fields, values, strict=False))
-        layout = self._layout(template, note, ordinal)
+        layout = self.layout(note, ordinal)
         seen: set[str] = set()
         front = self._side(layout.front, note, ordinal, seen, answer=False)
         back = self._side(layout.back, note, ordinal, seen, answer=True)
         return (front if front.replace(BLANK, "").strip() else ""), back
 
-    def _layout(self, template: int, note: dict[str, str], ordinal: int) -> Layout:
+    def layout(self, note: dict[str, str], ordinal: int) -> Layout:
+        """Where this card of the note shows each field. `note` maps field names to their HTML."""
+        template = 0 if self._cloze else ordinal
+        if not 0 <= template < len(self._templates):
+            return Layout([], [])
         filled = frozenset(
             name for name in self._sections[template] if _is_filled(name, note, ordinal)
         )
@@ -81,9 +83,7 @@ class NoteType:
         return " ".join(parts)[:MAX_SIDE_LENGTH].rstrip()
 
     def _slot_text(self, slot: Slot, markup: str, ordinal: int, *, answer: bool) -> str:
-        for name in slot.filters:
-            markup = with_filter(markup, name)
-        clozed = "cloze" in slot.filters or "cloze-only" in slot.filters
+        markup, clozed = with_readings(markup, slot.filters), slot.is_cloze
         # Some templates hand a script the raw field, to make the blanks itself.
         if not clozed and not (self._cloze and "{{c" in markup):
             return plain_text(markup)

@@ -4,6 +4,8 @@ import html
 import re
 from functools import lru_cache
 
+from .notation import with_notation
+
 SPOKEN = re.compile(r"\[anki:tts\b.*?(?:\[/anki:tts\]|\Z)", re.S)
 
 # Far more than a side keeps. Unclosed brackets take time by the square of the length.
@@ -21,8 +23,6 @@ _BREAKING_TAG = re.compile(
 )
 _TAG = re.compile(rf"<(?:/?[a-z]|[!?]){_ATTRIBUTES}", re.I)
 _SOUND = re.compile(r"\[sound:[^\]]*\]")
-_FURIGANA = re.compile(r"(?:^| |(?<=[>\]]))([^ >\[\]]++)\[(?!sound:|/?(?:\$|latex))([^\]]++)\]")
-_FURIGANA_FORMS = {"furigana": r"\1(\2)", "kanji": r"\1", "kana": r"\2"}
 _MATH = re.compile(r"\\\((.*?)\\\)|\\\[(.*?)\\\]|\[(latex|\$\$?)\](.*?)\[/\3\]", re.I | re.S)
 # What precedes the braced body of a definition.
 _MACRO_HEAD = re.compile(
@@ -56,22 +56,17 @@ def printable_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def with_filter(markup: str, name: str) -> str:
-    """Apply one of Anki's furigana filters. No other filter changes the words."""
-    form = _FURIGANA_FORMS.get(name)
-    return _FURIGANA.sub(form, markup.replace("&nbsp;", " ")) if form else markup
-
-
 def _without_tags(markup: str) -> str:
     lowered = markup.lower()
-    if ("none" in lowered or "hidden" in lowered) and _MAY_HIDE.search(markup):
+    may_hide = ("none" in lowered or "hidden" in lowered) and _MAY_HIDE.search(markup)
+    if may_hide or "<details" in lowered:
         from .visibility import hidden_elements, parse_card  # Too slow for `karl --help`.
 
         page = parse_card(markup)
         for element in hidden_elements(page):
             element.extract()
         markup = str(page)
-    markup = _RUBY_TEXT.sub(r"(\1)", _UNSEEN.sub("", markup))
+    markup = with_notation(_RUBY_TEXT.sub(r"(\1)", _UNSEEN.sub("", markup)))
     return _TAG.sub("", _BREAKING_TAG.sub(" ", markup))
 
 

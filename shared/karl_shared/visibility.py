@@ -20,7 +20,10 @@ def parse_card(markup: str) -> BeautifulSoup:
 
 
 def hidden_elements(page: BeautifulSoup, css: str = "") -> list[Tag]:
-    """The last matching rule wins, and an inline style beats them all."""
+    """The last matching rule wins, and an inline style beats them all.
+
+    The summary of a closed `<details>` is moved in front of it, since it stays visible.
+    """
     sheets = [css, *(style.get_text() for style in page.find_all("style"))]
     styled = [(element, "display: none") for element in page.select("[hidden]")]
     for selector, block in _rules("\n".join(sheets)):
@@ -35,7 +38,15 @@ def hidden_elements(page: BeautifulSoup, css: str = "") -> list[Tag]:
         for name, value in _DECLARATION.findall(block)
     }
     hidden = [element for (_, name), (element, value) in settings.items() if value == _HIDING[name]]
-    return hidden + page.find_all(_NEVER_DRAWN)
+    return hidden + page.find_all(_NEVER_DRAWN) + _folded(page)
+
+
+def _folded(page: BeautifulSoup) -> list[Tag]:
+    closed = page.select("details:not([open])")
+    for details in closed:
+        if summary := details.find("summary", recursive=False):
+            details.insert_before(summary)
+    return list(closed)
 
 
 def _rules(css: str) -> Iterator[tuple[str, str]]:

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from karl_shared.card_text import MAX_SIDE_LENGTH, NoteType
 from karl_shared.field_text import plain_text
+from tests import note_shapes as shapes
 
 ANSWER = "{{FrontSide}}<hr id=answer>{{Back}}"
 
@@ -35,6 +36,23 @@ def cloze(field, number=1, extra=""):
         (r"\(\newcommand{\v}[1]{\bf{#1}} \def \R {\mathbb R}\) Is \(\v x\)?", r"Is \v x?"),
         (r"Use \newcommand{\a}{b}", r"Use \newcommand{\a}{b}"),
         (r"[latex]\input{x}[/latex] [$]a[/$] [$$]b[/$$]", r"\input{x} a b"),
+        ("10<sup>3</sup> or 103, 10<SUP>&minus;14</SUP>", "10^3 or 103, 10^{−14}"),
+        ("H<sub>2</sub>O and Ca<sup><b>2+</b></sup>", "H_2O and Ca^{2+}"),
+        ("1s<sup>2</sup>2s<sup>1&nbsp;</sup>shell", "1s^{2}2s^1 shell"),
+        ("e<sup>x<sub>1</sub></sup> 2<sup>2<sup>n</sup></sup>!", "e^{x_1} 2^{2^n}!"),
+        ("the 2<sup>nd</sup> dose<sup>[1]</sup><sup> </sup>is", "the 2nd dose[1] is"),
+        ('m<span style="color: red; vertical-align: super">2</span><span>!</span>', "m^2!"),
+        ("I <s>goed</s> <del>gone</del> <strong>went</strong>", "I ~~goed~~ ~~gone~~ went"),
+        ('<span style="text-decoration-line: line-through">a &lt;b</span>', "~~a <b~~"),
+        ('0.<span style="text-decoration: overline">3</span>', r"0.\overline{3}"),
+        ('<span style="text-decoration: overline">ね</span>こ', "ねこ"),
+        ("Which?<ol><li>ice</li><li>steam</li></ol>", "Which? 1. ice 2. steam"),
+        (
+            "<math><mfrac><msup><mi>x</mi><mn>2</mn></msup><msqrt><mn>3</mn></msqrt></mfrac>"
+            "<annotation>again</annotation></math>",
+            r"\frac{x^2}{\sqrt{3}}",
+        ),
+        ("<details><summary>Hint</summary>ice</details><details open>seen</details>", "Hint seen"),
         ("\u202bשלום\u202c \x1b[2J", "שלום [2J"),
     ],
 )
@@ -109,6 +127,40 @@ def test_a_scripted_quiz_shows_its_choices_but_not_its_key():
     assert sides == ("cat Hund Kater", "Katze")
 
 
+@pytest.mark.parametrize(
+    ("shape", "front", "back"),
+    [
+        (shapes.ANKING, "Ca^{2+} binds [...] in muscle", "troponin"),
+        (
+            shapes.ANKING.with_fields(Extra="Type C"),
+            "Ca^{2+} binds [...] in muscle",
+            "troponin Type C",
+        ),
+        (shapes.CLOZE_OVERLAPPER, "Planets Mercury [...] ...", "Venus"),
+        (shapes.SCRIPTED_CLOZE, "After Mercury comes [...]", "Venus Hottest"),
+        (
+            shapes.LAPIS,
+            "図書館",
+            "2841 図書館(としょかん) としょかん 2 図書館へ行く (n, Dictionary) library",
+        ),
+        (shapes.JP_MINING_NOTE, "図書館", "2841 図書館(としょかん) noun library"),
+        (
+            shapes.KAISHI,
+            "図書館 図書館だ",
+            "図書館(としょかん) library 図書館(としょかん)だ Here it is",
+        ),
+        (shapes.MIGAKU, "図書館へ行く", "図書館(としょかん)へ行(い)く 図書館(としょかん) library"),
+        (shapes.OCCLUSION_ENHANCED, "Heart valves", "Anatomy lecture"),
+        (shapes.OCCLUSION_ONE_BY_ONE, "Heart valves", ""),
+        (shapes.MULTIPLE_CHOICE, "A metal? Neon Iron", "0 1"),
+    ],
+)
+def test_the_most_used_note_types(shape, front, back):
+    templates = ((shape.question, shape.answer),)
+    notetype = NoteType(tuple(shape.fields), templates, shape.css, shape.cloze)
+    assert notetype.card_text(list(shape.fields.values()), shape.ordinal) == (front, back)
+
+
 def test_an_empty_field_closes_its_section():
     assert text("{{#Flag}}{{Back}}{{/Flag}} {{Front}}", Flag="<div><br></div> ")[0] == "cat"
 
@@ -127,6 +179,32 @@ def test_furigana(name, front):
     assert text("{{" + name + ":Front}}", Front=field)[0] == front
 
 
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        ("猫[ねこ;h] が[;] <b>魚[さかな]</b> を 食[た,たべる;k2]べる{。}", "猫が魚を食べる。"),
+        ("我[wo3;r] 喜欢[xi3 huan5;v] 茶[cha2;n]", "我喜欢茶"),
+        (
+            "Die[die,art,f] Katze[Katze,nn,f] (schläft ein)[einschlafen,v,].",
+            "Die Katze schläft ein.",
+        ),
+        *((kept, kept) for kept in ("区间[0;1]", "a[m,n,k] dp[i,n,j]", "猫[ねこ]", "f[x;h]")),
+    ],
+)
+def test_migakus_annotations_are_left_out(field, expected):
+    assert text("{{Front}}", Front=field)[0] == expected
+
+
+def test_a_furigana_filter_keeps_the_reading_of_migakus_annotation():
+    assert text("{{furigana:Front}}", Front="食[た,たべる;k2]べる")[0] == "食(た)べる"
+    assert cloze("{{c1::猫[ねこ;h]}} が[;] いる") == ("[...]がいる", "猫")
+
+
+def test_a_back_that_only_folds_its_answer_away_still_has_it():
+    assert text("{{Front}}", "{{Front}} {{hint:Back}}") == ("cat", "Katze")
+    assert text("{{Front}}", "{{#Back}}<details>{{Back}}</details>{{/Back}}") == ("cat", "Katze")
+
+
 def test_a_side_with_only_media_is_empty():
     assert text("What do you hear? {{Front}}", Front="[sound:a.mp3]") == ("", "Katze")
 
@@ -139,7 +217,8 @@ def test_long_sides_are_cut():
 
 PIECES = (
     "{{ }} {{c1:: {{c2:: :: {{#Front}} {{/Front}} {{Front}} {{furigana:Back}} {{cloze:Back}} < > "
-    r'<![ <!-- <p hidden> </p> <rt> <style> =" &# \( \) \def { } [ ] [$] @ * , display:none word'
+    r'<![ <!-- <p hidden> </p> <rt> <style> =" &# \( \) \def { } [ ] [$] @ * , display:none word '
+    "<sup> </sup> <s> <ol> <li> <math> <mfrac> <details> <summary> 猫[ねこ;h] im[in,adp,]"
 )
 broken_markup = st.lists(st.sampled_from([*PIECES.split(), " ", "\n"]), max_size=20).map("".join)
 
