@@ -1,4 +1,4 @@
-"""Card vectors, cached by text and encoder."""
+"""Card vectors, cached by text, encoder and the encoder's revision."""
 
 import functools
 import hashlib
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
 import numpy as np
 
 from karl.arrays import Floats
+from karl.retrieval.hub import revision_of
 from karl_shared.errors import KarlError
 
 if TYPE_CHECKING:
@@ -123,12 +124,16 @@ class Embeddings:
 
     @_starting_afresh_if_damaged
     def keep_only(self, texts: Sequence[str]) -> None:
-        """Erase the vectors of all other texts, since a vector can be turned back into text."""
+        """Erase the vectors of all other texts, since a vector can be turned back into text.
+
+        Those of other encoders and revisions go too, as they would only take up room.
+        """
         kept = set(map(_digest, texts))
         rows = self._db.execute("select rowid, digest from vectors").fetchall()
         with self._db:
             stale = [(rowid,) for rowid, digest in rows if digest not in kept]
             self._db.executemany("delete from vectors where rowid = ?", stale)
+            self._db.execute("delete from vectors where model not glob ?", [f"{self._identity} *"])
 
     def close(self) -> None:
         self._encoder = self._whole_encoder = self._quick_encoder = None
@@ -167,7 +172,10 @@ class Embeddings:
         return self._encoder.quick(texts) if tier == "quick" else self._encoder.full(texts)
 
     def _compute(self, texts: list[str], tier: Tier) -> None:
+        was_loaded = self._encoder or self._whole_encoder or self._quick_encoder
         vectors = self._encode(texts, tier)
+        if not was_loaded:  # An unpinned encoder's revision is known only once it is downloaded.
+            self._identity = _identity(self._name)
         rows = [
             (self.recipe(tier), _digest(text), vector.tobytes())
             for text, vector in zip(texts, vectors.astype(np.float16), strict=True)
@@ -205,7 +213,7 @@ def _digest(text: str) -> bytes:
 
 
 def _identity(encoder: str) -> str:
-    """Short, and for a folder different once its weights are replaced."""
+    """Short, and different for another revision, or once a folder's weights are replaced."""
     weights = sorted(Path(encoder).glob("*.safetensors"))
     stamps = [(str(file.resolve()), file.stat().st_mtime_ns) for file in weights]
-    return _digest(repr(stamps or encoder)).hex()[:12]
+    return _digest(repr(stamps or (encoder, revision_of(encoder)))).hex()[:12]

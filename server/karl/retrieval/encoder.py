@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import constants as hub_settings
 from torch.nn.utils.rnn import pad_sequence
 from transformers.utils import cached_file
 
 from karl.arrays import Floats
 from karl.device import has_quick_bfloat16, resolve_device
+from karl.retrieval.hub import revision_of
 from karl.retrieval.quick import MAX_TOKENS, by_sides
 from karl.retrieval.token_table import TokenTable
 from karl_shared.errors import KarlError
@@ -27,7 +27,9 @@ class Encoder:
         self._tokenizer, self._model = load_encoder(name, layers)
         table = self._model.get_input_embeddings().weight
         [part] = (part for part, tensor in self._model.named_parameters() if tensor is table)
-        file = cached_file(name, "model.safetensors", local_files_only=True)
+        file = cached_file(
+            name, "model.safetensors", revision=revision_of(name), local_files_only=True
+        )
         self._table = TokenTable(str(file), part)
 
     def quick(self, texts: Sequence[str]) -> Floats:
@@ -78,8 +80,6 @@ def _mean(states: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
 
 def load_encoder(name: str, layers: int | None) -> tuple[Any, Any]:
     """Its tokenizer and its model."""
-    # With telemetry on, the hub's client goes online even to read a cached file.
-    hub_settings.HF_HUB_DISABLE_TELEMETRY = True
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -93,11 +93,12 @@ def load_encoder(name: str, layers: int | None) -> tuple[Any, Any]:
 
 
 def _load(name: str, layers: int | None, *, local_files_only: bool) -> tuple[Any, Any]:
-    options: dict[str, Any] = {"local_files_only": local_files_only, "trust_remote_code": False}
+    source: dict[str, Any] = {"revision": revision_of(name), "local_files_only": local_files_only}
+    options: dict[str, Any] = source | {"trust_remote_code": False}
     config = transformers.AutoConfig.from_pretrained(name, **options)
     # Despite use_safetensors, this setting or an index of shards can name a pickle.
     vars(config).pop("transformers_weights", None)
-    cached_file(name, "model.safetensors", local_files_only=local_files_only)
+    cached_file(name, "model.safetensors", **source)
     config.num_hidden_layers = min(layers or config.num_hidden_layers, config.num_hidden_layers)
     model = transformers.AutoModel.from_pretrained(
         name, config=config, use_safetensors=True, dtype=torch.float32, **options

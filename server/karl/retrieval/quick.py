@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from pathlib import Path
 
 import torch
-from huggingface_hub import try_to_load_from_cache
 from tokenizers import Tokenizer
 from torch.nn import functional
 
 from karl.arrays import Floats
 from karl.history.history import SIDE_BREAK
+from karl.retrieval.hub import cached_file, revision_of
 from karl.retrieval.token_table import TokenTable
 
 MAX_TOKENS = 128  # For each side.
@@ -57,8 +56,6 @@ def by_sides(texts: Sequence[str], encode: Callable[[list[str]], torch.Tensor]) 
 
 
 def _file(encoder: str, name: str) -> str:
-    if Path(encoder).is_dir():
-        return str(Path(encoder, name))
-    if isinstance(cached := try_to_load_from_cache(encoder, name), str):
-        return cached
+    if cached := cached_file(encoder, name, revision_of(encoder)):
+        return str(cached)
     raise FileNotFoundError(name)

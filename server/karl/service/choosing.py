@@ -3,19 +3,16 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from huggingface_hub import try_to_load_from_cache
-
 from karl.history.history import History
 from karl.models.family import Setup
 from karl.models.interface import LiveModel
+from karl.retrieval.hub import is_downloaded, revision_of
 from karl.service.folders import ProfileFolder
 from karl.service.options import ModelOptions
 from karl.service.upkeep import Chore, fetch_bert, read_as_published
 from karl.service.vectors import are_few, open_embeddings
 from karl_shared.encoders import PAPER_ENCODER
 from karl_shared.settings import ModelName
-
-_BERT_FILES = "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"
 
 
 class Chosen(NamedTuple):
@@ -50,7 +47,7 @@ def _paper(history: History, setup: Setup, unread: set[str]) -> Chosen:
     from karl.models.paper.family import Family, Options
 
     fronts = history.cards.fronts
-    at_hand = all(isinstance(try_to_load_from_cache(PAPER_ENCODER, f), str) for f in _BERT_FILES)
+    at_hand = is_downloaded(PAPER_ENCODER, revision_of(PAPER_ENCODER))
     chore = (read_as_published if at_hand else fetch_bert) if unread else None
     if not are_few(unread, fronts):
         return Chosen(None, chore)
