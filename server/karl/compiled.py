@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -14,6 +15,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from karl.source_digest import source_digest
 
 _PYCACHE = Path(__file__).parent / "__pycache__"
+_SAVE_SECONDS = 60  # Far longer than saving a file takes.
 _config: Any = numba.config  # It makes its settings as it loads.
 _config.CACHE_DIR = str(_PYCACHE / "numba")
 
@@ -50,7 +52,9 @@ class _DispensableCache(FunctionCache):
 
     def _remove_other_versions(self) -> None:
         for file in Path(self.cache_path).glob(f"{self._module}-*"):
-            if not file.name.startswith(self._version):
+            # numba's own draft of a file stays behind if the process is interrupted.
+            abandoned = ".tmp." in file.name and file.stat().st_mtime < time.time() - _SAVE_SECONDS
+            if abandoned or not file.name.startswith(self._version):
                 file.unlink(missing_ok=True)
         for folder in _PYCACHE.glob("numba-*"):  # Earlier releases made one for each version.
             shutil.rmtree(folder)

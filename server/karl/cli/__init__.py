@@ -8,6 +8,7 @@ import typer
 from karl.cli.doctor import doctor, prepare
 from karl.cli.evaluate import evaluate
 from karl.cli.export import export
+from karl.cli.interrupts import exiting_on_signals
 from karl.cli.mofacts import mofacts
 from karl.cli.paper import paper
 from karl.cli.pool import pool
@@ -59,6 +60,7 @@ def _karl(
 
 def main() -> None:
     try:
-        app(prog_name="karl")
+        with exiting_on_signals():
+            app(prog_name="karl")
     except (KarlError, OSError) as error:
         sys.exit(f"karl: {printable_line(str(error))}")

@@ -1,7 +1,6 @@
 """`karl serve`."""
 
 import os
-import signal
 from contextlib import suppress
 from typing import Annotated
 
@@ -52,9 +51,8 @@ def serve(
     use_one_heap()
     start_logging()
     os.umask(0o077)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     reach = server.Reach(port, host, tuple(allow_host or ()), lasting=not managed)
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt, SystemExit):
         if managed:
             exit_when_input_closes()
         server.serve(karl_home(), reach, ModelOptions(encoder, device, managed))

@@ -1,12 +1,10 @@
 """Starting weights that a profile was given, as by a study's researchers."""
 
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 from karl.history.store import Store
 from karl.service.folders import ProfileFolder
-from karl_shared.atomic import replace_file
+from karl_shared.atomic import replace_file, scratch_folder
 from karl_shared.errors import KarlError
 
 MAX_WEIGHTS_BYTES = 8 * 2**20
@@ -31,8 +29,8 @@ def _check(content: bytes) -> None:
 
     if len(content) > MAX_WEIGHTS_BYTES:
         raise KarlError("The file is too large to hold weights of the default model")
-    with tempfile.TemporaryDirectory(prefix="karl-") as scratch:
-        path = Path(scratch, "weights")
+    with scratch_folder() as scratch:
+        path = scratch / "weights"
         path.write_bytes(content)
         try:
             load_weights(path, "cpu")

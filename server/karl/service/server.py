@@ -39,7 +39,7 @@ class Reach:
 
 
 def serve(home: Path, reach: Reach, options: ModelOptions) -> None:
-    """Returns on KeyboardInterrupt."""
+    """Returns on KeyboardInterrupt or SystemExit."""
     make_private(home)
     with _only_server(home), ExitStack() as stack:
         token = _lasting_token(home) if reach.lasting else secrets.token_urlsafe(32)

@@ -1,0 +1,102 @@
+"""What a command leaves on the disk when it is stopped in the middle of its work."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+
+import pytest
+
+from karl_shared.atomic import replace_file, replacing, scratch_folder
+from tests.live_server import wait_for
+
+# A command of the real `karl`, which waits with a draft and scratch folders in use.
+COMMAND = """
+import signal, sys, time
+from pathlib import Path
+from karl.cli import app, main
+from karl_shared.atomic import replacing, scratch_folder
+
+def hold(item):
+    with scratch_folder() as folder:
+        (folder / "cards").write_text("text")
+        time.sleep(600)
+
+@app.command()
+def wait(out: Path, parallel: bool = False):
+    with replacing(out) as file:
+        file.write(b"new")
+        if parallel:
+            from karl.research.parallel import spread
+            list(spread(hold, range(2)))
+        hold(0)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_IGN if sys.argv.pop(1) == "nohup" else signal.SIG_DFL)
+main()
+"""
+
+
+@pytest.fixture
+def out(tmp_path, monkeypatch):
+    """An existing file, in the folder that also serves for temporary files."""
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (tmp_path / "out.csv").write_text("old")
+    return tmp_path / "out.csv"
+
+
+@contextmanager
+def waiting(out, *options, started="plainly"):
+    command = [sys.executable, "-c", COMMAND, started, "wait", out, *options]
+    with subprocess.Popen(command, start_new_session=True) as process:
+        try:
+            wait_for(lambda: list(out.parent.glob("karl-*/cards")), "the command", 60)
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize(
+    ("ending", "send", "options"),
+    [
+        (signal.SIGINT, os.killpg, []),
+        (signal.SIGTERM, os.kill, []),
+        (signal.SIGTERM, os.kill, ["--parallel"]),
+        (signal.SIGHUP, os.killpg, ["--parallel"]),
+    ],
+)
+def test_an_interrupted_command_leaves_nothing(out, ending, send, options):
+    with waiting(out, *options) as process:
+        send(process.pid, ending)
+        assert process.wait(60) == 128 + ending
+    assert list(out.parent.iterdir()) == [out]
+    assert out.read_text() == "old"
+
+
+def test_what_a_kill_leaves_goes_at_the_next_write_and_not_before(out):
+    def write():
+        replace_file(out, "newer")
+        with scratch_folder():
+            pass
+
+    with waiting(out, started="nohup") as process:
+        process.send_signal(signal.SIGHUP)
+        in_use = set(out.parent.rglob("*"))
+        write()
+        assert set(out.parent.rglob("*")) == in_use
+        assert process.poll() is None
+    assert len(in_use) == 5
+    (users_own := out.with_name("out.csv.draft")).touch()
+    write()
+    assert set(out.parent.iterdir()) == {out, users_own}
+
+
+def test_two_writers_of_one_file_both_finish(out):
+    with replacing(out) as file:
+        file.write(b"slow")
+        replace_file(out, "quick")
+    assert out.read_text() == "slow"
