@@ -13,11 +13,12 @@ from pathlib import Path
 
 from .karl_shared.atomic import replace_file
 from .karl_shared.errors import KarlError
+from .karl_shared.home import PLACES, read_places
 from .karl_shared.settings import NewerSettingsError, Settings
 
-_FOLDER = "karl"
+FOLDER = "karl"
 _ID = re.compile("[0-9a-f]{32}")
-_PLACES = "places"  # In KARL_HOME, a file for each id, which names the profile's folder.
+PLACE_NOTES = "place-notes"  # In KARL_HOME: what `deleted_profiles` knows of each id.
 
 
 def owner_only(path: str, flags: int) -> int:
@@ -34,13 +35,18 @@ def read_or_empty(path: Path) -> bytes:
 
 def remove_profile_files(home: Path, anki_profiles: list[Path]) -> None:
     """On the thread that opens profiles, since opening one writes to these folders."""
-    for folder in (home / _PLACES, *(profile / _FOLDER for profile in anki_profiles)):
+    profile_folders = (profile / FOLDER for profile in anki_profiles)
+    for folder in (home / PLACES, home / PLACE_NOTES, *profile_folders):
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def save_place(home: Path, profile_id: str, folder: Path) -> None:
+    replace_file(home / PLACES / profile_id, json.dumps(str(folder)))
 
 
 class ProfileFiles:
     def __init__(self, anki_profile: Path) -> None:
-        self._folder = anki_profile.resolve() / _FOLDER
+        self._folder = anki_profile.resolve() / FOLDER
         with suppress(OSError):
             self._folder.mkdir(exist_ok=True)
             self._folder.chmod(0o700)  # A copy or a restored backup may have lost this.
@@ -65,25 +71,25 @@ class ProfileFiles:
 
     def profile_id(self) -> str:
         """What the server knows this profile by, made up on first use."""
-        if not (known := self._unsaved.get(self._id) or _id_in(self._folder)):
+        if not (known := self._unsaved.get(self._id) or id_in(self._folder)):
             self.keep(self._id, known := secrets.token_hex(16))
         return known
 
     def claim_id(self, home: Path) -> str:
         """Like `profile_id`, but a copy of a profile gets its own, and a damaged id is mended."""
-        places, here = home / _PLACES, json.dumps(str(self._folder))
-        if known := _id_in(self._folder):
-            with suppress(OSError, ValueError, TypeError):  # Then no other folder has a claim.
-                other = Path(json.loads((places / known).read_bytes()))
-                if _id_in(other) == known and not other.samefile(self._folder):
+        places = read_places(home)
+        if known := id_in(self._folder):
+            with suppress(OSError, ValueError, KeyError):  # Then no other folder has a claim.
+                other = places[known]
+                if id_in(other) == known and not other.samefile(self._folder):
                     self.keep(self._id, secrets.token_hex(16))
         elif self._id.exists():
-            ours = [path for path in places.glob("?" * 32) if read_or_empty(path) == here.encode()]
+            ours = [home / PLACES / id_ for id_, place in places.items() if place == self._folder]
             if ours:
                 self.keep(self._id, max(ours, key=os.path.getmtime).name)
         with suppress(OSError):
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.keep(places / self.profile_id(), here)
+        self.keep(home / PLACES / self.profile_id(), json.dumps(str(self._folder)))
         return self.profile_id()
 
     def read_settings(self) -> Settings:
@@ -107,6 +113,6 @@ class ProfileFiles:
         replace_file(self.settings, settings.to_json())
 
 
-def _id_in(folder: Path) -> str | None:
+def id_in(folder: Path) -> str | None:
     found = _ID.search(read_or_empty(folder / "id").decode(errors="replace"))
     return found[0] if found else None

@@ -24,8 +24,10 @@ from PyQt6 import sip
 from ..karl_shared.connection import LinkError, check_server
 from ..karl_shared.encoders import KNOWN_ENCODERS
 from ..karl_shared.errors import KarlError
+from ..karl_shared.stored_profiles import ProfileStorage
 from ..runtime.choices import Choices
 from ..runtime.problems import size_text
+from .stored_profiles_dialog import StoredProfilesDialog
 from .widgets import paragraph
 
 
@@ -42,6 +44,10 @@ class ServerPage(QWidget):
         for widget in (self.managed, self.own, self._managed_form, self._own_form):
             layout.addWidget(widget)
         layout.addStretch()
+        self.stored = QPushButton("Stored &Profiles…")
+        self.stored.setAutoDefault(False)
+        qconnect(self.stored.clicked, self._open_stored_profiles)
+        layout.addWidget(self.stored, alignment=Qt.AlignmentFlag.AlignLeft)
         layout.addWidget(paragraph("This page applies to every profile on this computer."))
         (self.own if choices.own_server else self.managed).setChecked(True)
         qconnect(self.own.toggled, self._show_what_applies)
@@ -128,6 +134,16 @@ class ServerPage(QWidget):
         kinds = "Certificates (*.pem *.crt *.cer);;All files (*)"
         if path := QFileDialog.getOpenFileName(self, "The Server's Certificate", "", kinds)[0]:
             self.certificate.setText(path)
+
+    def _open_stored_profiles(self) -> None:
+        """Those of the server that this page names, even before it is saved."""
+        try:
+            own = self.own.isChecked()
+            address = self.choices(self._before).address(self._home) if own else None
+        except LinkError as error:
+            self.verdict.setText(f"✗ {error}")
+            return
+        StoredProfilesDialog(self, self._mw, ProfileStorage(self._home, address)).open()
 
     def _test(self) -> None:
         def done(result: Future[None]) -> None:

@@ -1,11 +1,15 @@
 """Where KAR³L keeps its files. Anki ships no platformdirs, so the folders are named here."""
 
+import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 SERVER_FILE = "server.json"
 TOKEN_FILE = "token"  # Only a server that was started by hand leaves one.
+PLACES = "places"  # A file for each profile id, which names that profile's folder.
+PROFILE_GLOB = "[0-9a-f]" * 32
 
 
 def karl_home() -> Path:
@@ -21,3 +25,12 @@ def data_folder(platform: str) -> Path:
     if platform == "darwin":
         return Path.home() / "Library" / "Application Support"
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+
+
+def read_places(home: Path) -> dict[str, Path]:
+    """For each profile id, the add-on's folder in the Anki profile where it was last seen."""
+    places = {}
+    for file in (home / PLACES).glob(PROFILE_GLOB):
+        with suppress(OSError, ValueError, TypeError):
+            places[file.name] = Path(json.loads(file.read_bytes()))
+    return places

@@ -39,7 +39,8 @@ def schema(server):
 
 def test_every_route_is_tried(schema):
     described = {path.rpartition("/")[2] for path in schema.raw_schema["paths"]}
-    assert described == {"openapi.json", *ROUTES, "export", "prior"}  # Of files: in test_sharing.
+    in_test_sharing, in_test_removal = {"export", "prior"}, {"profiles", "remove", "remove-cards"}
+    assert described == {"openapi.json", *ROUTES, *in_test_sharing, *in_test_removal}
 
 
 def fields_of(operation):

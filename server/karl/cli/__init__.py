@@ -13,6 +13,7 @@ from karl.cli.mofacts import mofacts
 from karl.cli.paper import paper
 from karl.cli.pool import pool
 from karl.cli.pretrain import pretrain
+from karl.cli.profiles import profiles
 from karl.cli.queue import queue
 from karl.cli.serve import serve
 from karl.cli.simulate import simulate
@@ -41,6 +42,7 @@ app.command()(export)
 app.command()(paper)
 app.command()(mofacts)
 app.command()(pool)
+app.add_typer(profiles, name="profiles")
 
 
 def _show_version(asked: bool) -> None:

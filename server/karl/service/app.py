@@ -27,6 +27,7 @@ from karl.service.sharing_routes import sharing_routes
 from karl_shared import __version__
 from karl_shared.errors import KarlError
 from karl_shared.messages import API_VERSION, Health
+from karl_shared.stored_profiles import describe_profiles
 
 MAX_BODY_BYTES = 64 * 2**20
 
@@ -45,11 +46,14 @@ def create_app(home: Path, profiles: Profiles, token: str, names: Iterable[str] 
     app.register_error_handler(KarlError, _explain)
     app.register_error_handler(OSError, _explain)
 
-    def using(profile_id: str, *, for_inventory: bool = False) -> AbstractContextManager[Profile]:
+    def folder_of(profile_id: str) -> ProfileFolder:
         try:
-            return profiles.using(ProfileFolder(home, profile_id), for_inventory=for_inventory)
+            return ProfileFolder(home, profile_id)
         except KarlError as error:
             raise BadRequest(str(error)) from None
+
+    def using(profile_id: str, *, for_inventory: bool = False) -> AbstractContextManager[Profile]:
+        return profiles.using(folder_of(profile_id), for_inventory=for_inventory)
 
     @app.get("/v1/health")
     def health() -> Response:
@@ -58,6 +62,18 @@ def create_app(home: Path, profiles: Profiles, token: str, names: Iterable[str] 
     @app.get("/v1/openapi.json")
     def openapi() -> Response:
         return _reply(describe(app))
+
+    @app.get("/v1/profiles")
+    def stored() -> Response:
+        return _reply(describe_profiles(home))
+
+    @app.post("/v1/profiles/<profile_id>/remove")
+    def remove(profile_id: str) -> Response:
+        return _reply(profiles.remove(folder_of(profile_id), cards_only=False))
+
+    @app.post("/v1/profiles/<profile_id>/remove-cards")
+    def remove_cards(profile_id: str) -> Response:
+        return _reply(profiles.remove(folder_of(profile_id), cards_only=True))
 
     @app.get("/v1/profiles/<profile_id>/inventory")
     def inventory(profile_id: str) -> Response:

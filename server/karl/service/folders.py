@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from karl_shared.errors import KarlError
+from karl_shared.home import PROFILE_GLOB
 
 PROFILE_ID = "[0-9a-f]{32}"
 
@@ -70,7 +71,7 @@ class ProfileFolder:
 
 
 def stored_profiles(home: Path) -> list[ProfileFolder]:
-    stores = home.glob(f"profiles/{'[0-9a-f]' * 32}/store.sqlite")
+    stores = home.glob(f"profiles/{PROFILE_GLOB}/store.sqlite")
     return [ProfileFolder(home, store.parent.name) for store in sorted(stores)]
 
 

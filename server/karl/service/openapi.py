@@ -10,6 +10,7 @@ from karl.service.decoding import MOST_ITEMS, RANGES, Limits
 from karl.service.folders import PROFILE_ID
 from karl.service.insight.replies import Answer, Dashboard, Recalls, Similar, Why
 from karl_shared import __version__, insight, messages, sharing
+from karl_shared.stored_profiles import Removed, StoredProfile
 
 Schema = dict[str, Any]
 
@@ -26,6 +27,9 @@ class _Route(NamedTuple):
 _ROUTES = {  # By the last part of the path.
     "openapi.json": _Route(None, dict),
     "health": _Route(None, messages.Health),
+    "profiles": _Route(None, list[StoredProfile]),
+    "remove": _Route(None, Removed),
+    "remove-cards": _Route(None, Removed),
     "inventory": _Route(None, messages.Inventory),
     "status": _Route(None, messages.Status),
     "changes": _Route(messages.Changes, messages.Status),
@@ -79,7 +83,7 @@ def describe(app: Flask) -> Schema:
         if body:
             operation["requestBody"] = {"required": True, **content[body]}
         path = rule.rule.replace("<", "{").replace(">", "}")
-        paths[path] = {"post" if body else "get": operation}
+        paths[path] = {"post" if "POST" in (rule.methods or ()) else "get": operation}
     token = {"token": {"type": "http", "scheme": "bearer"}}
     return {
         "openapi": "3.1.0",

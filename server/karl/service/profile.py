@@ -21,6 +21,7 @@ from karl.service.options import ModelOptions
 from karl.service.rota import Rota
 from karl.service.upkeep import Chore, learn, training_is_due
 from karl.service.worker import Task, Worker
+from karl_shared.atomic import remove_abandoned_drafts
 from karl_shared.errors import KarlError
 from karl_shared.messages import (
     Changes,
@@ -41,6 +42,17 @@ log = logging.getLogger(__name__)
 
 class _ClosedError(Exception):
     """Ends the indexing of a profile that is no longer in use."""
+
+
+def wait_for_indexing(folder: ProfileFolder) -> None:
+    """Indexing goes on for a moment after its profile is closed, and may still write files."""
+    for thread in threading.enumerate():
+        if thread.name == _indexing_thread(folder) and thread.is_alive():
+            thread.join()
+
+
+def _indexing_thread(folder: ProfileFolder) -> str:
+    return f"indexing {folder.id}"
 
 
 class Profile:
@@ -141,6 +153,7 @@ class Profile:
             self._closed = True
             self._learner = None
             self._store.close()
+            remove_abandoned_drafts(self._folder.path)  # The worker may have been stopped.
             if self.damaged:
                 Store.set_aside(self._folder.store)
 
@@ -161,7 +174,8 @@ class Profile:
                 self._outdated, self._indexing = False, True
                 self._first_change_while_indexing = LAST_ID
                 self._indexed_weights = self._folder.weights_version()
-                threading.Thread(target=self._index, daemon=True).start()
+                name = _indexing_thread(self._folder)
+                threading.Thread(target=self._index, name=name, daemon=True).start()
         elif self._learner and self._rota.is_free:
             self._start_upkeep()
 

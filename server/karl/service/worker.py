@@ -31,8 +31,9 @@ class Worker:
         self._change = threading.Condition()
         self._tasks: deque[Task] = deque()
         self._process: BaseProcess | None = None
+        self._task: Task | None = None  # The one under way.
         self._holds = 0
-        self._pressing = self._stopped = self._closed = False
+        self._stopped = self._closed = False
         self._thread = threading.Thread(target=self._attend, daemon=True)
         self._thread.start()
 
@@ -40,7 +41,7 @@ class Worker:
         with self._change:
             if task.pressing:
                 self._tasks.appendleft(task)
-                if not self._pressing:
+                if not (self._task and self._task.pressing):
                     self.stop()
             else:
                 self._tasks.append(task)
@@ -66,6 +67,13 @@ class Worker:
             if self._process:
                 self._stopped = True
                 self._process.terminate()
+
+    def stop_if_unwanted(self) -> None:
+        """Ends the task under way if it is no longer wanted, and waits until it has gone."""
+        with self._change:
+            if (task := self._task) and not task.wanted():
+                self.stop()
+                self._change.wait_for(lambda: self._task is not task)
 
     def close(self) -> None:
         with self._change:
@@ -96,10 +104,10 @@ class Worker:
             reports, theirs = context.Pipe(duplex=False)
             process = context.Process(target=background.run, args=(task.work, theirs))
             with self._change, theirs:
-                if self._closed or self._holds:
+                if self._closed or self._holds or not task.wanted():
                     return Report("stopped")
                 process.start()
-                self._process, self._pressing, self._stopped = process, task.pressing, False
+                self._process, self._task, self._stopped = process, task, False
         except OSError as error:
             return Report("failed", f"Cannot start the background process: {error}")
         ending = None
@@ -112,7 +120,7 @@ class Worker:
                     ending = report
         process.join()
         with self._change:
-            self._process = None
+            self._process = self._task = None
             self._change.notify_all()
             lost = Report("failed", "The background process stopped unexpectedly")
             return ending or (Report("stopped") if self._stopped else lost)

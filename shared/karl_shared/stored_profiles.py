@@ -1,0 +1,130 @@
+"""Listing and removing the profiles that a server stores, whether or not it is running.
+
+GET  /v1/profiles                 -> list[StoredProfile]
+POST /v1/profiles/ID/remove       -> Removed
+POST /v1/profiles/ID/remove-cards -> Removed
+"""
+
+import shutil
+import sqlite3
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from .connection import Address, Connection, ServerAbsentError
+from .field_text import printable_line
+from .home import PROFILE_GLOB, read_places
+
+# These hold no text and no vectors, and cannot be made again from a collection.
+_IRREPLACEABLE = "outcomes.jsonl", "prior.safetensors"
+# While this file is in a profile's folder, the server has clients start again from the inventory.
+_EMPTIED = "emptied"
+_SAMPLE_CHARACTERS = 60
+_SUMMARY = f"""select (select count() from cards), (select count() from revlog),
+    (select max(id) / 1000 from revlog), substr(coalesce(
+        (select front from revlog cross join cards on cards.id = cid where front != ''
+            order by revlog.id desc limit 1),
+        (select front from cards where front != '' limit 1), ''), 1, {_SAMPLE_CHARACTERS})"""
+_LIST_SECONDS, _REMOVE_SECONDS = 60, 300
+
+COLUMNS = "ID", "Anki profile", "Size", "Cards", "Reviews", "Last review", "Latest card"
+
+
+@dataclass(frozen=True)
+class StoredProfile:
+    id: str
+    size: int  # In bytes.
+    cards: int | None = None  # The counts are None where the store cannot be read.
+    reviews: int | None = None
+    last_review: int | None = None
+    sample: str = ""  # The start of the front of the card that was reviewed last.
+
+
+@dataclass(frozen=True)
+class Removed:
+    found: bool  # Whether the server held anything of the profile.
+
+
+class ProfileStorage:
+    """The server at `address`, or else the one on `home`, or its files if none is running."""
+
+    def __init__(self, home: Path, address: Address | None = None) -> None:
+        self._home, self._address = home, address
+
+    def profiles(self) -> list[StoredProfile]:
+        """Raises `LinkError` if the server at `address` does not answer."""
+        if not self._address:
+            return describe_profiles(self._home)
+        with closing(Connection(self._address)) as server:
+            server.check()
+            rows = server.call("profiles", None, _LIST_SECONDS)
+        names = [field.name for field in fields(StoredProfile)]
+        return [StoredProfile(*(row[name] for name in names)) for row in rows]
+
+    def remove(self, profile_id: str, *, cards_only: bool = False) -> None:
+        """Raises `LinkError` or `OSError`. A running server must be asked, as it has files open."""
+        try:
+            with closing(Connection(self._address or Address.announced(self._home))) as server:
+                server.check()
+                route = "remove-cards" if cards_only else "remove"
+                server.call(f"profiles/{profile_id}/{route}", "", _REMOVE_SECONDS)
+        except ServerAbsentError:
+            if self._address:
+                raise
+            erase_profile(self._home / "profiles" / profile_id, cards_only=cards_only)
+
+    def rows(self, profiles: list[StoredProfile]) -> list[tuple[str, ...]]:
+        """Text for each of `COLUMNS`. Only this computer's Anki profiles have a known name."""
+        names = {id_: place.parent.name for id_, place in read_places(self._home).items()}
+        return [_row(profile, names.get(profile.id, "")) for profile in profiles]
+
+
+def describe_profiles(home: Path) -> list[StoredProfile]:
+    """The profile with the latest review comes first."""
+    folders = sorted(home.glob(f"profiles/{PROFILE_GLOB}/"))
+    profiles = [_describe(folder, size) for folder in folders if (size := _size(folder))]
+    return sorted(profiles, key=lambda profile: -(profile.last_review or 0))
+
+
+def erase_profile(folder: Path, *, cards_only: bool) -> Removed:
+    """`cards_only` keeps what a profile would miss if it came back from Anki's trash."""
+    if not folder.is_dir():
+        return Removed(found=False)
+    found, kept = bool(_size(folder)), (_EMPTIED, *(_IRREPLACEABLE if cards_only else ()))
+    (folder / _EMPTIED).touch(mode=0o600)
+    for path in sorted(folder.iterdir(), reverse=True):  # So a store outlasts its log.
+        if path.is_dir():
+            shutil.rmtree(path)
+        elif path.name not in kept:
+            path.unlink(missing_ok=True)
+    return Removed(found)
+
+
+def _describe(folder: Path, size: int) -> StoredProfile:
+    store = (folder / "store.sqlite").resolve()
+    if not store.exists():
+        return StoredProfile(folder.name, size, cards=0, reviews=0)
+    try:
+        with closing(sqlite3.connect(f"{store.as_uri()}?mode=ro", uri=True)) as db:
+            return StoredProfile(folder.name, size, *db.execute(_SUMMARY).fetchone())
+    except (sqlite3.DatabaseError, UnicodeDecodeError):
+        return StoredProfile(folder.name, size)
+
+
+def _size(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*"):
+        with suppress(OSError):  # A running server's files come and go.
+            total += path.stat().st_size if path.is_file() else 0
+    return total
+
+
+def _row(profile: StoredProfile, name: str) -> tuple[str, ...]:
+    counts = ("?" if count is None else f"{count:,}" for count in (profile.cards, profile.reviews))
+    day = ""
+    with suppress(OverflowError, OSError, ValueError):  # A review may have an impossible date.
+        if profile.last_review:
+            day = time.strftime("%Y-%m-%d", time.localtime(profile.last_review))
+    size = f"{max(profile.size / 1e6, 0.1):,.1f} MB"
+    return tuple(map(printable_line, (profile.id[:8], name, size, *counts, day, profile.sample)))
