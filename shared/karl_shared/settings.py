@@ -6,8 +6,9 @@ from datetime import date
 from typing import Literal, get_args
 
 from .errors import KarlError
+from .typed_json import from_json_value
 
-SETTINGS_FORMAT = 2
+SETTINGS_FORMAT = 3
 MOST_MINUTES = 720
 PolicyName = Literal["gain", "delta", "efficiency", "threshold"]
 POLICY_NAMES: tuple[str, ...] = get_args(PolicyName)
@@ -16,6 +17,7 @@ TEST_POLICIES = {"fsrs": "test-fsrs", "karl": "test-delta", "last": "post-test"}
 ModelName = Literal["karl", "karl-paper", "mofacts"]  # Those that can order Anki's cards.
 MODEL_NAMES: tuple[str, ...] = get_args(ModelName)
 DEFAULT_MODEL: ModelName = "karl"
+_UNUSABLE = "The settings cannot be used"
 
 
 class NewerSettingsError(KarlError):
@@ -23,7 +25,7 @@ class NewerSettingsError(KarlError):
 
 
 def _check_deck_ids(name: str, decks: tuple[int, ...]) -> None:
-    if not all(type(deck) is int and 0 < deck < 2**63 for deck in decks):
+    if not all(0 < deck < 2**63 for deck in decks):
         raise ValueError(f"{name} must be a list of deck ids")
 
 
@@ -49,7 +51,7 @@ class NewCardSettings:
 
     def __post_init__(self) -> None:
         days = self.window_days
-        if days is not None and not (type(days) is int and 1 <= days <= 365):
+        if days is not None and not 1 <= days <= 365:
             raise ValueError("window_days must be a whole number from 1 to 365, or null for all")
         _check_deck_ids("fixed_decks", self.fixed_decks)
 
@@ -61,12 +63,36 @@ class ExamSettings:
     minutes: int  # Of study a day.
 
     def __post_init__(self) -> None:
-        if not (type(self.deck_id) is int and 0 < self.deck_id < 2**63):
-            raise ValueError("an exam's deck_id must be a deck id")
-        if not 1970 < date.fromisoformat(self.date).year < 3000:
-            raise ValueError("an exam's date must be before the year 3000")
-        if not (type(self.minutes) is int and 1 <= self.minutes <= MOST_MINUTES):
-            raise ValueError(f"an exam's minutes must be a whole number from 1 to {MOST_MINUTES}")
+        if not 0 < self.deck_id < 2**63:
+            raise ValueError("deck_id must be a deck id")
+        try:
+            year = date.fromisoformat(self.date).year
+        except ValueError:
+            raise ValueError(f"date must be a day such as 2030-05-17, not {self.date}") from None
+        if not 1970 < year < 3000:
+            raise ValueError("date must be after 1970 and before the year 3000")
+        if not 1 <= self.minutes <= MOST_MINUTES:
+            raise ValueError(f"minutes must be a whole number from 1 to {MOST_MINUTES}")
+
+
+@dataclass(frozen=True)
+class KeySettings:
+    """Shortcut keys as Qt writes them, where Ctrl is Command on macOS. Empty text means none."""
+
+    why: str = "Ctrl+Shift+W"
+    hint: str = "Ctrl+Shift+H"
+    minutes: str = "M"
+    exam: str = "X"
+    dashboard: str = "Shift+K"
+    similar: str = "Ctrl+Shift+K"
+
+
+@dataclass(frozen=True)
+class AnswerField:
+    """The field that hints are taken from, for one note type."""
+
+    notetype_id: int
+    field: str | None  # None gives the note type no hints.
 
 
 @dataclass(frozen=True)
@@ -80,11 +106,10 @@ class Settings:
     off_decks: tuple[int, ...] = ()  # These, and their subdecks, are studied in Anki's order.
     model: ModelName = DEFAULT_MODEL
     hints: bool = False
+    answer_fields: tuple[AnswerField, ...] = ()
+    keys: KeySettings = field(default_factory=KeySettings)
 
     def __post_init__(self) -> None:
-        for name in ("enabled", "hints"):
-            if type(getattr(self, name)) is not bool:
-                raise ValueError(f"{name} must be true or false")
         if self.model not in MODEL_NAMES:
             raise ValueError(f"model must be one of {', '.join(MODEL_NAMES)}")
         _check_deck_ids("off_decks", self.off_decks)
@@ -96,17 +121,17 @@ class Settings:
     def from_json(cls, data: bytes) -> "Settings":
         """What is left out takes its default; what is wrong raises `KarlError`."""
         try:
-            stored = {**json.loads(data)}
-            if stored.pop("format", SETTINGS_FORMAT) > SETTINGS_FORMAT:
+            stored = from_json_value(dict, json.loads(data))
+            if from_json_value(int, stored.pop("format", 1), "format") > SETTINGS_FORMAT:
                 raise NewerSettingsError(
                     "The settings were saved by a newer version of KAR³L. Update the add-on, or"
                     " delete karl/settings.json in the profile's folder."
                 )
-            new_cards = {**stored.pop("new_cards", {})}
-            new_cards["fixed_decks"] = tuple(new_cards.get("fixed_decks", ()))
-            policy = PolicySettings(**stored.pop("policy", {}))
-            exams = tuple(ExamSettings(**exam) for exam in stored.pop("exams", ()))
-            stored["off_decks"] = tuple(stored.get("off_decks", ()))
-            return cls(policy, NewCardSettings(**new_cards), exams, **stored)
-        except (TypeError, ValueError) as error:
-            raise KarlError(f"The settings cannot be used: {error}") from error
+            settings: Settings = from_json_value(cls, stored)
+        except UnicodeDecodeError as error:
+            raise KarlError(f"{_UNUSABLE}: the file must be saved as UTF-8") from error
+        except RecursionError as error:
+            raise KarlError(f"{_UNUSABLE}: the file nests too deeply") from error
+        except ValueError as error:
+            raise KarlError(f"{_UNUSABLE}: {error}") from error
+        return settings

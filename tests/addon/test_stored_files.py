@@ -11,7 +11,14 @@ import pytest
 from addon.files import ProfileFiles
 from addon.karl_shared.errors import KarlError
 from addon.karl_shared.messages import Outcome
-from addon.karl_shared.settings import ExamSettings, NewCardSettings, PolicySettings, Settings
+from addon.karl_shared.settings import (
+    AnswerField,
+    ExamSettings,
+    KeySettings,
+    NewCardSettings,
+    PolicySettings,
+    Settings,
+)
 from addon.karl_shared.waits import Waits
 from addon.link.outbox import Outbox
 from addon.logs import log_fault
@@ -56,8 +63,17 @@ def test_the_first_formats_still_open(tmp_path):
     )
 
 
+def test_the_third_settings_still_open():
+    stored = Path(__file__).with_name("later_formats") / "settings-3.json"
+    assert Settings.from_json(stored.read_bytes()) == Settings(
+        hints=True,
+        answer_fields=(AnswerField(1_700_000_000_001, "Meaning"), AnswerField(14, None)),
+        keys=KeySettings("W", "", "Shift+M", "X", "Shift+K", "Ctrl+Shift+K"),
+    )
+
+
 def test_settings_from_a_newer_release_are_left_untouched(deck, reviewer):
-    newer = '{"format": 3, "enabled": "on weekdays"}'
+    newer = '{"format": 4, "enabled": "on weekdays"}'
     reviewer.files.settings.write_text(newer)
     reviewer.study(deck)
     assert reviewer.pick.policy == "anki"
