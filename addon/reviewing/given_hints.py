@@ -4,6 +4,7 @@ from anki.cards import Card
 from anki.collection import Collection
 
 from ..karl_shared.decks import database
+from ..karl_shared.settings import AnswerField
 
 
 class GivenHints:
@@ -11,11 +12,11 @@ class GivenHints:
         self._col = col
         self._given: dict[tuple[int, int, int], list[str]] = {}
 
-    def give(self, card: Card) -> str:
+    def give(self, card: Card, named: tuple[AnswerField, ...] = ()) -> str:
         """One syllable more than before, if the answer has one to spare."""
         from .hints import hints_for  # Off by default, so kept out of Anki's start-up.
 
-        self._given[self._attempt(card.id)] = hints_for(card)[: len(self._of(card.id)) + 1]
+        self._given[self._attempt(card.id)] = hints_for(card, named)[: len(self._of(card.id)) + 1]
         return self.latest(card)
 
     def latest(self, card: Card) -> str:

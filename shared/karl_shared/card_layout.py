@@ -26,6 +26,7 @@ class Slot:
     filters: tuple[str, ...]
     hidden: bool
     operator: str  # As in `{{A}} × {{B}}`, which without it would read like any other sum.
+    marginal: bool  # In a header, a footer or small print.
 
     @property
     def is_cloze(self) -> bool:
@@ -95,6 +96,7 @@ def _slots(template: str, css: str) -> Iterator[Slot]:
         is_hidden = any(id(parent) in hidden for parent in text.parents)
         # With this attribute, Migaku's script draws readings as Anki's filter would.
         scripted = ["furigana"] if text.find_parent(attrs={"data-furigana": "yes"}) else []
+        marginal = bool(text.find_parent(["header", "footer", "small"]))
         parts = _HANDLE.split(str(text))
         for index in range(1, len(parts), 2):
             *filters, field = (word.strip() for word in parts[index].split(":"))
@@ -102,4 +104,4 @@ def _slots(template: str, css: str) -> Iterator[Slot]:
             operator = between if index > 1 and between in _OPERATORS else ""
             if not any(name.split(" ")[0] == "tts" for name in filters):
                 hides = is_hidden or "hint" in filters
-                yield Slot(field, (*reversed(filters), *scripted), hides, operator)
+                yield Slot(field, (*reversed(filters), *scripted), hides, operator, marginal)

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from addon.karl_shared.messages import RankRequest
-from addon.karl_shared.settings import Settings
+from addon.karl_shared.settings import AnswerField, Settings
 from addon.link.outbox import Outbox
 from addon.reviewing.hints import hints_for, openings
+from tests import note_shapes as shapes
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.scripted_server import ScriptedServer, reverse_order
 from tests.addon.server_copy import logged_outcomes
@@ -55,6 +56,9 @@ def test_a_hint_always_leaves_a_letter_hidden(answer):
     assert all(0 < sum(map(str.isalnum, hint)) < letters for hint in openings(answer))
 
 
+OCCLUSION = "{{c1::image-occlusion:rect:left=.1:top=.1:width=.2:height=.1}}"
+
+
 def cards_of(col, notetype, *fields):
     note = col.new_note(col.models.by_name(notetype))
     note.fields[: len(fields)] = fields
@@ -74,10 +78,64 @@ def cards_of(col, notetype, *fields):
         ("Cloze", ["{{c1::Lima::city}} is in {{c2::Peru}}", "Extra"], [["Li"], ["Pe"]]),
         ("Cloze", ["A {{c1::cat}} and a {{c1::donkey}}", "Extra"], [[]]),
         ("Cloze", ["A {{c1::cat}}", "Extra"], [[]]),
+        ("Cloze", ["A {{c1::<img src=cat.png>}}", "Extra"], [[]]),
+        ("Basic", ["図書館", "図書館[としょかん]<br>library"], [["li", "libra"]]),
+        ("Basic", ["Katze", "<i>noun</i><ol><li><div>feline</div></li></ol>"], [["fe", "feli"]]),
+        ("Basic", ["Q", "<s>Cusco</s> Lima"], [["Li"]]),
+        ("Basic", ["Katze", "katze - feline"], [[]]),
+        ("Basic", ["Q", "Answer: Lima"], [[]]),
+        ("Basic", ["Q", "Answer:<br>Lima"], [[]]),
+        ("Image Occlusion", [OCCLUSION, "<img src=a.png>", "Valves", "Anatomy lecture"], [[]]),
     ],
 )
 def test_the_answer_is_the_first_line_that_the_back_adds(col, notetype, fields, hints):
     assert list(map(hints_for, cards_of(col, notetype, *fields))) == hints
+
+
+def card_shaped(col, shape):
+    notetype = col.models.new("Shaped") | {"type": int(shape.cloze), "css": shape.css}
+    for name in shape.fields:
+        col.models.add_field(notetype, col.models.new_field(name))
+    sides = {"qfmt": shape.question, "afmt": shape.answer}
+    col.models.add_template(notetype, col.models.new_template("Card") | sides)
+    col.models.add(notetype)
+    return cards_of(col, "Shaped", *shape.fields.values())[shape.ordinal]
+
+
+UNCLEAR = shapes.Shape("{{A}}", "{{B}} {{C}}", {"A": "Peru", "B": "2841", "C": "Lima"})
+
+
+@pytest.mark.parametrize(
+    ("shape", "first"),
+    [
+        (shapes.ANKING.with_fields(Extra="Calcium"), ["tro"]),
+        (shapes.CLOZE_OVERLAPPER, ["Ve"]),
+        (shapes.SCRIPTED_CLOZE, ["Ve"]),
+        (shapes.LAPIS, ["li"]),
+        (shapes.LAPIS.with_fields(MainDefinition=""), []),
+        (shapes.JP_MINING_NOTE, ["li"]),
+        (shapes.KAISHI, ["li"]),
+        (shapes.MIGAKU, ["li"]),
+        (shapes.OCCLUSION_ENHANCED, []),
+        (shapes.OCCLUSION_ONE_BY_ONE, []),
+        (shapes.MULTIPLE_CHOICE, []),
+        (UNCLEAR, []),
+        (UNCLEAR._replace(answer="<small>{{B}}</small><script>draw()</script>"), []),
+        (UNCLEAR.with_fields(B="[sound:lima.mp3]"), ["Li"]),
+    ],
+)
+def test_a_hint_starts_the_answer_or_there_is_none(col, shape, first):
+    assert hints_for(card_shaped(col, shape))[:1] == first
+
+
+def test_the_user_names_the_answers_field(col):
+    card = card_shaped(col, UNCLEAR)
+    assert hints_for(card, (AnswerField(card.note().mid, "C"),)) == ["Li"]
+    assert hints_for(card, (AnswerField(card.note().mid + 1, "C"),)) == []
+
+    pair = cards_of(col, "Basic (and reversed card)", "Peru", "Lima")
+    for field, hints in [("Back", [["Li"], ["Pe"]]), ("Gone", [["Li"], ["Pe"]]), (None, [[], []])]:
+        assert [hints_for(card, (AnswerField(card.note().mid, field),)) for card in pair] == hints
 
 
 def test_a_hint_belongs_to_one_attempt_and_waits_for_the_server(col, karl_home):
