@@ -7,7 +7,7 @@ from pathlib import Path
 
 from anki.buildinfo import version as anki_version
 from aqt.main import AnkiQt
-from aqt.qt import QApplication, qconnect
+from aqt.qt import QApplication, QMainWindow, qconnect
 from aqt.utils import tooltip
 
 from ..companion import Companion
@@ -21,6 +21,7 @@ from ..runtime.diagnostics import diagnostics
 from ..runtime.platforms import platform_of, this_machine
 from ..runtime.problems import problem_of
 from ..runtime.runtime import Runtime
+from .keys import keys_of, refresh_keys
 from .menu import ToolsMenu
 from .setup_dialog import SetupDialog, ask_to_remove
 from .widgets import after_a_breath, once_free, warn_unsaved
@@ -102,7 +103,7 @@ class Controls:
             if not (companion := self._companion()):
                 return
             parent = QApplication.activeWindow() or mw
-            dialog = SettingsDialog(parent, mw.col, companion.settings, server, save)
+            dialog = SettingsDialog(parent, mw, companion.settings, server, save)
             if companion.settings_fault:
                 dialog.show_fault(companion.settings_fault.detail)
             if at_server:
@@ -130,13 +131,16 @@ class Controls:
 
     def _apply(self, settings: Settings) -> None:
         if companion := self._companion():
-            was_off, gave_hints = companion.why_off, companion.gives_hints
+            was_off, keys = companion.why_off, companion.settings.keys
             companion.change_settings(settings)
             if was_off != companion.why_off:
                 companion.leave_reviewer()
                 self._show_screen_afresh()
-            if gave_hints != companion.gives_hints and self._mw.state == "review":
-                self._mw.moveToState("review")  # Which sets its keys anew.
+            elif keys != settings.keys and self._mw.state == "overview":
+                self._mw.overview.refresh()  # Its buttons' tooltips name their keys.
+            for window in QApplication.topLevelWidgets():
+                if isinstance(window, QMainWindow) and keys_of(window):
+                    refresh_keys(window)
         self._show_switch()
         self._show_notice()
         self._refresh_setup()

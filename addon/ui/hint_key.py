@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 from anki.cards import Card
 from aqt.main import AnkiQt
+from aqt.qt import qconnect
 
 from ..companion import Companion
+from .keys import Key, refresh_keys, window_action
 from .reviewer_link import ReviewerLink
 
-KEY = "H"
 _ID = "karl-hint"
-_NO_HINT = "No hint: this answer is too short or too long"
+_NO_HINT = "No hint: the answer is too short or too long, or its field is not known"
 _STYLE = (
     "position: fixed; bottom: 14px; left: 50%; transform: translateX(-50%); z-index: 999;"
     " padding: 6px 16px; font: 20px sans-serif; color: var(--fg);"
@@ -25,30 +26,35 @@ _SHOW = f"""document.body.append(Object.assign(document.createElement('div'),
 class HintKey:
     def __init__(self, mw: AnkiQt, companion: Callable[[], Companion | None]) -> None:
         self._mw, self._companion = mw, companion
-        self.link = ReviewerLink(mw, _ID, f"Hint ({KEY})", KEY, self._reveal)
+        self.key = Key(mw, "hint", window_action(mw, self._reveal), companion, self._holds_key)
+        self.link = ReviewerLink(mw, _ID, "Hint", self.key)
         self._on_screen = False
+        qconnect(self.key.refreshed, self._update)
 
-    def add_shortcut(self, state: str, shortcuts: list[tuple[str, Callable[[], object]]]) -> None:
-        """While hints are off, the key is left to card templates."""
-        if self._giving():
-            self.link.add_shortcut(state, shortcuts)
+    def add_shortcut(self, state: str, shortcuts: object) -> None:
+        self.link.add_shortcut(state, shortcuts)
 
     def side_shown(self, card: Card) -> None:
-        companion = self._asking()
-        self.link.show(bool(companion))
-        self._draw(companion.hints.latest(card) if companion else "")
+        refresh_keys(self._mw)
+        self._update()
 
-    def _giving(self) -> Companion | None:
-        companion = self._companion()
-        return companion if companion and companion.gives_hints else None
+    def _holds_key(self, companion: Companion) -> bool:
+        return self._mw.state == "review" and companion.gives_hints and not companion.why_off
+
+    def _update(self) -> None:
+        companion, card = self._asking(), self._mw.reviewer.card
+        self.link.show(bool(companion), with_key=True)
+        self._draw(companion.hints.latest(card) if companion and card else "")
 
     def _asking(self) -> Companion | None:
-        mw = self._mw
-        return self._giving() if (mw.state, mw.reviewer.state) == ("review", "question") else None
+        mw, companion = self._mw, self._companion()
+        asking = (mw.state, mw.reviewer.state) == ("review", "question")
+        return companion if asking and companion and companion.gives_hints else None
 
     def _reveal(self) -> None:
         if (companion := self._asking()) and (card := self._mw.reviewer.card):
-            self._draw(companion.hints.give(card), otherwise=_NO_HINT)
+            hint = companion.hints.give(card, companion.settings.answer_fields)
+            self._draw(hint, otherwise=_NO_HINT)
 
     def _draw(self, hint: str, otherwise: str = "") -> None:
         text = f"{hint}…" if hint else otherwise

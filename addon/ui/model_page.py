@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from anki.cards import Card
+from anki.collection import Collection
 from aqt.qt import QCheckBox, QComboBox, QFormLayout, QWidget, qconnect
 
-from ..karl_shared.settings import ModelName, Settings
-from .hint_key import KEY
+from ..karl_shared.settings import AnswerField, ModelName, Settings
 from .widgets import paragraph
 
 _MODELS: dict[ModelName, tuple[str, str]] = {
@@ -29,8 +30,10 @@ UNAGREED = "To use KAR³L as published, tick the box that agrees to its download
 
 
 class ModelPage(QWidget):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, col: Collection, settings: Settings, on_screen: Card | None) -> None:
         super().__init__()
+        self._col = col
+        self._answer_fields = {each.notetype_id: each.field for each in settings.answer_fields}
         self._form = form = QFormLayout(self)
         form.setVerticalSpacing(10)
         self.model, self._explanation = QComboBox(), paragraph()
@@ -39,7 +42,7 @@ class ModelPage(QWidget):
         self.model.setCurrentIndex(self.model.findData(settings.model))
         self.download = QCheckBox("I a&gree to the download of about 440 MB")
         self.download.setChecked(settings.model == "karl-paper")
-        self.hints = QCheckBox(f"Give a &hint when I press {KEY}")
+        self.hints = QCheckBox("Offer a &hint under each question")
         self.hints.setChecked(settings.hints)
         form.addRow("&Predict with:", self.model)
         form.addRow(self._explanation)
@@ -51,6 +54,7 @@ class ModelPage(QWidget):
             " The model is told of each hint. Anki is not, so grade yourself with that in mind."
         )
         form.addRow(paragraph(note))
+        self._add_answer_rows(on_screen)
         qconnect(self.model.currentIndexChanged, self._explain)
         self._explain()
 
@@ -59,7 +63,45 @@ class ModelPage(QWidget):
         return self.model.currentData() == "karl-paper" and not self.download.isChecked()
 
     def applied_to(self, settings: Settings) -> Settings:
-        return replace(settings, model=self.model.currentData(), hints=self.hints.isChecked())
+        named = tuple(AnswerField(*each) for each in self._answer_fields.items() if each[1] != "")
+        model, hints = self.model.currentData(), self.hints.isChecked()
+        return replace(settings, model=model, hints=hints, answer_fields=named)
+
+    def _add_answer_rows(self, on_screen: Card | None) -> None:
+        self.notetype, self.answer_field = QComboBox(), QComboBox()
+        for notetype in self._col.models.all_names_and_ids():
+            self.notetype.addItem(notetype.name, notetype.id)
+        if on_screen:
+            self.notetype.setCurrentIndex(self.notetype.findData(on_screen.note().mid))
+        for label, box in (
+            ("For the &note type:", self.notetype),
+            ("The &answer is:", self.answer_field),
+        ):
+            # A long name must not widen the dialog.
+            box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+            box.setMinimumContentsLength(24)
+            box.setEnabled(self.hints.isChecked())
+            qconnect(self.hints.toggled, box.setEnabled)
+            self._form.addRow(label, box)
+        self._list_fields()
+        qconnect(self.notetype.currentIndexChanged, self._list_fields)
+        qconnect(self.answer_field.currentIndexChanged, self._name_field)
+
+    def _list_fields(self) -> None:
+        notetype_id, box = self.notetype.currentData(), self.answer_field
+        notetype = self._col.models.get(notetype_id) if notetype_id else None
+        names = self._col.models.field_names(notetype) if notetype else []
+        choices = {"": "Found automatically", None: "Never hinted"} | {name: name for name in names}
+        chosen = self._answer_fields.get(notetype_id, "")
+        box.blockSignals(True)
+        box.clear()
+        for field, label in choices.items():
+            box.addItem(label, field)
+        box.setCurrentIndex(list(choices).index(chosen) if chosen in choices else 0)
+        box.blockSignals(False)
+
+    def _name_field(self) -> None:
+        self._answer_fields[self.notetype.currentData()] = self.answer_field.currentData()
 
     def _explain(self) -> None:
         name = self.model.currentData()

@@ -1,5 +1,6 @@
 """The two buttons under a deck's overview, which stay there when the deck is finished."""
 
+import html
 from collections.abc import Callable
 from functools import partial
 
@@ -10,11 +11,11 @@ from aqt.utils import showWarning
 from .. import plans
 from ..companion import Companion
 from ..reviewing import exams
+from .keys import Key, orders_current_deck, refresh_keys, window_action
 from .plan_dialogs import ExamDialog, MinutesDialog
 from .widgets import warn_unsaved
 
 _MINUTES, _EXAM = "karl-minutes", "karl-exam"
-_KEYS = {_MINUTES: "M", _EXAM: "X"}
 
 
 class PlanButtons:
@@ -23,6 +24,12 @@ class PlanButtons:
     ) -> None:
         self._mw, self._companion, self._study = mw, companion, study
         self._minutes = 10
+        self._keys = {
+            link: Key(
+                mw, name, window_action(mw, partial(self._open, link)), companion, self._holds_keys
+            )
+            for link, name in ((_MINUTES, "minutes"), (_EXAM, "exam"))
+        }
 
     def add_to_overview(
         self, handler: Callable[[str], bool], links: list[list[str]]
@@ -31,17 +38,19 @@ class PlanButtons:
             return handler
         exam = companion.exam
         days = exams.days_until(self._mw.col, exam) if exam else None
-        links.append([_KEYS[_MINUTES], _MINUTES, f"I Have {self._minutes} Min"])
-        links.append([_KEYS[_EXAM], _EXAM, plans.exam_button(days)])
-        return lambda link: self._open(link) if link in _KEYS else handler(link)
+        labels = {_MINUTES: f"I Have {self._minutes} Min", _EXAM: plans.exam_button(days)}
+        links += [[html.escape(key.label), link, labels[link]] for link, key in self._keys.items()]
+        return lambda link: self._open(link) if link in labels else handler(link)
 
-    def add_shortcuts(self, state: str, shortcuts: list[tuple[str, Callable[[], object]]]) -> None:
-        if state == "overview":
-            shortcuts += [(key, partial(self._open, link)) for link, key in _KEYS.items()]
+    def add_shortcuts(self, state: str, shortcuts: object) -> None:
+        self._mw.progress.single_shot(0, lambda: refresh_keys(self._mw))
+
+    def _holds_keys(self, companion: Companion) -> bool:
+        return self._mw.state == "overview" and orders_current_deck(self._mw, companion)
 
     def _usable(self) -> Companion | None:
-        companion = None if self._mw.col.decks.current()["dyn"] else self._companion()
-        return companion if companion and not companion.why_off else None
+        companion = self._companion()
+        return companion if companion and orders_current_deck(self._mw, companion) else None
 
     def _open(self, link: str) -> bool:
         if not (companion := self._usable()):

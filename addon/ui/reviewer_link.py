@@ -1,48 +1,50 @@
-"""A link in the reviewer's bottom bar, with its key."""
+"""A link in the reviewer's bottom bar, which does what a key does."""
 
-from collections.abc import Callable
+import json
 
 from aqt.main import AnkiQt
-from aqt.qt import QKeySequence
 from aqt.reviewer import ReviewerBottomBar
 from aqt.webview import WebContent
+
+from .keys import Key, refresh_keys
 
 
 class ReviewerLink:
     """It sits over the Edit button, where it moves none of Anki's own. Show one at a time."""
 
-    def __init__(
-        self, mw: AnkiQt, command: str, label: str, key: str, run: Callable[[], None]
-    ) -> None:
-        self._mw, self._command, self._label, self._key, self._run = mw, command, label, key, run
-        self._shown = False
+    def __init__(self, mw: AnkiQt, command: str, label: str, key: Key) -> None:
+        self._mw, self._command, self._label, self._key = mw, command, label, key
+        self._drawn: dict[str, object] = {}
 
     def add_to_bar(self, content: WebContent, context: object) -> None:
         if isinstance(context, ReviewerBottomBar):
-            self._shown = False
+            self._drawn = {}
             content.body += f"""<a id="{self._command}" href="#" hidden
-            title="Shortcut key: {self._key}" onclick="return pycmd('{self._command}')"
-            style="position: fixed; top: 3px; inset-inline-start: 12px; font-size: small"
-            >{self._label}</a>"""
+            onclick="return pycmd('{self._command}')"
+            style="position: fixed; top: 3px; inset-inline-start: 12px; font-size: small"></a>"""
 
     def clicked(
         self, handled: tuple[bool, object], message: str, context: object
     ) -> tuple[bool, object]:
         if message != self._command or not isinstance(context, ReviewerBottomBar):
             return handled
-        self._run()
+        self._key.action.trigger()
         return True, None
 
-    def add_shortcut(self, state: str, shortcuts: list[tuple[str, Callable[[], object]]]) -> None:
-        """Not if the user answers with that key, as Qt would then obey neither."""
-        ours = QKeySequence(self._key)
-        if state == "review" and all(QKeySequence(key) != ours for key, _ in shortcuts):
-            shortcuts.append((self._key, self._run))
+    def add_shortcut(self, state: str, shortcuts: object) -> None:
+        self._mw.progress.single_shot(0, lambda: refresh_keys(self._mw))
 
-    def show(self, shown: bool) -> None:
-        if shown != self._shown:
-            self._shown = shown
+    def show(self, shown: bool, *, with_key: bool = False) -> None:
+        """The tooltip names the key. So can the label, unless answer buttons need the room."""
+        key = self._key.label
+        look: dict[str, object] = {
+            "hidden": not shown,
+            "textContent": f"{self._label} ({key})" if key and with_key else self._label,
+            "title": key and f"Shortcut key: {key}",
+        }
+        if look != self._drawn and self._mw.state == "review":
+            self._drawn = look
             self._mw.bottomWeb.eval(
                 f"document.querySelectorAll('#{self._command}')"
-                f".forEach(e => e.hidden = {int(not shown)})"
+                f".forEach(link => Object.assign(link, {json.dumps(look)}))"
             )

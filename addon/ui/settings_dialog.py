@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from anki.collection import Collection
 from anki.decks import DeckTreeNode
+from aqt.main import AnkiQt
 from aqt.qt import (
     QCheckBox,
     QComboBox,
@@ -23,6 +24,8 @@ from aqt.qt import (
 
 from ..karl_shared.errors import KarlError
 from ..karl_shared.settings import PolicyName, PolicySettings, Settings
+from .keys import keys_of
+from .keys_page import KeysPage
 from .model_page import UNAGREED, ModelPage
 from .server_page import ServerPage
 from .widgets import paragraph
@@ -157,7 +160,7 @@ class SettingsDialog(QDialog):
     def __init__(
         self,
         parent: QWidget,
-        col: Collection,
+        mw: AnkiQt,
         settings: Settings,
         server: ServerPage,
         save: Callable[[Settings], None],
@@ -168,12 +171,14 @@ class SettingsDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.enabled = QCheckBox("KAR³L chooses the next card (untick for Anki's order)")
         self.enabled.setChecked(settings.enabled)
-        self.order, self.decks, self.server = OrderPage(settings), DecksPage(col, settings), server
-        self.model = ModelPage(settings)
+        self.order, self.decks = OrderPage(settings), DecksPage(mw.col, settings)
+        self.model = ModelPage(mw.col, settings, mw.reviewer.card if mw.state == "review" else None)
+        self.keys, self.server = KeysPage(settings, keys_of(mw)), server
         self.tabs = QTabWidget()
         self.tabs.addTab(self.order, "Order")
         self.tabs.addTab(self.decks, "Decks")
         self.tabs.addTab(self.model, "Model and Hints")
+        self.tabs.addTab(self.keys, "Keys")
         self.tabs.addTab(self.server, "Server")
         self.fault = paragraph()
         self.fault.hide()
@@ -196,11 +201,14 @@ class SettingsDialog(QDialog):
             self.tabs.setCurrentWidget(self.model)
             self.show_fault(UNAGREED)
             return
-        settings = replace(
-            self.model.applied_to(self.order.applied_to(self._settings)),
-            enabled=self.enabled.isChecked(),
-            off_decks=tuple(sorted(self.decks.off_decks)),
-        )
+        if clash := self.keys.clash:
+            self.tabs.setCurrentWidget(self.keys)
+            self.show_fault(clash)
+            return
+        off_decks = tuple(sorted(self.decks.off_decks))
+        settings = replace(self._settings, enabled=self.enabled.isChecked(), off_decks=off_decks)
+        for page in (self.order, self.model, self.keys):
+            settings = page.applied_to(settings)
         try:
             self._save(settings)
         except KarlError as error:

@@ -159,7 +159,7 @@ def test_an_exam_shows_its_scores_and_plans_each_sitting_until_removed(anki, the
 
 def test_an_exam_says_when_the_limits_leave_cards_unseen(anki):
     open_deck(anki, LIMITED)
-    anki("next(s for s in mw.stateShortcuts if s.key().toString() == 'X').activated.emit()")
+    anki("next(a for a in mw.actions() if a.shortcut().toString() == 'X').trigger()")
     text = said(anki, "An estimate")
     anki.screenshot("exam-limited")
     anki(f"{DIALOG}.reject()")

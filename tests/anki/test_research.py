@@ -45,7 +45,7 @@ def hint_after_key(anki):
     before = anki.javascript("mw.web", f"{HINT}?.innerText ?? ''")
     anki("mw.activateWindow()")
     anki.wait("mw.isActiveWindow()")
-    subprocess.run(["xdotool", "key", "h"], env={"DISPLAY": anki.display}, check=True)
+    subprocess.run(["xdotool", "key", "ctrl+shift+h"], env={"DISPLAY": anki.display}, check=True)
     changed = f"{HINT}?.innerText != {before!r} && {HINT}?.innerText"
     return wait_for(lambda: anki.javascript("mw.web", changed), "a hint", seconds=30)
 
@@ -55,7 +55,7 @@ def test_the_papers_model_needs_agreement_and_hints_are_opt_in(anki):
     anki.open_deck(anki("mw.col.decks.id('Hinted')"))
     card = anki.study()
     wait_for(lambda: anki.javascript("mw.bottomWeb", f"{HINT}?.hidden"), "a hidden link", 30)
-    assert "H" not in anki("[shortcut.key().toString() for shortcut in mw.stateShortcuts]")
+    assert not anki("desktop().hint_key.key.label")
 
     open_from_menu(anki, "Settings")
     anki("(page := dialog.model).model.setCurrentIndex(page.model.findData('karl-paper'))")
@@ -78,6 +78,7 @@ def sit(anki):
     anki("events.clear(), dialog.study.click()")
     anki.wait("events and mw.reviewer._states_mutated")
     anki.wait_for_pages()
+    assert not anki("desktop().hint_key.key.label or desktop().screens.why.key.label")
 
 
 def finish(anki):

@@ -145,7 +145,7 @@ def test_why_waits_for_the_answer_and_agrees_with_the_pick(anki):
     link_is_hidden = "document.getElementById('karl-why').hidden"
     anki.study()
     assert anki.javascript("mw.bottomWeb", link_is_hidden)
-    press(anki, "mw", "w")
+    press(anki, "mw", "ctrl+shift+w")
     anki.wait(f"bool({WHY}) and {WHY}.isVisible()")
     assert "%" not in wait_for_text(anki, WHY, "once you show the answer")
 
@@ -162,7 +162,7 @@ def test_why_waits_for_the_answer_and_agrees_with_the_pick(anki):
 
     press(anki, "mw", "3")
     assert "%" not in wait_for_text(anki, WHY, "once you show the answer")
-    press(anki, "mw", "w")
+    press(anki, "mw", "ctrl+shift+w")
     anki.wait(f"not {WHY}.isVisible()")
 
 

@@ -8,13 +8,15 @@ from anki.collection import BrowserColumns, OpChanges
 from anki.utils import ids2str
 from aqt.browser.browser import Browser
 from aqt.browser.table import CellRow, SearchContext
-from aqt.qt import QAction, QKeySequence, QMenu, qconnect
+from aqt.qt import QAction, QMenu, qconnect
 from aqt.utils import tooltip
 from PyQt6 import sip
 
 from ...karl_shared.decks import database
 from ...karl_shared.insight import SimilarRequest
 from ...reviewing import private
+from ..keys import Key, refresh_keys
+from ..widgets import after_a_breath
 from . import recall_column
 from .asking import Asker, Reply
 from .recall_column import RecallColumn, once_saved
@@ -34,9 +36,8 @@ class Browsing:
         columns[recall_column.KEY] = recall_column.COLUMN
 
     def add_menu(self, browser: Browser) -> None:
-        def add(label: str, keys: str, run: Callable[[], object]) -> QAction:
+        def add(label: str, run: Callable[[], object]) -> QAction:
             action = QAction(label, menu)
-            action.setShortcut(QKeySequence(keys))
             qconnect(action.triggered, lambda: run())
             menu.addAction(action)
             return action
@@ -56,13 +57,14 @@ class Browsing:
         self._column = RecallColumn(self._asker, browser)
         menu = QMenu("&KAR³L", browser)
         browser.form.menubar.insertMenu(browser.form.menu_Help.menuAction(), menu)
-        column = add("Predicted &Recall Column", "", lambda: once_saved(browser, toggle))
+        column = add("Predicted &Recall Column", lambda: once_saved(browser, toggle))
         column.setCheckable(True)
         qconnect(menu.aboutToShow, lambda: column.setChecked(is_shown()))
-        self._similar_action = add(
-            "Show &Similar Cards", "Ctrl+Shift+K", lambda: self._show_similar(browser)
-        )
-        add("&Look-Alikes You Keep Failing", "", self._open_look_alikes)
+        self._similar_action = add("Show &Similar Cards", lambda: self._show_similar(browser))
+        Key(browser, "similar", self._similar_action, self._asker.companion)
+        # Other add-ons may add their keys after this hook.
+        after_a_breath(lambda: None if sip.isdeleted(browser) else refresh_keys(browser))
+        add("&Look-Alikes You Keep Failing", self._open_look_alikes)
 
     def extend_context_menu(self, browser: Browser, menu: QMenu) -> None:
         menu.addSeparator()

@@ -12,6 +12,7 @@ from aqt.utils import tooltip
 
 from ...companion import Companion
 from ...reviewing.topics import TopicStudy
+from ..keys import Key, orders_current_deck
 from ..menu import ToolsMenu
 from .asking import Asker
 from .browsing import Browsing
@@ -36,7 +37,8 @@ class Screens:
         open_look_alikes = partial(aqt.dialogs.open, LookAlikes.key())
         self.why = WhyPanel(asker)
         self.browsing = Browsing(asker, open_look_alikes)
-        menu.add("&Dashboard", partial(aqt.dialogs.open, Dashboard.key())).setShortcut("Shift+K")
+        dashboard = menu.add("&Dashboard", partial(aqt.dialogs.open, Dashboard.key()))
+        Key(mw, "dashboard", dashboard, companion, self._holds_dashboard_key)
         menu.add("&Look-Alikes You Keep Failing", open_look_alikes)
         menu.addSeparator()
         for label, key, opener in (
@@ -45,6 +47,10 @@ class Screens:
         ):
             aqt.dialogs.register_dialog(key, partial(opener, asker, key))
             menu.add(label, partial(aqt.dialogs.open, key))
+
+    def _holds_dashboard_key(self, companion: Companion) -> bool:
+        """Cards that KAR³L does not order keep every key."""
+        return self._mw.state != "review" or orders_current_deck(self._mw, companion)
 
     def _study_topic(self, topic: TopicStudy) -> None:
         def start(_: object) -> None:

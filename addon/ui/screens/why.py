@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from anki.cards import Card
-from aqt.qt import QDockWidget, Qt, QWidget
+from aqt.qt import QDockWidget, Qt, QWidget, qconnect
 
 from ... import notices
 from ...companion import Companion
@@ -13,11 +13,12 @@ from ...karl_shared.insight import WhyRequest
 from ...karl_shared.ordering import ANKI, EARLY, OVERDUE
 from ...karl_shared.records import DAY_SECONDS
 from ...reviewing import exams
+from ..keys import Key, orders_current_deck, window_action
 from ..reviewer_link import ReviewerLink
 from .asking import Asker, Reply
 from .page import Page
 
-KEY, TITLE = "W", "Why this card?"
+TITLE = "Why this card?"
 _COMMAND = "karl-why"
 _HORIZON_DAYS = 30  # Near enough to picture, whatever the policy looks at.
 _WIDTH, _REVIEWER_WIDTH, _RETRY_MS = 330, 650, 2000
@@ -35,7 +36,10 @@ _REASONS = {
 class WhyPanel:
     def __init__(self, asker: Asker) -> None:
         self._asker, self._mw = asker, asker.mw
-        self.link = ReviewerLink(self._mw, _COMMAND, TITLE, KEY, self.toggle)
+        action = window_action(self._mw, self.toggle)
+        self.key = Key(self._mw, "why", action, asker.companion, self._holds_key)
+        self.link = ReviewerLink(self._mw, _COMMAND, TITLE, self.key)
+        qconnect(self.key.refreshed, self._show_link)
         self._dock: QDockWidget | None = None
         self.page: Page | None = None
         self._wanted = False
@@ -52,8 +56,7 @@ class WhyPanel:
         (self.page if self._wanted and self.page else self._mw.web).setFocus()
 
     def side_shown(self, card: Card) -> None:
-        offered = self._asker.companion() and not self._in_test()
-        self.link.show(bool(offered) and self._answer_is_shown())
+        self._show_link()
         self._update()
 
     def screen_will_change(self, new: str, old: str) -> None:
@@ -65,6 +68,14 @@ class WhyPanel:
         if self._dock and self.page:
             self.page.draw(state="question")
             self._dock.hide()
+
+    def _holds_key(self, companion: Companion) -> bool:
+        reviewing = self._mw.state == "review" and not companion.test_sitting
+        return reviewing and orders_current_deck(self._mw, companion)
+
+    def _show_link(self) -> None:
+        offered = self._asker.companion() and not self._in_test()
+        self.link.show(bool(offered) and self._answer_is_shown())
 
     def _answer_is_shown(self) -> bool:
         return self._mw.reviewer.state == "answer" and self._mw.state == "review"
