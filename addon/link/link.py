@@ -26,7 +26,6 @@ from .shortlist import Shortlist
 
 _INDEXING_POLL_SECONDS = 0.2
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 8.0
-_OUTCOMES_PER_REQUEST = 5000
 _TURN_SECONDS = 0.0005
 
 _Asking = Callable[[Collection], OutlookRequest]  # It reads a whole deck, so not on the UI thread.
@@ -59,6 +58,8 @@ class Link:
         self._home, self._profile_id, self._outbox = home, profile_id, outbox
         self._read, self._clock, self._on_state = read, clock, on_state
         self.forecast: Forecast | None = None
+        self._generation = 0  # How often the forecast has been discarded.
+        self._forecast_lock = threading.Lock()
         self.state = LinkState("absent")
         self._wish = Wish(Settings())
         self._questions: deque[tuple[_Asking, Future[Outlook | None]]] = deque(maxlen=1)
@@ -82,10 +83,16 @@ class Link:
         self._wake.set()
 
     def want(self, wish: Wish) -> None:
-        if not wish.is_met_by(self._wish):
-            self.forecast = None
-        self._wish = wish
+        before, self._wish = self._wish, wish
+        if not wish.is_met_by(before):
+            self.discard_forecast()
         self.wake()
+
+    def discard_forecast(self) -> None:
+        """Drops the present forecast, and any that is on its way."""
+        with self._forecast_lock:
+            self._generation += 1
+            self.forecast = None
 
     def wake(self) -> None:
         """Fetch the forecast anew, as from a server that has just started."""
@@ -215,21 +222,25 @@ class Link:
                 self._renewal_wanted.clear()
             return mirror.recent_changes(col, now), question
 
+        generation = self._generation
         changes, question = self._read(read_together)
-        outcomes = self._outbox.waiting()[:_OUTCOMES_PER_REQUEST]
         model = question.wish.settings.model
-        if mirror.is_news(changes) or outcomes or model != self._model_sent:
+        unsent = mirror.is_news(changes) or model != self._model_sent
+        for outcomes in self._outbox.batches():
             client.send(replace(changes, outcomes=outcomes, model=model))
-            self._model_sent = model
-        if outcomes:
-            self._outbox.acknowledge(len(outcomes))
-        if len(outcomes) == _OUTCOMES_PER_REQUEST:
-            self._forecast_wanted.set()
+            unsent = False
+        if unsent:
+            client.send(replace(changes, model=model))
+        self._model_sent = model
 
         reply = client.rank(question.request(self._clock()))
         forecast = question.forecast(reply)
-        if not renewing and self._wish.is_met_by(question.wish):
-            self.forecast = forecast
+        with self._forecast_lock:
+            if generation != self._generation:
+                self._forecast_wanted.set()
+                return
+            if not renewing:
+                self.forecast = forecast
         self._report(LinkState(reply.status.state, reply.status.detail, reply.status.model))
         if not question.shortlist:
             self._shortlist = question.new_shortlist(forecast, self._clock()) if forecast else None

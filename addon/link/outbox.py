@@ -1,20 +1,29 @@
-"""Outcomes that the server has not yet acknowledged, one JSON line each."""
+"""Outcomes that the server has not yet acknowledged, one JSON line each.
+
+They are appended to one file, which is read only when a server is there to take them. It is first
+renamed, so that nothing more is written to a file that will be deleted once it has been sent.
+"""
 
 import json
 import math
 import threading
+import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, fields
+from itertools import islice
 from pathlib import Path
 
-from ..files import owner_only, read_or_empty
-from ..karl_shared.atomic import replace_file
+from ..files import owner_only
 from ..karl_shared.messages import Outcome
 from ..karl_shared.ordering import ANKI, EARLY, OVERDUE
 from ..karl_shared.records import AGAIN, EASY, MOST_HINT_SYLLABLES
 from ..karl_shared.settings import MODEL_NAMES, POLICY_NAMES, TEST_POLICIES
 
 _POLICIES = {*POLICY_NAMES, ANKI, EARLY, OVERDUE, *TEST_POLICIES.values()}
+_BATCH_SIZE = 5000
+# All outboxes share it, as a profile may be reopened while its last outbox is still being sent.
+_lock = threading.Lock()
 
 
 class Outbox:
@@ -22,36 +31,42 @@ class Outbox:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._lock = threading.Lock()
-        self._waiting = list(filter(None, map(_parse, read_or_empty(path).splitlines())))
-        self._saved = True  # Whether the file holds just what waits.
+        self._unsaved: list[Outcome] = []
 
     def add(self, outcome: Outcome) -> None:
-        with self._lock:
-            self._waiting.append(outcome)
-            try:
-                with open(self._path, "a", encoding="utf-8", opener=owner_only) as file:
-                    file.write(_line(outcome))
-            except OSError:
-                self._saved = False
-        self.flush()
-
-    def waiting(self) -> list[Outcome]:
-        with self._lock:
-            return list(self._waiting)
-
-    def acknowledge(self, count: int) -> None:
-        """Drop the oldest `count`."""
-        with self._lock:
-            del self._waiting[:count]
-            self._saved = False
+        with _lock:
+            self._unsaved.append(outcome)
         self.flush()
 
     def flush(self) -> None:
-        with self._lock, suppress(OSError):
-            if not self._saved:
-                replace_file(self._path, "".join(map(_line, self._waiting)))
-                self._saved = True
+        with _lock, suppress(OSError):
+            if self._unsaved:
+                with open(self._path, "a", encoding="utf-8", opener=owner_only) as file:
+                    file.write("".join(map(_line, self._unsaved)))
+                self._unsaved = []
+
+    def batches(self) -> Iterator[list[Outcome]]:
+        """Yields all that waits, oldest first. Asking for more means that the server has a batch.
+
+        After an interruption some are yielded again, which the server takes as harmless.
+        """
+        path = self._path
+        with _lock, suppress(OSError):
+            unsaved = list(self._unsaved)
+            if path.is_file():
+                path.rename(path.with_stem(f"{path.stem}-{time.time_ns()}"))
+        for sealed in sorted(path.parent.glob(f"{path.stem}-*{path.suffix}")):
+            with suppress(OSError):  # A file that cannot be read now is kept for the next time.
+                with sealed.open("rb") as file:
+                    outcomes = filter(None, map(_parse, file))
+                    while batch := list(islice(outcomes, _BATCH_SIZE)):
+                        yield batch
+                sealed.unlink()
+        if unsaved:
+            yield unsaved
+            with _lock:
+                sent = set(unsaved)
+                self._unsaved = [outcome for outcome in self._unsaved if outcome not in sent]
 
 
 def _line(outcome: Outcome) -> str:

@@ -1,9 +1,13 @@
 """Looks into the real server's store."""
 
+import shutil
 import sqlite3
+import tempfile
 from contextlib import closing
 from dataclasses import astuple
+from pathlib import Path
 
+from addon.link.outbox import Outbox
 from karl.history.store import Store
 from karl_shared.collection import card_stamps, read_cards, read_reviews
 from karl_shared.messages import REVIEW_DAYS_SQL
@@ -37,3 +41,12 @@ def copy_from_scratch(col):
     reviews = read_reviews(col)
     cards = read_cards(col, col.db.list("select id from cards"))
     return [[(col.crt, len(reviews))], list(map(astuple, cards)), reviews]
+
+
+def waiting_outcomes(outbox_path):
+    """What a server would be sent. It reads a copy, since sending empties an outbox."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in outbox_path.parent.glob(f"{outbox_path.stem}*"):
+            shutil.copy(path, scratch)
+        batches = Outbox(Path(scratch, outbox_path.name)).batches()
+        return [outcome for batch in batches for outcome in batch]

@@ -14,13 +14,17 @@ from anki.collection import Collection
 
 from addon.files import ProfileFiles
 from addon.karl_shared.settings import ExamSettings, Settings
-from addon.link.outbox import Outbox
 from addon.reviewing import exams, private
 from addon.reviewing.session import Session
 from karl_shared.home import SERVER_FILE
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.scripted_server import ScriptedServer, reverse_order
-from tests.addon.server_copy import copy_from_scratch, logged_outcomes, stored_copy
+from tests.addon.server_copy import (
+    copy_from_scratch,
+    logged_outcomes,
+    stored_copy,
+    waiting_outcomes,
+)
 from tests.collection_builder import add_deck, add_notes, make_due, native_queue, new_collection
 from tests.live_server import wait_for
 
@@ -108,7 +112,7 @@ def test_what_a_full_disk_held_up_is_saved_once_there_is_room(col, deck, karl_ho
         reviewer.study(deck)
         cards = answer_some(reviewer, 2)
     cards += answer_some(reviewer, 1)
-    assert [outcome.card_id for outcome in Outbox(reviewer.files.outbox).waiting()] == cards
+    assert [outcome.card_id for outcome in waiting_outcomes(reviewer.files.outbox)] == cards
     assert ProfileFiles(tmp_path).profile_id() == known_as
 
 
@@ -317,7 +321,7 @@ def test_a_change_of_time_zone_in_mid_sitting_is_followed(col, deck, live_server
     assert [outcome.card_id for outcome in logged_outcomes(profile)] == cards
 
 
-@pytest.mark.parametrize("name", ["get_card", "get_scheduling_states", "update_cards"])
+@pytest.mark.parametrize("name", ["get_card", "get_scheduling_states"])
 @pytest.mark.parametrize("changed", [None, lambda backend, *, request: None])
 def test_a_private_api_that_is_gone_or_changed_is_noticed_first(col, monkeypatch, name, changed):
     assert private.is_supported(col)

@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 
 from addon.karl_shared.messages import RankRequest
 from addon.karl_shared.settings import AnswerField, Settings
-from addon.link.outbox import Outbox
 from addon.reviewing.hints import hints_for, openings
 from tests import note_shapes as shapes
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.scripted_server import ScriptedServer, reverse_order
-from tests.addon.server_copy import logged_outcomes
+from tests.addon.server_copy import logged_outcomes, waiting_outcomes
 from tests.collection_builder import add_deck, add_notes
 from tests.live_server import wait_for
 
@@ -157,7 +156,7 @@ def test_a_hint_belongs_to_one_attempt_and_waits_for_the_server(col, karl_home):
     reviewer.answer(1)
     companion.hints.give(col.get_card(card))
     reviewer.answer(3)
-    assert [outcome.hint for outcome in Outbox(reviewer.files.outbox).waiting()] == [2, 2, 0, 1]
+    assert [outcome.hint for outcome in waiting_outcomes(reviewer.files.outbox)] == [2, 2, 0, 1]
 
     reviewer.reopen()
     with ScriptedServer(karl_home, reverse_order) as server:

@@ -6,11 +6,11 @@ import pytest
 from addon.files import ProfileFiles
 from addon.karl_shared.messages import Outcome
 from addon.karl_shared.settings import Settings
-from addon.link import client, mirror
+from addon.link import client, mirror, outbox
 from addon.link.outbox import Outbox
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.scripted_server import ScriptedServer, reverse_order
-from tests.addon.server_copy import assert_mirrors, logged_outcomes
+from tests.addon.server_copy import assert_mirrors, logged_outcomes, waiting_outcomes
 from tests.collection_builder import add_deck, add_notes, make_due, native_queue
 from tests.live_server import wait_for
 
@@ -146,7 +146,7 @@ def test_a_line_cut_short_costs_no_other_outcome(tmp_path):
     Outbox(path).add(cut)
     path.write_bytes(path.read_bytes()[:-9])
     Outbox(path).add(last)
-    assert Outbox(path).waiting() == [first, last]
+    assert waiting_outcomes(path) == [first, last]
 
 
 def test_a_profile_keeps_its_own_id_through_a_rename(tmp_path):
@@ -177,3 +177,49 @@ def test_the_chosen_model_is_sent_and_the_one_that_served_is_logged(deck, server
     reviewer.reopen()
     reviewer.link.catch_up()
     assert sent("model") == ["mofacts"]
+
+
+def test_a_ranking_on_its_way_during_a_sync_is_dropped(col, deck, server, reviewer):
+    sound, seen = server.order, []
+
+    def sync_meanwhile(card_ids):
+        seen.append(reviewer.link.forecast)
+        if len(seen) == 1:
+            reviewer.companion.collection_replaced()
+        return sound(card_ids)
+
+    server.order = sync_meanwhile
+    reviewer.link.catch_up()
+    assert seen[:2] == [None, None]
+    assert reviewer.link.forecast
+
+
+def test_a_large_outbox_is_not_read_at_the_start_and_none_of_it_is_lost(
+    col, deck, server, reviewer, monkeypatch
+):
+    box, sound, parsed = Outbox(reviewer.files.outbox), server.reply, []
+    for number in range(12):
+        box.add(Outcome(number, 7, 3, "anki"))
+    monkeypatch.setattr(outbox, "_BATCH_SIZE", 5)
+    monkeypatch.setattr(
+        outbox, "_parse", lambda line, parse=outbox._parse: parsed.append(line) or parse(line)
+    )
+
+    def received():
+        return [outcome["review_id"] for sent in server.changes for outcome in sent["outcomes"]]
+
+    reviewer.reopen()
+    reviewer.show(wait=False)
+    reviewer.answer(wait=False)
+    assert not parsed
+
+    server.reply = lambda route, request: None if len(received()) == 5 else sound(route, request)
+    assert not reviewer.link.catch_up()
+    assert received() == [0, 1, 2, 3, 4]
+    reviewer.answer(wait=False)
+    server.reply = sound
+    server.changes.clear()
+    reviewer.reopen()
+    assert reviewer.link.catch_up()
+    assert received() == [*range(12), *col.db.list("select id from revlog order by id")]
+    assert not list(reviewer.files.outbox.parent.glob("outbox*"))

@@ -20,12 +20,12 @@ from addon.karl_shared.settings import (
     Settings,
 )
 from addon.karl_shared.waits import Waits
-from addon.link.outbox import Outbox
 from addon.logs import log_fault
 from addon.reviewing.progress import Progress
 from addon.runtime.choices import CHOICES_FILE, Choices
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.scripted_server import ScriptedServer, reverse_order
+from tests.addon.server_copy import waiting_outcomes
 from tests.collection_builder import add_deck, add_notes, make_due
 
 
@@ -48,7 +48,7 @@ def test_the_first_formats_still_open(tmp_path):
         off_decks=(13,),
     )
     assert Progress.from_json(files.progress.read_bytes()) == Progress(7, Waits({21: 0.5}, {22: 2}))
-    assert Outbox(files.outbox).waiting() == [
+    assert waiting_outcomes(files.outbox) == [
         Outcome(1_700_000_000_000, 22, 3, "gain", recall=0.75, score=0.01),
         Outcome(1_700_000_009_000, 23, 1, "anki"),
     ]
@@ -100,7 +100,7 @@ def test_every_file_is_owner_only(col, deck, karl_home, tmp_path):
     assert reviewer.files.outbox.stat().st_mode & 0o077 == 0
     with ScriptedServer(karl_home, reverse_order):
         reviewer.study(deck)
-        reviewer.answer()
+        reviewer.answer(wait=False)
     (karl_home / "server.json").unlink()
     paths = [path for top in (tmp_path / "karl", karl_home) for path in (top, *top.rglob("*"))]
     assert len(paths) == 9

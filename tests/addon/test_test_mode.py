@@ -11,11 +11,10 @@ from anki.scheduler.v3 import QueuedCards
 from addon.karl_shared.errors import KarlError
 from addon.karl_shared.messages import RankRequest
 from addon.karl_shared.settings import PolicySettings, Settings
-from addon.link.outbox import Outbox
 from addon.test_mode.matching import match, read_pool
 from tests.addon.participant import Participant
 from tests.addon.scripted_server import ScriptedServer, reverse_order
-from tests.addon.server_copy import assert_mirrors, logged_outcomes
+from tests.addon.server_copy import assert_mirrors, logged_outcomes, waiting_outcomes
 from tests.collection_builder import add_deck, add_notes, make_due
 from tests.live_server import karl
 
@@ -191,7 +190,7 @@ def test_without_karls_ranking_no_card_of_either_set_is_shown(col, deck, karl_ho
     assert participant.answer() is None
     participant.reopen()
     assert participant.sit(wait=False) is None
-    assert len(Outbox(participant.files.outbox).waiting()) == 2
+    assert len(waiting_outcomes(participant.files.outbox)) == 2
 
     with ScriptedServer(karl_home, reverse_order) as server:
         server.model = "mofacts"
