@@ -32,6 +32,7 @@ from .link.question import Wish
 from .logs import log_fault
 from .notices import Notice
 from .reviewing import exams, private
+from .reviewing.answering import record_answer
 from .reviewing.chooser import Chooser, Shown
 from .reviewing.eligibility import Eligibility
 from .reviewing.forecast import review_of
@@ -182,11 +183,8 @@ class Companion:
                 return
         shown = self.chooser.showing
         timed = bool(self.session or self._preparing_session or (not shown and self.exam))
-        new_cards = self.settings.new_cards
-        fixed = replace(new_cards, fixed_decks=new_cards.fixed_decks + self.settings.off_decks)
-        settings = replace(self.settings, new_cards=fixed)
         topic = self.session.topic if self.session else None
-        self.link.want(Wish(settings, shown.card.id if shown else None, timed, topic))
+        self.link.want(Wish(self.settings, shown.card.id if shown else None, timed, topic))
 
     def prepare_session(self, wanted: bool) -> None:
         """Fetch what `preview` and a session's first card need."""
@@ -236,7 +234,7 @@ class Companion:
 
     def collection_replaced(self) -> None:
         """After a sync or a reopening, anything may differ."""
-        self.link.forecast = None
+        self.link.discard_forecast()
         self.link.rescan()
         self.refresh()
 
@@ -281,7 +279,7 @@ class Companion:
             graded = self._on_screen(answer.card_id)
         shown, sitting, progress = graded.shown, graded.sitting, self.chooser.progress
         if sitting:
-            changes = private.answer_out_of_turn(self._col, answer, native)
+            changes = record_answer(self._col, answer, native, out_of_turn=True)
         else:
             changes = self.chooser.answer(shown, answer, native) if shown else native(answer)
         try:

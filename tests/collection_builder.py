@@ -1,5 +1,6 @@
 """Builds real collections with just the decks, limits and cards that a scheduling test needs."""
 
+import json
 import random
 
 from anki.collection import Collection
@@ -63,3 +64,18 @@ def pass_a_day(col: Collection):
 
 def native_queue(col: Collection):
     return [entry.card.id for entry in col.sched.get_queued_cards(fetch_limit=9999).cards]
+
+
+def give_memory_states(col: Collection, card_ids, rng):
+    """What years of FSRS, other clients and other add-ons leave in a card's data, written as they
+    would: at any precision, and with custom data that Anki's own save would refuse."""
+    custom = [None, {"v": "review", "seed": 4711}, {"é": "猫"}, {"a long key": "x" * 120}, [1]]
+    for card_id in card_ids:
+        places, data = rng.choice([2, 3, 4, 4, 9]), {}
+        if rng.random() < 0.9:
+            stability = 10 ** rng.uniform(-2, 4.56) if rng.random() < 0.5 else rng.uniform(256, 2e3)
+            data |= {"s": round(stability, places), "d": round(rng.uniform(1, 10), places)}
+            data |= {"dr": round(rng.uniform(0.7, 0.99), places), "decay": rng.uniform(0.1, 0.8)}
+        if (chosen := rng.choice(custom)) is not None:
+            data["cd"] = json.dumps(chosen)
+        col.db.execute("update cards set data = ? where id = ?", json.dumps(data), card_id)

@@ -56,6 +56,7 @@ class Question:
             deck_id,
             at=now,
             settings=wish.settings.new_cards,
+            off_decks=wish.settings.off_decks,
             early=wish.timed and not wish.topic,
             notes=wish.topic,
             shortlist=shortlist.card_ids if shortlist else None,

@@ -14,6 +14,7 @@ from ..karl_shared.decks import database, read_tree
 from ..karl_shared.ordering import ANKI, EARLY, Pick, Ranked
 from ..karl_shared.settings import DEFAULT_MODEL, ModelName
 from . import private
+from .answering import record_answer
 from .eligibility import Eligibility
 from .forecast import Forecast
 from .mix import Counts, Mix
@@ -88,10 +89,7 @@ class Chooser:
 
     def answer(self, shown: Shown, answer: CardAnswer, native: private.NativeAnswer) -> OpChanges:
         """`shown` may have left the screen since it was graded."""
-        if shown.out_of_turn:
-            changes = private.answer_out_of_turn(self._col, answer, native)
-        else:
-            changes = native(answer)
+        changes = record_answer(self._col, answer, native, out_of_turn=shown.out_of_turn)
         self.progress = shown.progress or self.progress
         if self.showing is shown:
             self.showing = None
@@ -166,7 +164,7 @@ class Chooser:
         def of_queue(queue: int) -> Choice | None:
             if queue == NEW:
                 return self._new(forecast, ranked, rules)
-            return self._due(forecast, ranked, rules, lambda card: card.queue == queue)
+            return self._due(forecast, ranked, rules, lambda card: card.queue == queue, queue=queue)
 
         other = [REVIEW if queue == NEW else NEW] if not preset.get("newMix") else []
         if not (choice := of_queue(queue)):
@@ -219,10 +217,19 @@ class Chooser:
         rules: Eligibility,
         wanted: Callable[[Candidate], bool],
         early: dict[int, Candidate] | None = None,
+        queue: int | None = None,
     ) -> Choice | None:
         recalls = [shown.pick.recall for shown in self._trail]
-        state = forecast.due, ranked, rules, self.progress
-        return pick_due(*state, wanted=wanted, recent_recall=recalls, early=early)
+        state, candidates = (
+            (forecast.due, ranked, rules, self.progress),
+            forecast.snapshot.candidates,
+        )
+        waiting = (card for card in candidates.off_due if queue in (None, card.queue))
+        off = next(filter(rules.allows, waiting), None)
+        ankis = Choice(ranked.pick(off, ANKI), self.progress) if off and wanted(off) else None
+        if ankis and self._mix.is_off_decks_turn(*rules.due_counts(candidates.off_decks)):
+            return ankis
+        return pick_due(*state, wanted=wanted, recent_recall=recalls, early=early) or ankis
 
     def _new(self, forecast: Forecast, ranked: Ranked, rules: Eligibility) -> Choice | None:
         return pick_new(

@@ -48,6 +48,15 @@ class Eligibility:
         note = list(map(Candidate._make, rows))
         return card in note and not any(self._holds_back(sibling, card) for sibling in note)
 
+    def due_counts(self, off_decks: set[int]) -> tuple[int, int]:
+        """The due cards of decks that are on, and of those that are off, within their limits."""
+        due = self._due_by_deck(REVIEW) + self._due_by_deck(DAY_LEARNING)
+        left = {deck.id: deck.reviews_left for deck in self.tree.decks.values()}
+        # The limits that bind every card favour neither.
+        left |= dict.fromkeys(self.tree.decks[self.tree.root].path, due.total())
+        off = Counter({deck: count for deck, count in due.items() if deck in off_decks})
+        return Room(self.tree, dict(left)).take(due - off), Room(self.tree, left).take(off)
+
     def review_room(self) -> Room:
         """A copy to draw on."""
         return Room(self.tree, dict(self._review_room.left))

@@ -21,6 +21,15 @@ class Counts(NamedTuple):
 class Mix:
     def __init__(self) -> None:
         self._start = Counts()
+        self._due_at_start = 0, 0
+
+    def is_off_decks_turn(self, on_left: int, off_left: int) -> bool:
+        """Decks that are switched off get their share of the due picks, evenly spread."""
+        on, off = self._due_at_start = (
+            max(self._due_at_start[0], on_left),
+            max(self._due_at_start[1], off_left),
+        )
+        return _second_is_next((on, on_left), (off, off_left), None)
 
     def next_queue(self, left: Counts, preset: dict[str, Any]) -> int:
         start = self._start = Counts(*map(max, self._start, left))

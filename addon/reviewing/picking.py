@@ -68,7 +68,11 @@ def pick_new(
         if card.deck_id in rules.open_decks(card.queue)
         and (card.note_id not in touched_notes or rules.allows(card))
     ]
-    fixed, waits, pace = candidates.fixed_decks, progress.waits, rules.tree.pace
+
+    def pace(first_deck: int, second_deck: int) -> int:
+        return min(candidates.pace, rules.tree.shared_new_limit(first_deck, second_deck))
+
+    fixed, waits = candidates.fixed_decks, progress.waits
     kept = notes_kept_in_place(window, ranked, fixed)
     late = waits.late_notes(window, kept, pace, window_days) if window_days else set()
     places = {card.id: place for place, card in enumerate(window)}

@@ -8,19 +8,27 @@ from operator import attrgetter
 from typing import Any
 
 from anki.collection import Collection, OpChanges
-from anki.errors import InvalidInput
-from anki.scheduler.v3 import CardAnswer, QueuedCards, Scheduler, SchedulingContext
+from anki.scheduler.v3 import (
+    CardAnswer,
+    QueuedCards,
+    Scheduler,
+    SchedulingContext,
+    SchedulingStates,
+)
 
 from ..karl_shared.candidates import NEW, REVIEW, fsrs_is_on
-from ..karl_shared.decks import database
 
 NativeAnswer = Callable[[CardAnswer], OpChanges]
+
+# Held while a card is chosen or answered, which other add-ons may do on any thread. It also keeps
+# the queue from being rebuilt in the middle of an answer, which Anki would then refuse.
+REVIEWER_LOCK = threading.RLock()
 
 # Each with how it is called here: the number of positional arguments, and the named ones.
 _NEEDED: dict[str, tuple[int, list[str]]] = {
     "_backend.get_card": (1, []),
     "_backend.get_scheduling_states": (1, []),
-    "_backend.update_cards": (0, ["cards", "skip_undo_entry"]),
+    "decks.set_current": (1, []),
     "add_custom_undo_entry": (1, []),
     "merge_undo_entries": (1, []),
     "tr.actions_answer_card": (0, []),
@@ -41,6 +49,11 @@ def is_supported(col: Collection) -> bool:
     return True
 
 
+def scheduling_states(col: Collection, card_id: int) -> SchedulingStates:
+    """The card's present state, and its next one for each button."""
+    return col._backend.get_scheduling_states(card_id)
+
+
 def with_card_on_top(col: Collection, queued: QueuedCards, card_id: int) -> QueuedCards:
     """What Anki would have queued had this card been next.
 
@@ -59,7 +72,7 @@ def with_card_on_top(col: Collection, queued: QueuedCards, card_id: int) -> Queu
     entry = QueuedCards.QueuedCard(
         card=card,
         queue=_KINDS.get(card.queue, QueuedCards.LEARNING),
-        states=col._backend.get_scheduling_states(card_id),
+        states=scheduling_states(col, card_id),
         context=context,
     )
     return QueuedCards(
@@ -75,33 +88,6 @@ def _decay(preset: dict[str, Any]) -> float:
     if not weights:
         return _FSRS6_DEFAULT_DECAY
     return weights[20] if len(weights) > 20 else _FSRS5_DECAY
-
-
-def answer_out_of_turn(col: Collection, answer: CardAnswer, native: NativeAnswer) -> OpChanges:
-    """Anki's own answer, as one undo step, without its check that the card is next."""
-
-    def attempt() -> tuple[int, OpChanges]:
-        # Undoing a custom step rebuilds the queue, where undoing a plain answer leaves it stale.
-        step = col.add_custom_undo_entry(col.tr.actions_answer_card())
-        # Saving the unchanged card drops the queue, and the check with it.
-        card = col._backend.get_card(answer.card_id)
-        col._backend.update_cards(cards=[card], skip_undo_entry=False)
-        try:
-            return step, native(answer)
-        except InvalidInput:
-            # Left marked as changed, the card would win a sync against a phone's review of it.
-            unmark = "update cards set mod = ?, usn = ? where id = ?"
-            database(col).execute(unmark, card.mtime_secs, card.usn, card.id)
-            raise
-
-    try:
-        step, changes = attempt()
-    except InvalidInput:  # Something rebuilt the queue in between. Nothing was written.
-        step, changes = attempt()
-    try:
-        return col.merge_undo_entries(step)
-    except InvalidInput:  # Another add-on has wiped the undo history. The answer stands.
-        return changes
 
 
 def card_selection(reviewer: object | None) -> list[Any]:
@@ -146,11 +132,10 @@ def take_over_reviewer(
         native_queue = Scheduler.get_queued_cards
     except (ImportError, AttributeError):
         return False
-    # A queue rebuilt in the middle of an answer would fail it, and Anki would then wipe undo.
-    answering = threading.RLock()
 
     def next_card(reviewer: Reviewer) -> None:
-        queued = choose()
+        with REVIEWER_LOCK:
+            queued = choose()
         if queued is None:
             native_next(reviewer)
         if queued is None or not queued.cards:
@@ -160,11 +145,11 @@ def take_over_reviewer(
         reviewer.card.start_timer()
 
     def answer_card(scheduler: Scheduler, input: CardAnswer) -> OpChanges:
-        with answering:
+        with REVIEWER_LOCK:
             return answer(scheduler.col, input, lambda given: native_answer(scheduler, given))
 
     def get_queued_cards(scheduler: Scheduler, **options: Any) -> QueuedCards:
-        with answering:
+        with REVIEWER_LOCK:
             return native_queue(scheduler, **options)
 
     Reviewer._get_next_v3_card = next_card  # type: ignore[method-assign, assignment]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from typing import NamedTuple
 
 from ..karl_shared.candidates import REVIEW, Candidate
@@ -68,11 +69,13 @@ class Session:
         if rules.tree.new_uses_review_limit:
             room.take(Counter({rules.tree.root: len(costs)}))
         kinds: Counter[bool] = Counter()
-        for pick in order_due(forecast.due, ranked, early=forecast.early):
+        off = {card.id: card for card in forecast.snapshot.candidates.off_due}
+        due = forecast.due | off
+        for pick in order_due(due, ranked, early=forecast.early):
             seconds = ranked.seconds_of(pick.card_id)
             if seconds > left or not room.of(rules.tree.root):
                 break
-            card = forecast.due.get(pick.card_id) or forecast.early[pick.card_id]
+            card = due.get(pick.card_id) or forecast.early[pick.card_id]
             if room.take(Counter([card.deck_id])):
                 left -= seconds
                 kinds[pick.policy == EARLY] += 1
@@ -80,7 +83,7 @@ class Session:
             if seconds <= left and room.take(Counter([rules.tree.root])):
                 left -= seconds
                 costs.append(seconds)
-        waiting = len(forecast.due) - kinds[False]
+        waiting = len(due) - kinds[False]
         full = not room.of(rules.tree.root)
         return Preview(kinds[False], kinds[True], len(costs), waiting, self.seconds - left, full)
 
@@ -89,8 +92,13 @@ class Session:
         room = Room(rules.tree, dict(rules.new_room.left))
         if self.unseen_in_exam:
             room = new_card_room(rules.tree, today=True)
-        window = forecast.snapshot.candidates.new
-        return [ranked.seconds_of(card.id) for card in window if room.take(Counter([card.deck_id]))]
+        candidates = forecast.snapshot.candidates
+        costs = [
+            ranked.seconds_of(card.id) for card in candidates.new if room.take_one(card.deck_id)
+        ]
+        # A long sitting may go beyond the window, whose cards then stand for the rest.
+        beyond = min(candidates.new_today - len(candidates.new), room.of(rules.tree.root))
+        return costs + list(islice(cycle(costs), max(0, beyond)))
 
     def _quota(self, costs: list[float]) -> int:
         return new_card_quota(self.seconds, costs, self.unseen_in_exam, self.days_to_exam)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .decks import DeckTree, Room, database, read_tree
+from .decks import UNLIMITED, DeckTree, Room, database, read_tree
 from .records import DAY_SECONDS
+from .review_order import review_order_sql
 from .settings import NewCardSettings
 
 if TYPE_CHECKING:
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 NEW, LEARNING, REVIEW, DAY_LEARNING = 0, 1, 2, 3  # Anki's queues.
 EARLY_SHARE = 0.3  # Of its interval, which must have passed before a card is brought forward.
 _MOST_EARLY = 2000
+_MOST_PER_OFF_DECK = 50  # Only the first few can be picked before the candidates are read again.
+_PACE_DAYS = 30
+_FIRST_PACE = 20  # Anki's default limit, which stands in until the learner has a pace.
 
 # Buried cards are back in their queues on any later day.
 _UNBURIED_QUEUE = """(case when queue not in (-2, -3) then queue when type in (0, 2) then type
@@ -44,7 +48,7 @@ class Candidate(NamedTuple):
     due: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Candidates:
     # Learning steps that are due and cards in filtered decks, which Anki orders itself.
     left_to_anki: list[Candidate] = field(default_factory=list)
@@ -52,10 +56,14 @@ class Candidates:
     new: list[Candidate] = field(default_factory=list)  # In the user's own order.
     fixed_decks: set[int] = field(default_factory=set)  # Their new cards keep that order.
     early: list[Candidate] = field(default_factory=list)  # Not due yet.
+    off_decks: set[int] = field(default_factory=set)  # Switched off, with their subdecks.
+    off_due: list[Candidate] = field(default_factory=list)  # Their first ones, in Anki's order.
+    pace: int = _FIRST_PACE  # The new cards that the learner usually studies in a day.
+    new_today: int = 0  # How many today's limits allow, which may be more than the window holds.
 
     @property
     def card_ids(self) -> list[int]:
-        kinds = self.left_to_anki, self.due, self.new, self.early
+        kinds = self.left_to_anki, self.off_due, self.due, self.new, self.early
         return [card.id for cards in kinds for card in cards]
 
 
@@ -82,6 +90,7 @@ def read_candidates(
     *,
     at: float,
     settings: NewCardSettings | None = None,
+    off_decks: Iterable[int] = (),
     early: bool = False,
     notes: frozenset[int] | None = None,
     shortlist: frozenset[int] | None = None,
@@ -102,23 +111,58 @@ def read_candidates(
         if deck_id is None
         else [deck_id]  # type: ignore[list-item]
     )
-    found = Candidates()
+    off = _with_subdecks(col, off_decks)
+    found = Candidates(fixed_decks=off | _with_subdecks(col, settings.fixed_decks), off_decks=off)
     for root in roots:
         tree = read_tree(col, root, day)
         due = _Due(col, tree, queue, int(at))
         filtered = {deck.id for deck in tree.decks.values() if deck.filtered}
         for card in due.cards(shortlist):
-            ankis = card.queue == LEARNING or card.deck_id in filtered
-            (found.left_to_anki if ankis else found.due).append(card)
-        found.new.extend(_new_window(col, tree, queue, due, settings.window_days))
+            if card.queue == LEARNING or card.deck_id in filtered:
+                found.left_to_anki.append(card)
+            elif card.deck_id not in off:
+                found.due.append(card)
+        if off_here := off.intersection(tree.studied) - filtered:
+            order = review_order_sql(col, tree, int(at), fsrs=fsrs_is_on(col))
+            found.off_due += due.first_of_decks(off_here, order)
+        found.pace, done_today = _pace(col, tree, day - today)
+        size = (settings.window_days or 0) * found.pace - done_today % found.pace
+        # Anki sorts all that it gathers for a day, so its exact order needs the whole day's cards.
+        exact = not settings.window_days or found.fixed_decks.intersection(tree.studied)
+        window = _new_window(
+            col, tree, queue, due, settings.window_days, UNLIMITED if exact else size
+        )
+        found.new += window[:size] if settings.window_days else window
+        found.new_today += _new_today(col, tree, queue)
         if early and fsrs_is_on(col):
-            found.early.extend(_early_cards(col, tree, due))
-    for deck in map(col.decks.get_legacy, settings.fixed_decks):  # type: ignore[arg-type]
-        if deck:
-            found.fixed_decks.update(col.decks.deck_and_child_ids(deck["id"]))
+            found.early += _early_cards(col, tree, due, off)
     if len(roots) > 1:
         found.due.sort(key=lambda card: card.due)
     return found
+
+
+def _with_subdecks(col: "Collection", deck_ids: Iterable[int]) -> set[int]:
+    decks = filter(None, map(col.decks.get_legacy, deck_ids))  # type: ignore[arg-type]
+    return {child for deck in decks for child in col.decks.deck_and_child_ids(deck["id"])}
+
+
+def _pace(col: "Collection", tree: DeckTree, days_ahead: int) -> tuple[int, int]:
+    """New cards on the median recent day that had any, and new cards so far on this day.
+
+    People who stop by the clock set a limit that they never reach, so it says nothing of this.
+    """
+    end = col.sched.day_cutoff + days_ahead * DAY_SECONDS
+    rows = database(col).all(
+        f"""select (?1 - 1 - revlog.id / 1000) / {DAY_SECONDS}, count()
+        from revlog cross join cards on cards.id = cid
+        where revlog.id between ?2 * 1000 and ?1 * 1000 - 1 and revlog.type = 0 and lastIvl = 0
+        and ease > 0 and iif(odid, odid, did) in {tree.sql_ids} group by 1""",
+        end,
+        end - (_PACE_DAYS + 1) * DAY_SECONDS,
+    )
+    earlier = sorted(count for days_ago, count in rows if days_ago)
+    done_today = sum(count for days_ago, count in rows if not days_ago)
+    return earlier[len(earlier) // 2] if earlier else _FIRST_PACE, done_today
 
 
 def fsrs_is_on(col: "Collection") -> bool:
@@ -148,6 +192,15 @@ class _Due:
                 union all select * from cards where {in_decks} and {self._steps})"""
         return self._read(f"{which} order by due, fnvhash(id, mod)")
 
+    def first_of_decks(self, decks: set[int], order: str) -> list[Candidate]:
+        """The first reviews and day-long steps of each deck, all in the given order."""
+        return self._read(
+            f"""(select *, row_number() over (partition by did, queue order by {order}) as place
+            from cards where did in ({",".join(map(str, decks))})
+            and {self._any} and queue != {LEARNING})
+            where place <= {_MOST_PER_OFF_DECK} order by {order}"""
+        )
+
     def of_notes(self, notes: set[int]) -> list[Candidate]:
         return self._read(f"({_among('nid', notes, f'+did in {self._decks} and {self._any}')})")
 
@@ -161,10 +214,11 @@ def _among(column: str, ids: Iterable[int], condition: str) -> str:
         cross join cards on {column} = value where {condition}"""
 
 
-def _early_cards(col: "Collection", tree: DeckTree, due: _Due) -> list[Candidate]:
+def _early_cards(col: "Collection", tree: DeckTree, due: _Due, off: set[int]) -> list[Candidate]:
     """The furthest through their intervals. None has a sibling that it would bury or repeat."""
+    decks = ",".join(str(deck) for deck in tree.studied if deck not in off)
     rows = database(col).all(
-        f"""select id, nid, did, queue, due from cards where did in {tree.sql_ids}
+        f"""select id, nid, did, queue, due from cards where did in ({decks})
         and queue = {REVIEW} and not odid and due > ?1 and due - ?1 <= ?2 * ivl and nid not in
             (select nid from revlog cross join cards on cards.id = cid
             where revlog.id >= ?3 and ease > 0)
@@ -178,14 +232,22 @@ def _early_cards(col: "Collection", tree: DeckTree, due: _Due) -> list[Candidate
     return [card for card in cards if card.note_id not in due_notes]
 
 
+def _new_today(col: "Collection", tree: DeckTree, queue: str) -> int:
+    query = (
+        f"select did, count() from cards where did in {tree.sql_ids} and {queue} = {NEW} group by 1"
+    )
+    room = Room(tree, {deck.id: deck.new_left for deck in tree.decks.values()})
+    return room.take(Counter(dict(database(col).all(query))))  # type: ignore[arg-type]
+
+
 def _new_window(
-    col: "Collection", tree: DeckTree, queue: str, due: _Due, days: int | None
+    col: "Collection", tree: DeckTree, queue: str, due: _Due, days: int | None, most: int
 ) -> list[Candidate]:
-    """What Anki would introduce over the coming days, replayed one day at a time."""
+    """What Anki would introduce over the coming days, if no limit were above `most`."""
     decks = tree.decks.values()
-    today = Room(tree, {deck.id: deck.new_left for deck in decks})
+    today = Room(tree, {deck.id: min(deck.new_left, most) for deck in decks})
     rooms = [today] if today.of(tree.root) else []
-    waiting = _gather(col, tree, queue, today, days)
+    waiting = _gather(col, tree, queue, today, days, most)
     siblings = due.of_notes({row.card.note_id for row in waiting})
     held_notes = {card.note_id for card in siblings if tree.decks[card.deck_id].buries_new}
     window: list[Candidate] = []
@@ -194,7 +256,7 @@ def _new_window(
         if day < len(rooms):
             room = rooms[day]
         else:
-            room = Room(tree, {deck.id: deck.new_per_day for deck in decks})
+            room = Room(tree, {deck.id: min(deck.new_per_day, most) for deck in decks})
         batch, waiting = _one_day(tree, waiting, room, held_notes)
         window += [row.card for row in sorted(batch, key=sort_key)]
         held_notes = set()
@@ -202,7 +264,7 @@ def _new_window(
 
 
 def _gather(
-    col: "Collection", tree: DeckTree, queue: str, today: Room, days: int | None
+    col: "Collection", tree: DeckTree, queue: str, today: Room, days: int | None, most: int
 ) -> list[_NewRow]:
     """Enough of each deck's new cards to fill the window, in the order Anki gathers them."""
     by_deck, first, second = _GATHER.get(tree.preset.get("newGatherPriority", 0), _GATHER[0])
@@ -211,7 +273,9 @@ def _gather(
     for deck in (tree.decks[deck_id] for deck_id in tree.studied):
         if deck.filtered:
             continue
-        wanted = today.of(deck.id) + (days or 0) * tree.pace(deck.id, deck.id)
+        wanted = min(
+            today.of(deck.id) + (days or 0) * tree.shared_new_limit(deck.id, deck.id), most
+        )
         wanted *= _ROWS_PER_CARD_WHEN_BURYING if deck.buries_new else 1
         rows += database(col).all(
             f"""select {first}, {second}, id, nid, did, due, fnvhash(id, ?1), fnvhash(nid, ?1)
@@ -238,7 +302,7 @@ def _one_day(
         if not room.of(tree.root):
             return batch, rest + rows[position:]
         card = row.card
-        if card.note_id in held_notes or not room.take(Counter([card.deck_id])):
+        if card.note_id in held_notes or not room.take_one(card.deck_id):
             rest.append(row)
             continue
         batch.append(row)

@@ -40,7 +40,7 @@ class DeckTree:
     def sql_ids(self) -> str:
         return f"({','.join(map(str, self.studied))})"
 
-    def pace(self, first: int, second: int) -> int:
+    def shared_new_limit(self, first: int, second: int) -> int:
         """How many new cards a day pass the limits that two decks share."""
         shared = set(self.decks[first].path) & set(self.decks[second].path)
         return max(1, min(self.decks[deck].new_per_day for deck in shared))
@@ -55,6 +55,15 @@ class Room:
 
     def of(self, deck: int) -> int:
         return min(self.left[above] for above in self._decks[deck].path)
+
+    def take_one(self, deck: int) -> bool:
+        """Uses up room for one card, if there is any."""
+        path, left = self._decks[deck].path, self.left
+        if not all(map(left.__getitem__, path)):
+            return False
+        for above in path:
+            left[above] -= 1
+        return True
 
     def take(self, cards_by_deck: Counter[int]) -> int:
         """Use up room for as many of the cards as fit, and return how many did."""

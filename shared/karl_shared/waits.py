@@ -6,7 +6,7 @@ from functools import cache
 
 from .candidates import Candidate
 
-# How many new cards a day pass the limits that two decks share.
+# How many new cards a day the learner studies within the limits that two decks share.
 Pace = Callable[[int, int], int]
 
 

@@ -237,3 +237,9 @@ def test_a_huge_deck_is_sampled_evenly_for_its_outlook(col, monkeypatch):
     monkeypatch.setattr(exams, "_MOST_SENT", 10)
     sample = exams.outlook_request(col, exam, 0)
     assert (sample.cards, sample.deck_size) == (whole.cards[2::3], 30)
+
+
+def test_a_long_sitting_with_no_real_limit_goes_beyond_the_window(col, reviewer, clock):
+    deck_of(col, unseen=100, new=9999, reviews=9999)
+    assert start(reviewer, 15).new == 90
+    assert len(finish(reviewer, clock)) == 92

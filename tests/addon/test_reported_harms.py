@@ -156,11 +156,17 @@ def test_an_answer_that_anki_refuses_leaves_no_mark_on_the_card(col, reviewer):
     deck = add_deck(col, "Deck")
     make_due(col, add_notes(col, deck, 3))
     reviewer.study(deck)
-    col.db.execute("update cards set ivl = ivl + 1, mod = 1, usn = 0")
+    col.db.execute("update cards set mod = 1, usn = 0")
     before = col.db.all("select * from cards")
+
+    def spoiled(answer):
+        answer.current_state.normal.review.lapses += 1
+        return col.sched.answer_card(answer)
+
     with pytest.raises(InvalidInput, match="modified"):
-        reviewer.answer()
+        reviewer.answer(native=spoiled)
     assert col.db.all("select * from cards") == before
+    assert col.decks.get_current_id() == deck
 
 
 def test_an_answer_counts_once_when_another_addon_wipes_undo_after_it(col, reviewer):

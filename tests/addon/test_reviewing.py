@@ -261,6 +261,26 @@ def test_a_course_unfolds_within_its_window(col, server, reviewer, bury):
     )
 
 
+@pytest.mark.parametrize("daily", [5, 20, 60])
+def test_a_course_with_no_real_limit_unfolds_at_the_learners_pace(col, server, reviewer, daily):
+    deck = add_deck(col, "Deck", new=9999, reviews=9999)
+    cards, shown, asked = add_notes(col, deck, 500), [], []
+    for _ in range(5):
+        reviewer.study(deck)
+        asked.append(len(server.last_rank_request["card_ids"]))
+        for _ in range(daily):
+            shown.append(reviewer.card_id)
+            reviewer.answer()
+        col.sched.suspend_cards(shown)
+        col.db.execute("update revlog set id = id - 86400000")
+        pass_a_day(col)
+        reviewer.reopen()
+    assert asked == [60] + [3 * daily] * 4
+    assert shown != cards[: len(shown)]
+    assert max(cards.index(card) - place for place, card in enumerate(shown)) < 3 * max(daily, 20)
+    assert set(cards[: len(shown) - 3 * daily - 5]) <= set(shown)
+
+
 def test_textless_cards_keep_their_place_across_days(col, server, reviewer):
     deck = add_deck(col, "Deck", new=4)
     cards = add_notes(col, deck, 20)

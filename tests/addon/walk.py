@@ -21,7 +21,14 @@ from addon.reviewing.exams import anki_date
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.syncing import Devices
 from tests.anki import native
-from tests.collection_builder import add_deck, add_notes, make_due, new_collection, pass_a_day
+from tests.collection_builder import (
+    add_deck,
+    add_notes,
+    give_memory_states,
+    make_due,
+    new_collection,
+    pass_a_day,
+)
 
 # New cards and reviews a day: so few that a subdeck's limit often binds before its parent's.
 LIMITS = {"Top": (6, 20), "Top::A": (2, 3), "Top::A::Deep": (1, 2), "Top::B": (1, 1)}
@@ -43,7 +50,7 @@ WEIGHTS = {
 }
 
 
-def build_collection(path, *, fsrs):
+def build_collection(path, rng, *, fsrs):
     col = new_collection(path)
     col.set_config("rollover", (time.localtime().tm_hour + 12) % 24)
     col.set_config("loadBalancerEnabled", False)
@@ -58,6 +65,7 @@ def build_collection(path, *, fsrs):
         make_due(col, cards[0::3] + cards[1::6], seed=number)
         make_due(col, cards[2:3], queue=3)
         col.sched.set_due_date(cards[3::6], "2")
+    give_memory_states(col, col.db.list("select id from cards where type != 0"), rng)
     for name in FILTERED:
         col.decks.new_filtered(name)
     col.close()
@@ -66,7 +74,7 @@ def build_collection(path, *, fsrs):
 class Walk:
     def __init__(self, folder, home, log_in, rng, *, fsrs):
         self.rng, self.done = rng, Counter()
-        build_collection(folder / "ours.anki2", fsrs=fsrs)
+        build_collection(folder / "ours.anki2", rng, fsrs=fsrs)
         shutil.copy(folder / "ours.anki2", folder / "twin.anki2")
         self._friend = Collection(str(shutil.copy(folder / "ours.anki2", folder / "friend.anki2")))
         self.worlds = [
