@@ -27,6 +27,7 @@ from ..runtime.report import explained
 from .controls import Controls
 from .deck_menu import add_new_card_switch
 from .hint_key import HintKey
+from .hooks import on_main_thread
 from .indicator import Indicator
 from .menu import ToolsMenu
 from .plan_buttons import PlanButtons
@@ -46,15 +47,16 @@ _HELD = "The cards that are left belong to your test. See Tools > KAR³L > Test 
 def _quiet(
     method: Callable[Concatenate["Desktop", P], T],
 ) -> Callable[Concatenate["Desktop", P], T | None]:
-    """Anki would show a fault in a dialog and drop the hook. Log it and let Anki carry on."""
+    """Logs a fault and lets Anki carry on. No card is chosen or answered meanwhile."""
 
     @wraps(method)
     def guarded(desktop: "Desktop", /, *args: P.args, **kwargs: P.kwargs) -> T | None:
         try:
-            return method(desktop, *args, **kwargs)
+            with private.REVIEWER_LOCK:
+                return method(desktop, *args, **kwargs)
         except Exception as error:
             log_fault(f"{method.__name__} failed", error)
-            desktop.indicator.show(notices.BROKEN)
+            desktop.show_fault()
             return None
 
     return guarded
@@ -86,6 +88,9 @@ class Desktop:
         self._offered: int | None = _NO_CARD  # None where the choice was left to Anki.
         self._warned_of_rival = False
         self._answering: Companion | None = None  # Its profile may close before the answer is in.
+
+    def show_fault(self) -> None:
+        on_main_thread(self._mw, partial(self.indicator.show, notices.BROKEN))
 
     @_quiet
     def open_profile(self, col: Collection) -> None:
@@ -192,26 +197,31 @@ class Desktop:
 
     @_quiet
     def _next_card(self) -> QueuedCards | None:
+        """Other add-ons call this on Anki's worker thread, so it touches no Qt."""
         self._offered = None
-        if not self.companion:
+        if not (companion := self.companion):
             return None
-        if self._look_for_rival(self.companion):
-            self.companion.chooser.restart()
+        if self._look_for_rival(companion):
+            companion.chooser.restart()
             return None
-        queued = self.companion.next_card()
+        queued = companion.next_card()
         self._offered = queued.cards[0].card.id if queued.cards else _NO_CARD
         if not queued.cards:
-            self._say_why_no_card(self.companion)
-        self._show_notice()
+            on_main_thread(self._mw, self._why_no_card(companion))
+        on_main_thread(self._mw, self._show_notice)
         return queued
 
-    def _say_why_no_card(self, companion: Companion) -> None:
+    def _why_no_card(self, companion: Companion) -> Callable[[], object]:
+        """What tells the user. It is settled now, as the sitting ends when the reviewer is left."""
         if companion.test_sitting:
-            self._mw.progress.single_shot(0, self.open_test_mode)
-        elif companion.session:
-            tooltip(companion.session.farewell(time.time()), period=5000)
-        elif companion.chooser.passed_over:
-            tooltip(html.escape(_HELD), period=5000)
+            return partial(self._mw.progress.single_shot, 0, self.open_test_mode)
+        if companion.session:
+            return partial(tooltip, companion.session.farewell(time.time()), period=5000)
+        return (
+            partial(tooltip, html.escape(_HELD), period=5000)
+            if companion.chooser.passed_over
+            else lambda: None
+        )
 
     def _answer(
         self, col: Collection, answer: CardAnswer, native: private.NativeAnswer
@@ -221,6 +231,7 @@ class Desktop:
             return companion.answer(answer, native)
         return native(answer)
 
+    @_quiet
     def _show_notice(self) -> None:
         if self.companion and self._mw.col and self._mw.col.db:
             self.indicator.show(explained(self.companion.notice, self.controls.runtime))
@@ -240,5 +251,6 @@ class Desktop:
         companion.rival = notices.rival_notice(name)
         if not self._warned_of_rival:
             self._warned_of_rival = True
-            tooltip(html.escape(companion.rival.detail).replace(". ", ".<br>"), period=10_000)
+            text = html.escape(companion.rival.detail).replace(". ", ".<br>")
+            on_main_thread(self._mw, partial(tooltip, text, period=10_000))
         return True

@@ -17,7 +17,7 @@ names = {"mw": mw, "qt": qt, "sys": sys, "events": []}
 def desktop():
     """The add-on's root object, found through the hooks that it registered."""
     hooks = gui_hooks.collection_did_load._hooks
-    return next(hook.__self__ for hook in hooks if hook.__name__ == "open_profile")
+    return next(hook.__wrapped__.__self__ for hook in hooks if hook.__name__ == "open_profile")
 
 
 def javascript(web, code):
