@@ -9,13 +9,13 @@ def _register_hooks() -> None:
 
     from .ui.desktop import Desktop
     from .ui.hooks import register
+    from .ui.keys import refresh_keys
 
     desktop = Desktop(mw)
     add = partial(register, mw, desktop.show_fault)
     add(gui_hooks.top_toolbar_will_set_right_tray_content, desktop.indicator.add_to_toolbar)
     add(gui_hooks.collection_did_load, desktop.open_profile)
     add(gui_hooks.state_will_change, desktop.screen_will_change)
-    add(gui_hooks.state_shortcuts_will_change, desktop.plan_buttons.add_shortcuts)
     add(gui_hooks.overview_will_render_bottom, desktop.plan_buttons.add_to_overview)
     add(gui_hooks.deck_browser_will_show_options_menu, desktop.extend_deck_menu)
     add(gui_hooks.reviewer_did_show_question, desktop.question_shown)
@@ -27,8 +27,10 @@ def _register_hooks() -> None:
     add(gui_hooks.collection_did_temporarily_close, desktop.collection_replaced)
     add(gui_hooks.profile_will_close, desktop.close_profile)
 
+    add(gui_hooks.state_did_change, lambda new, old: refresh_keys(mw))
+    add(gui_hooks.reviewer_did_show_question, lambda card: refresh_keys(mw))
+
     hint_key = desktop.hint_key
-    add(gui_hooks.state_shortcuts_will_change, hint_key.add_shortcut)
     add(gui_hooks.webview_will_set_content, hint_key.link.add_to_bar)
     add(gui_hooks.reviewer_did_show_question, hint_key.side_shown)
     add(gui_hooks.reviewer_did_show_answer, hint_key.side_shown)
@@ -36,7 +38,6 @@ def _register_hooks() -> None:
 
     why, browsing = desktop.screens.why, desktop.screens.browsing
     add(gui_hooks.state_will_change, why.screen_will_change)
-    add(gui_hooks.state_shortcuts_will_change, why.link.add_shortcut)
     add(gui_hooks.webview_will_set_content, why.link.add_to_bar)
     add(gui_hooks.reviewer_did_show_question, why.side_shown)
     add(gui_hooks.reviewer_did_show_answer, why.side_shown)

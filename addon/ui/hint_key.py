@@ -8,7 +8,7 @@ from aqt.main import AnkiQt
 from aqt.qt import qconnect
 
 from ..companion import Companion
-from .keys import Key, refresh_keys, window_action
+from .keys import Key, window_action
 from .reviewer_link import ReviewerLink
 
 _ID = "karl-hint"
@@ -31,11 +31,7 @@ class HintKey:
         self._on_screen = False
         qconnect(self.key.refreshed, self._update)
 
-    def add_shortcut(self, state: str, shortcuts: object) -> None:
-        self.link.add_shortcut(state, shortcuts)
-
     def side_shown(self, card: Card) -> None:
-        refresh_keys(self._mw)
         self._update()
 
     def _holds_key(self, companion: Companion) -> bool:

@@ -11,7 +11,7 @@ from aqt.utils import showWarning
 from .. import plans
 from ..companion import Companion
 from ..reviewing import exams
-from .keys import Key, orders_current_deck, refresh_keys, window_action
+from .keys import Key, orders_current_deck, window_action
 from .plan_dialogs import ExamDialog, MinutesDialog
 from .widgets import warn_unsaved
 
@@ -41,9 +41,6 @@ class PlanButtons:
         labels = {_MINUTES: f"I Have {self._minutes} Min", _EXAM: plans.exam_button(days)}
         links += [[html.escape(key.label), link, labels[link]] for link, key in self._keys.items()]
         return lambda link: self._open(link) if link in labels else handler(link)
-
-    def add_shortcuts(self, state: str, shortcuts: object) -> None:
-        self._mw.progress.single_shot(0, lambda: refresh_keys(self._mw))
 
     def _holds_keys(self, companion: Companion) -> bool:
         return self._mw.state == "overview" and orders_current_deck(self._mw, companion)

@@ -6,7 +6,7 @@ from aqt.main import AnkiQt
 from aqt.reviewer import ReviewerBottomBar
 from aqt.webview import WebContent
 
-from .keys import Key, refresh_keys
+from .keys import Key
 
 
 class ReviewerLink:
@@ -30,9 +30,6 @@ class ReviewerLink:
             return handled
         self._key.action.trigger()
         return True, None
-
-    def add_shortcut(self, state: str, shortcuts: object) -> None:
-        self._mw.progress.single_shot(0, lambda: refresh_keys(self._mw))
 
     def show(self, shown: bool, *, with_key: bool = False) -> None:
         """The tooltip names the key. So can the label, unless answer buttons need the room."""
