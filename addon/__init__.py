@@ -9,12 +9,14 @@ def _register_hooks() -> None:
 
     from .ui.desktop import Desktop
     from .ui.hooks import register
+    from .ui.profile_watcher import ProfileWatcher
     from .ui.keys import refresh_keys
 
     desktop = Desktop(mw)
     add = partial(register, mw, desktop.show_fault)
     add(gui_hooks.top_toolbar_will_set_right_tray_content, desktop.indicator.add_to_toolbar)
     add(gui_hooks.collection_did_load, desktop.open_profile)
+    add(gui_hooks.profile_did_open, ProfileWatcher(mw).check_soon)
     add(gui_hooks.state_will_change, desktop.screen_will_change)
     add(gui_hooks.overview_will_render_bottom, desktop.plan_buttons.add_to_overview)
     add(gui_hooks.deck_browser_will_show_options_menu, desktop.extend_deck_menu)
