@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from karl.history.study_log import read_study_log
+from karl.research.sources import Learners
 from karl_shared.errors import KarlError
 
 CLEAN = """user_id,card_id,reviewed_at,rating,duration_ms,note_id,deck,front,back
@@ -144,3 +145,74 @@ def test_hints_and_feedback_times(tmp_path):
     path.write_text(header + "1,1,2024-03-02,3,0.5,\n")
     with pytest.raises(KarlError, match=r"row 2: hint '0\.5' is not 0, 1, 2"):
         list(read_study_log(path))
+
+
+def test_a_logs_day_turns_in_each_learners_night(tmp_path):
+    hours = {"Sydney": ["01T22", "02T09", "02T22"], "Lima": ["01T14", "02T01", "02T14"]}
+    rows = [f"{user},1,2024-03-{hour}:30Z,3" for user in hours for hour in hours[user]]
+    path = saved(tmp_path, "\n".join(["user_id,card_id,reviewed_at,rating", *rows]))
+    assert [np.diff(history.days).tolist() for _, history in read_study_log(path)] == [[0, 1]] * 2
+
+
+def test_ids_that_differ_only_in_unicode_normalisation_are_one(tmp_path):
+    rows = ["Zo\u00eb,\u00e9,2024-03-01,3", "Zoe\u0308,e\u0301,2024-03-02,1"]
+    path = saved(tmp_path, "\n".join(["user_id,card_id,reviewed_at,rating", *rows]))
+    [(user, history)] = read_study_log(path)
+    assert (user, len(history.cards), len(history.reviews)) == ("Zo\u00eb", 1, 2)
+
+
+def test_ids_that_differ_only_in_case_are_two_learners_and_are_named(tmp_path, capsys):
+    path = saved(tmp_path, CLEAN.replace("\n7,", "\nAna,").replace("\n8,", "\nana,"))
+    assert [learner.name for learner in Learners([path])] == ["log.csv:Ana", "log.csv:ana"]
+    assert "'Ana' and 'ana' differ only in letter case" in capsys.readouterr().err
+
+
+FSRS = """card_id,review_time,review_rating,review_state,review_duration
+5,1700000000500,1,0,4000
+6,1700000060000,3,2,0
+5,1700086400000,3,1,2500
+5,1700172800000,0,4,0
+5,1700259200000,4,0,1000
+"""
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.parquet"])
+def test_the_revlog_of_the_fsrs_tools(tmp_path, name):
+    pd.read_csv(saved(tmp_path, FSRS)).to_parquet(tmp_path / "log.parquet")
+    times = [1700000000.5, 1700000060, 1700086400, 1700259200]
+    reviews = [5, 6, 5, 5], times, [1, 3, 3, 4], [4, -1, 2.5, 1], [True, False, False, True]
+    assert read(tmp_path / name)[""][:5] == reviews
+    [learner] = Learners([tmp_path / name])
+    assert learner.name == name
+    assert learner.history.reviews.after_reset.tolist() == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "card_id,review_time,review_rating\n5,1700000000000,3",
+        "card_id,review_time,review_rating,review_state\n5,1700000000000,3,1",
+        "card_id,review_time,review_rating\n5,2023-11-14T22:13:20Z,3",
+    ],
+)
+def test_other_forms_of_an_fsrs_revlog(tmp_path, text):
+    assert read(saved(tmp_path, text))[""][:5] == ([5], [1700000000], [3], [-1], [True])
+
+
+def test_in_another_log_review_time_is_just_an_extra_column(tmp_path):
+    text = "\n".join([f"{HEADER},review_time", *(f"{row},12" for row in ROWS)])
+    assert read(saved(tmp_path, text)) == read(saved(tmp_path, CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("1700000060000", "1700000060", "row 3: review_time.*not a time in milliseconds"),
+        ("1700000060000", "1.70000E+12", "row 3: review_time.*rounded by a spreadsheet"),
+        (",3,2,", ",7,2,", "row 3: review_rating '7'"),
+        ("review_rating", "grade", "column review_rating is missing"),
+    ],
+)
+def test_a_bad_fsrs_revlog_names_its_cause(tmp_path, old, new, cause):
+    with pytest.raises(KarlError, match=cause):
+        read(saved(tmp_path, FSRS.replace(old, new)))

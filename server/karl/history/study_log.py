@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from karl.history.days import usual_night
 from karl.history.history import Cards, History, Reviews
 from karl.history.limits import (
     MAX_CARDS,
@@ -33,12 +34,20 @@ _PAPER_NAMES = {
     "card_text": "front",
     "deck_name": "deck",
 }
+# The revlog.csv of the FSRS tools. Other logs may use these names for anything.
+_FSRS_NAMES = {
+    "review_time": "reviewed_at",
+    "review_rating": "rating",
+    "review_duration": "duration_ms",
+    "review_state": "review_state",
+}
+_KNOWN = (*_REQUIRED, *_OPTIONAL, *_FSRS_NAMES)
 _RESPONSES = {"true": GOOD, "1": GOOD, "1.0": GOOD, "false": AGAIN, "0": AGAIN, "0.0": AGAIN}
 _HEADER_WITHIN = 20  # Lines, since spreadsheets put titles above it.
 
 
 def read_study_log(path: Path) -> Iterator[tuple[str, History]]:
-    """Each learner's id and history. Days start at midnight UTC."""
+    """Each learner's id and history. The id is empty in an FSRS log that names no learner."""
     try:
         check_size(path.stat().st_size, MAX_LOG_BYTES)
         table = _checked(_parquet(path) if path.suffix.lower() == ".parquet" else _csv(path))
@@ -55,7 +64,7 @@ def _parquet(path: Path) -> pd.DataFrame:
     about = parquet.read_metadata(path)
     check_parquet(about)
     _refuse_resaved_export(about.schema.names)
-    names = [name for name in about.schema.names if _column_name(name) in _REQUIRED + _OPTIONAL]
+    names = [name for name in about.schema.names if _column_name(name) in _KNOWN]
     with parquet.ParquetFile(path, read_dictionary=names) as file:
         raw, size = file.read(names).to_pandas(ignore_metadata=True), 0
     for name in raw.select_dtypes("category"):
@@ -87,10 +96,10 @@ def _csv(path: Path) -> pd.DataFrame:
         for above, line in enumerate(islice(file, _HEADER_WITHIN)):
             for separator in ",;\t|":
                 header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                if "user_id" in map(_column_name, header):
+                if {"user_id", "review_time"} & set(map(_column_name, header)):
                     rows = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
                     return _table(header, dict(enumerate(rows, above + 2)))
-    raise ValueError("found no header row with a user_id column")
+    raise ValueError("found no header row with a user_id or review_time column")
 
 
 def _table(header: list[str], rows: dict[int, list[str]]) -> pd.DataFrame:
@@ -114,42 +123,67 @@ def _checked(raw: pd.DataFrame) -> pd.DataFrame:
     """The known columns with their proper types. A ValueError names the first bad cell."""
     raw = raw.rename(columns=_column_name)
     _refuse_resaved_export(raw.columns)
-    raw = raw.loc[:, raw.columns.isin(_REQUIRED + _OPTIONAL)]
+    is_fsrs = "review_time" in raw and "reviewed_at" not in raw
+    raw = raw.rename(columns=_FSRS_NAMES if is_fsrs else {})
+    columns = [*_REQUIRED, *_OPTIONAL, *["review_state"] * is_fsrs]
+    required = _REQUIRED[1:] if is_fsrs and "user_id" not in raw else _REQUIRED
+    # Messages name a column as the file does.
+    spelt = {ours: theirs for theirs, ours in _FSRS_NAMES.items() if is_fsrs and theirs != ours}
+    raw = raw.loc[:, raw.columns.isin(columns)]
     if raw.columns.has_duplicates:
         raise ValueError(f"two columns are named {raw.columns[raw.columns.duplicated()][0]}")
-    for name in (*_REQUIRED, "response" if "response" in raw else "rating"):
+    for name in (*required, "response" if "response" in raw else "rating"):
         if name not in raw:
-            raise ValueError(f"the column {name} is missing")
+            raise ValueError(f"the column {spelt.get(name, name)} is missing")
     if not pd.api.types.is_integer_dtype(raw.index):
         raw = raw.reset_index(drop=True)
     table = raw.astype("string").fillna("").apply(lambda column: column.str.strip())
-    table = table[(table != "").any(axis=1)].reindex(columns=_REQUIRED + _OPTIONAL, fill_value="")
+    table = table[(table != "").any(axis=1)].reindex(columns=columns, fill_value="")
     if table.empty:
         raise ValueError("it holds no reviews")
-    for name in _REQUIRED:
-        _refuse(table[name], table[name] == "", "is empty")
+
+    def cells(name: str) -> pd.Series:
+        return table[name].rename(spelt.get(name, name))
+
+    for name in required:
+        _refuse(cells(name), table[name] == "", "is empty")
+    for name in ("user_id", "card_id", "note_id", "deck"):  # An é can be one code point or two.
+        table[name] = table[name].astype("string").str.normalize("NFC")
     for name in ("user_id", "card_id", "note_id"):  # A column with a gap is saved as 1.0, 2.0...
         table[name] = table[name].str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
     if len(table) > MAX_CARDS:
         check_counts(cards=table.groupby("user_id")["card_id"].nunique().max())
-    pointed = table["duration_ms"][table["duration_ms"].str.contains(".", regex=False)]
+    pointed = cells("duration_ms")[table["duration_ms"].str.contains(".", regex=False)]
     if pointed.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").all():
         _refuse(pointed, pointed != "", "could hold a thousands point; write whole milliseconds")
 
     if "rating" in raw:
-        rating = _numbers(table["rating"])
-        wrong = rating.notna() & ~rating.isin(range(AGAIN, EASY + 1))
-        _refuse(table["rating"], wrong, "is not 1, 2, 3, 4 or empty")
+        rating = _numbers(cells("rating"))
+        wrong = rating.notna() & ~rating.isin(range(0 if is_fsrs else AGAIN, EASY + 1))
+        _refuse(cells("rating"), wrong, "is not 1, 2, 3, 4 or empty")
     else:
         rating = table["response"].str.lower().map(_RESPONSES).astype(float)
         _refuse(
             table["response"], rating.isna() & (table["response"] != ""), "is not true or false"
         )
-    milliseconds = _times(table["reviewed_at"]).dt.as_unit("ms").astype("int64")
-    amounts = {name: _numbers(table[name]).fillna(0) for name in _AMOUNTS}
+    if is_fsrs and not table["reviewed_at"].str.contains(":").all():
+        milliseconds = _epoch_milliseconds(cells("reviewed_at"))
+    else:
+        milliseconds = _times(cells("reviewed_at")).dt.as_unit("ms").astype("int64")
+    state = _numbers(table["review_state"]) if is_fsrs else np.nan
+    amounts = {name: _numbers(cells(name)).fillna(0) for name in _AMOUNTS}
     wrong = ~amounts["hint"].isin(range(MOST_HINT_SYLLABLES + 1))
     _refuse(table["hint"], wrong, "is not 0, 1, 2 or empty")
-    return table.assign(rating=rating, ms=milliseconds, **amounts)
+    table = table.assign(rating=rating, ms=milliseconds, review_state=state, **amounts)
+    return table[table["rating"] != 0]  # In an FSRS log, such a row is a reschedule.
+
+
+def _epoch_milliseconds(column: pd.Series) -> pd.Series:
+    rounded = column.str.fullmatch(r"\d([.,]\d{1,11})?[eE]\+?\d+")
+    _refuse(column, rounded, "was rounded by a spreadsheet; use the original file")
+    numbers = _numbers(column)
+    _refuse(column, ~numbers.between(1e11, 1e13), "is not a time in milliseconds since 1970")
+    return numbers.astype("int64")
 
 
 def _numbers(column: pd.Series) -> pd.Series:
@@ -202,15 +236,22 @@ def _history(rows: pd.DataFrame) -> History:
         for card, note, deck, front, back in zip(*columns, strict=True)
     )
     milliseconds, duration = rows["ms"].to_numpy(), rows["duration_ms"].to_numpy()
+    # FSRS's first state is New (0) or, in tools that lack it, Learning (1). A log without states
+    # is taken to hold every card from its start.
+    state = rows["review_state"]
+    begun_before = (state > (0 if (state == 0).any() else 1)).to_numpy()
+    reset = ((state == 0) & (state.groupby(ids).shift() > 0)).to_numpy()
     reviews = Reviews(
         ids=milliseconds,
         card=cards.rows(ids),
         time=milliseconds / 1000,
         rating=rows["rating"].fillna(0).to_numpy(np.int64),
         seconds=np.where(duration > 0, duration / 1000, np.nan),
-        learning=first,  # A card that was shown before its first test is not unseen.
-        after_reset=np.zeros(len(rows), bool),
+        # A card that was shown before its first test is not unseen.
+        learning=(first & ~begun_before) | reset,
+        after_reset=reset,
         hint=rows["hint"].to_numpy(np.int8),
     )
     graded, feedback = reviews.rating > 0, rows["feedback_ms"].to_numpy() / 1000
-    return History(cards, reviews[graded], 0.0, feedback[graded] if feedback.any() else None)
+    origin = float(usual_night(reviews.time))
+    return History(cards, reviews[graded], origin, feedback[graded] if feedback.any() else None)

@@ -70,8 +70,14 @@ class Learners:
         if _is_plain_log(source):
             from karl.history.study_log import read_study_log
 
+            spellings: dict[str, str] = {}
             for user, history in read_study_log(source):
-                yield Learner(f"{name}:{user}", history)
+                if (first := spellings.setdefault(user.casefold(), user)) != user:
+                    _say(
+                        f"{source}: user_id {first!r} and {user!r} differ only in letter case, and"
+                        " count as two learners; spell them alike if they are one"
+                    )
+                yield Learner(f"{name}:{user}" if user else name, history)
         else:
             yield Learner(name, load_history(source))
 
