@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from anki.collection import Collection
 
-from ..karl_shared.collection import card_stamps, read_cards, read_reviews
+from ..karl_shared.collection import card_stamps, day_start, read_cards, read_reviews
 from ..karl_shared.decks import database
 from ..karl_shared.messages import REVIEW_DAY_MS, REVIEW_DAYS_SQL, Changes, Inventory, ReviewDay
 from ..karl_shared.records import DAY_SECONDS
@@ -32,24 +32,25 @@ class Mirror:
         self._stamps = dict(inventory.cards)
         self._days: Checksums = {day: (rows, total) for day, rows, total in inventory.review_days}
         self._placement: object = None  # As the last scan of the cards began.
+        self._day_start: int | None = None
 
     def cards_have_moved(self, col: Collection) -> bool:
         """Whether any has come, gone or changed its deck since the last scan. Text is not read."""
         return _placement(col) != self._placement
 
     def recent_changes(self, col: Collection, now: float) -> Changes:
-        """The days of reviews that an answer or an undo has changed."""
+        """The days of reviews that an answer or an undo has changed, and any new start of day."""
         today = int(now // DAY_SECONDS)
         days = self._take_days(col, self._changed_days(col, today - 2, today + 1))
-        return Changes(col.crt, review_days=days)
+        return Changes(col.crt, review_days=days, day_start=self._take_day_start(col))
 
     def is_news(self, recent: Changes) -> bool:
         """Whether the result of `recent_changes` holds anything that the server lacks."""
-        return bool(recent.review_days)
+        return bool(recent.review_days) or recent.day_start is not None
 
     def closing_part(self, col: Collection) -> Changes:
-        """The empty update that tells the server that a scan has ended."""
-        return Changes(col.crt)
+        """The update that tells the server that a scan has ended."""
+        return Changes(col.crt, day_start=self._take_day_start(col))
 
     def scan_cards(self, read: Reader) -> Iterator[Changes | None]:
         """Yields after each short step: a part to send, or None if there is nothing yet."""
@@ -77,6 +78,11 @@ class Mirror:
             for days in _batches(changed):
                 yield read(partial(self._take_batch, days))
             first = last + 1
+
+    def _take_day_start(self, col: Collection) -> int | None:
+        """None if the server has it. It moves with preferences, travel and daylight saving."""
+        sent, self._day_start = self._day_start, day_start(col)
+        return None if sent == self._day_start else self._day_start
 
     def _take_cards(self, card_ids: list[int], col: Collection) -> Changes:
         cards = read_cards(col, card_ids)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 from anki.collection import Collection
 from anki.decks import DeckId
@@ -22,7 +22,9 @@ _UNSEEN_SQL = "type = 0 and queue != -1"
 
 def anki_date(col: Collection) -> date:
     """Until Anki's day rolls over, it is still yesterday."""
-    return date.fromtimestamp(col.sched.day_cutoff) - timedelta(days=1)
+    # Noon keeps its date when daylight saving moves the clock, as an hour near midnight does not.
+    hours_from_noon = 12 + col.get_config("rollover", 4)
+    return date.fromtimestamp(col.sched.day_cutoff - hours_from_noon * 3600)
 
 
 def days_until(col: Collection, exam: ExamSettings) -> int:

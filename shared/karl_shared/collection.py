@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .card_text import TEXT_FORMAT, NoteType
 from .decks import database
-from .records import CardRecord, ReviewRecord
+from .records import DAY_SECONDS, CardRecord, ReviewRecord
 
 if TYPE_CHECKING:
     from anki.collection import Collection
@@ -51,6 +51,11 @@ def read_reviews(col: "Collection", first_id: int = 0, last_id: int = 2**62) -> 
         last_id,
     )
     return list(map(ReviewRecord._make, rows))
+
+
+def day_start(col: "Collection") -> int:
+    """When Anki's day now rolls over, in seconds after midnight UTC."""
+    return col.sched.day_cutoff % DAY_SECONDS
 
 
 def _card_rows(col: "Collection", card_ids: Iterable[int]) -> list[Any]:

@@ -65,13 +65,16 @@ class Outcome:
 class Changes:
     """One atomic, repeatable update of the server's copy."""
 
-    created: int  # The collection's `crt`, from which days are counted.
+    created: int  # The collection's `crt`.
     cards: list[CardRecord] = field(default_factory=list)
     deleted_cards: list[int] = field(default_factory=list)
     review_days: list[ReviewDay] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     more: bool = False  # Another part follows at once, so indexing can wait for it.
     model: ModelName | None = None  # The one that predicts from now on. None changes nothing.
+    # Anki's rollover, in seconds after midnight UTC. None changes nothing. Until one is sent, days
+    # start at the time of day of `created`.
+    day_start: int | None = None
 
 
 @dataclass(frozen=True)

@@ -85,3 +85,19 @@ def test_a_first_store_that_was_set_aside_gives_back_its_outcomes(tmp_path):
     Store.set_aside(tmp_path / "store.sqlite")
     with closing(Store(tmp_path / "store.sqlite")) as store:
         assert store.outcomes() == OUTCOMES
+
+
+@pytest.mark.parametrize(("version", "start"), [(1, CREATED), (2, CREATED), (3, 4 * 3600)])
+def test_a_stores_days_start_at_its_creation_until_it_holds_a_start_of_day(
+    tmp_path, version, start
+):
+    with closing(sqlite3.connect(tmp_path / "store.sqlite")) as db:
+        db.executescript((HERE / f"store-{version}.sql").read_text("utf-8"))
+    with closing(Store.recovering(tmp_path / "store.sqlite")) as store:
+        assert (len(store.history().reviews), store.created()) == (4, CREATED)
+        assert store.history().day_origin % 86_400 == start % 86_400
+
+        sent = [store.apply(changes(day_start=each)) for each in (0, 0, None)]
+        assert [applied.cards_changed for applied in sent] == [True, False, False]
+        assert store.history().day_origin % 86_400 == store.records().day_origin % 86_400 == 0
+        assert store.records().created == CREATED

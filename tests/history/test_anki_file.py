@@ -59,6 +59,12 @@ def write_package(path, members):
             package.writestr(name, content)
 
 
+def write_anki_1_deck(path):
+    path.unlink()
+    for table in ("decks", "facts", "cards", "reviewHistory"):
+        run_sql(path, f"create table {table} (id)")
+
+
 def damage_pages(path):
     content = path.read_bytes()
     path.write_bytes(content[:-40960] + b"\xff" * 40960)
@@ -158,6 +164,9 @@ BAD_FILES = {
     "no settings": (lambda path: run_sql(path, "delete from col"), "corrupt"),
     "truncated package": (truncate_package, "corrupt"),
     "bad zstd": (lambda path: write_package(path, {"collection.anki21b": "junk"}), "corrupt"),
+    "older schema": (lambda path: run_sql(path, "update col set ver = 10"), "too old"),
+    "a beta's schema": (lambda path: run_sql(path, "update col set ver = 12"), "too old"),
+    "Anki 1": (write_anki_1_deck, "too old"),
     "newer schema": (lambda path: run_sql(path, "update col set ver = 99"), "newer Anki"),
     "newer scheduler": (
         lambda path: run_sql(path, "update config set val = x'33' where key = 'schedVer'"),

@@ -95,6 +95,7 @@ def test_a_body_that_is_no_message_is_refused(live_server, body, field):
     [
         ({"created": "today"}, "created"),
         ({"created": 10**30}, "created"),
+        ({"day_start": 86_400}, "day_start"),
         ({"more": 1}, "more"),
         ({"cards": [{"id": 1}]}, "note_id"),
         ({"cards": [CARD | {"id": 2**63}]}, "cards[0].id"),

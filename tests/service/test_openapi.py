@@ -1,5 +1,6 @@
 """Requests generated from the server's own description, sent to a ready profile."""
 
+import json
 import os
 from collections import Counter
 
@@ -69,6 +70,11 @@ def about_held_cards(body):
             row[:3] = day["day"] * 86_400_000 + place, held(row[1]), (row[2] + number) % 5
 
 
+def whole_if_possible(digits):
+    """The generator may write an integer as 3.0, which is refused before it reaches the model."""
+    return int(number) if (number := float(digits)).is_integer() else number
+
+
 def held(card_id):
     return CARD_IDS[int(card_id or 0) % len(CARD_IDS)]
 
@@ -106,6 +112,7 @@ def test_no_request_gets_a_5xx_or_a_nan(server, schema, route):
     def sound(case, aimed):
         if aimed < 3 and isinstance(case.body, dict):
             known = {name: case.body[name] for name in case.body.keys() & fields_of(operation)}
+            known = json.loads(json.dumps(known), parse_float=whole_if_possible)
             about_held_cards(known)
             case.body |= known
         check(case)

@@ -8,8 +8,9 @@ from anki.collection import Collection
 from pyarrow import parquet
 
 from karl.demo.sample_deck import create_sample_collection
+from karl.history.export_file import read_exports
 from karl.models.karl.weights import NO_TEXT_WEIGHTS
-from karl_shared.collection import read_cards, read_reviews
+from karl_shared.collection import day_start, read_cards, read_reviews
 from karl_shared.messages import Changes, Outcome
 from karl_shared.sharing import ExportRequest
 from tests.live_server import karl
@@ -27,14 +28,17 @@ def test_the_route_and_the_command_write_the_same_file(live_server, tmp_path):
     with closing(Collection(str(file))) as col:
         cards, reviews, created = read_cards(col, col.find_cards("")), read_reviews(col), col.crt
         decks = {deck.id: deck.name for deck in col.decks.all_names_and_ids()}
+        col.set_config("rollover", 9)
+        start = day_start(col)
     last = Outcome(reviews[-1].id, reviews[-1].card_id, 3, "gain", 0.5, 1.0)
     days = changes(reviews=reviews).review_days
-    profile.send(Changes(created, cards, [], days, [last], more=True))
+    profile.send(Changes(created, cards, [], days, [last], more=True, day_start=start))
 
     request = ExportRequest(list(decks), True, list(decks.values()))
     content = post(profile, "export", request).content
     assert karl("export", file, "--out", out, "--with-text", home=live_server.home).returncode == 0
     assert content == out.read_bytes()
+    assert read_exports([out]).day_origin == start != created % 86_400
 
     table, preview = (
         parquet.read_table(io.BytesIO(content)),

@@ -40,10 +40,11 @@ def export(
     import numpy as np
 
     from karl.history.anki_file import open_copy
+    from karl.history.days import day_origin
     from karl.history.export_file import as_parquet, exported_by
     from karl.history.store import Records
     from karl.service.exporting import make_export
-    from karl_shared.collection import read_cards, read_reviews
+    from karl_shared.collection import day_start, read_cards, read_reviews
     from karl_shared.records import ReviewRecord
 
     with open_copy(file) as col:
@@ -51,7 +52,9 @@ def export(
         decks = _chosen_decks(col, deck) if deck else {card.deck_id for card in cards}
         names = {int(each.id): each.name for each in col.decks.all_names_and_ids()}
         revlog = np.array(read_reviews(col), np.int64).reshape(-1, len(ReviewRecord._fields))
-        records = Records(col.crt, cards, revlog, _stored_outcomes())
+        records = Records(
+            col.crt, day_origin(col.crt, day_start(col)), cards, revlog, _stored_outcomes()
+        )
     ids = sorted(decks)
     request = ExportRequest(ids, with_text, [names.get(id_, "") for id_ in ids])
     made = make_export(karl_home(), records, request)

@@ -1,6 +1,7 @@
 """A collection that holds the sample deck and a simulated learner's reviews of it."""
 
 import random
+import time
 import tomllib
 from collections.abc import Iterator
 from contextlib import closing
@@ -46,6 +47,8 @@ def create_sample_collection(path: Path | str, now: float) -> None:
         col.crt = int(start.timestamp())
         minutes_west = -(start.astimezone().utcoffset() or timedelta()) // timedelta(minutes=1)
         col.set_config("creationOffset", minutes_west)
+        col.set_config("rollover", _ROLLOVER_HOUR)
+        col.set_config("localOffset", -time.localtime(now).tm_gmtoff // 60)
         for place, (added_id, ability) in enumerate(list(_add_notes(col))):
             # A card's id is the time it was made, which has to precede its reviews.
             card_id = col.crt * 1000 + place

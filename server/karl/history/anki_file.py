@@ -20,9 +20,11 @@ from anki.errors import BackendError, DBError
 from anki.import_export_pb2 import PackageMetadata
 from google.protobuf.message import DecodeError
 
+from karl.history.days import day_origin
 from karl.history.history import History
 from karl.history.limits import TooLargeError, check_counts, check_size
-from karl_shared.collection import read_cards, read_reviews
+from karl.history.repairs import Config, repair, stated_config
+from karl_shared.collection import day_start, read_cards, read_reviews
 from karl_shared.errors import KarlError
 from karl_shared.field_text import printable_line
 
@@ -31,8 +33,7 @@ if sys.platform != "win32":
 
 MAX_COLLECTION_BYTES = 8 * 2**30  # 100,000 cards with their reviews take well under 1 GB.
 
-_NEWEST_SCHEMA = 18
-_NEWER_SCHEDULER = "select 1 from config where key = 'schedVer' and cast(val as int) > 2"
+_SCHEMAS = (11, 14, 15, 16, 17, 18)  # Those that Anki opens.
 # Newest first. Beside a newer one, collection.anki2 holds only a note that says to update Anki.
 _PACKAGED_NAMES = ("collection.anki21b", "collection.anki21", "collection.anki2")
 _SQLITE_MAGIC, _ZIP_MAGIC = b"SQLite format 3\0", b"PK\3\4"
@@ -40,11 +41,13 @@ _HEADER = struct.Struct(">16sH6xII60xI")
 _SQLITE_LOCK_START = 2**30 + 2
 _FOREIGN = "it is not an Anki collection or package"
 _TOO_NEW = "it was saved by a newer Anki; update KAR³L"
+_TOO_OLD = "it is too old for today's Anki; open and save it in an earlier Anki first"
 _DAMAGE = (
     BackendError,
     DecodeError,
     EOFError,
     RuntimeError,  # zipfile's, for an encrypted member or an unknown compression.
+    TypeError,
     ValueError,
     struct.error,
     sqlite3.DatabaseError,
@@ -61,14 +64,17 @@ class _UnreadableError(Exception):
 
 @contextmanager
 def open_copy(path: Path | str) -> Iterator[Collection]:
-    """A copy of an .anki2, .anki21, .apkg or .colpkg file, on the v3 scheduler, without media."""
+    """A copy of an .anki2, .anki21, .apkg or .colpkg file, without media.
+
+    It is on the v3 scheduler, and its day is the learner's, whatever this machine's zone.
+    """
     with tempfile.TemporaryDirectory(prefix="karl-") as folder, ExitStack() as stack:
         copy = Path(folder) / "collection.anki2"
         try:
             _copy_collection(Path(path), copy)
-            _check_database(copy)
-            col = stack.enter_context(closing(Collection(str(copy))))
-            _upgrade_scheduler(col)
+            stated = _checked_config(copy)
+            col = stack.enter_context(closing(Collection(str(copy), server=True)))
+            repair(col, stated)
         except (_UnreadableError, TooLargeError, OSError, *_DAMAGE) as error:
             raise _refusal(path, error) from error
         try:
@@ -82,7 +88,7 @@ def read_history(col: Collection) -> History:
     ids = col.db.list("select id from cards")
     starts = range(0, len(ids), _CARDS_AT_ONCE)
     cards = [card for i in starts for card in read_cards(col, ids[i : i + _CARDS_AT_ONCE])]
-    return History.from_records(cards, read_reviews(col), col.crt)
+    return History.from_records(cards, read_reviews(col), day_origin(col.crt, day_start(col)))
 
 
 def load_history(path: Path | str) -> History:
@@ -184,39 +190,24 @@ def _write_capped(
             check_size(target.tell(), MAX_COLLECTION_BYTES)
 
 
-def _check_database(copy: Path) -> None:
+def _checked_config(copy: Path) -> Config:
+    """Refuses a database that Anki could not use, and returns the settings that it states."""
     with closing(sqlite3.connect(copy)) as db:
         # Anki's collation has to exist, though a quick check compares nothing with it.
         db.create_collation("unicase", lambda a, b: (a > b) - (a < b))
         tables = {name for (name,) in db.execute("select name from sqlite_master where rootpage")}
         if not tables >= {"col", "notes", "cards", "revlog"}:
-            raise _UnreadableError(_FOREIGN)
-        if db.execute("select 1 from col where ver > ?", [_NEWEST_SCHEMA]).fetchone() or (
-            "config" in tables and db.execute(_NEWER_SCHEDULER).fetchone()
-        ):
-            raise _UnreadableError(_TOO_NEW)
+            is_anki_1 = tables >= {"facts", "cards", "reviewHistory"}
+            raise _UnreadableError(_TOO_OLD if is_anki_1 else _FOREIGN)
+        for (schema,) in db.execute("select ver from col"):
+            if schema not in _SCHEMAS:
+                raise _UnreadableError(_TOO_NEW if schema > _SCHEMAS[-1] else _TOO_OLD)
         counts = "select (select count() from cards), (select count() from revlog)"
         cards, reviews = db.execute(counts).fetchone()
         check_counts(cards=cards, reviews=reviews)
         if db.execute("pragma quick_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("it fails SQLite's integrity check")
-
-
-def _upgrade_scheduler(col: Collection) -> None:
-    """In v1's learning steps, buttons 2 and 3 are Good and Easy; later, Hard and Good.
-
-    Exports can misreport the version, so where the reviews clearly say otherwise, they decide.
-    """
-    assert col.db
-    steps = "type in (0, 2)"
-    only_later, left_by_second, third = col.db.all(
-        f"""select total(ease = 4 or (ease = 3 and ivl < 0)), total(ease = 2 and ivl > 0),
-        total(ease = 3) from revlog where {steps}"""
-    )[0]
-    if col.sched_ver() == 1 and only_later > left_by_second:
-        col.set_config("schedVer", 2)
-    elif col.sched_ver() == 1:
-        col.upgrade_to_v2_scheduler()
-    elif not only_later and left_by_second > third:
-        col.db.execute(f"update revlog set ease = ease + 1 where {steps} and ease in (2, 3)")
-    col.set_v3_scheduler(True)
+        stated = stated_config(db)
+    if stated.get("schedVer", 1) > 2:
+        raise _UnreadableError(_TOO_NEW)
+    return stated

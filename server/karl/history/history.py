@@ -128,16 +128,16 @@ class Reviews:
 class History:
     cards: Cards
     reviews: Reviews
-    day_origin: float  # Days are whole days since this time.
+    day_origin: float  # A time at which the learner's day starts. See `karl.history.days`.
     feedback_seconds: Floats | None = None  # After each review, where a study log has it.
     known_as: str = ""  # An export brings its own fingerprint, as its card ids are re-keyed.
 
     @classmethod
     def from_records(
-        cls, cards: Iterable[CardRecord], reviews: Sequence[ReviewRecord] | Ints, created: float
+        cls, cards: Iterable[CardRecord], reviews: Sequence[ReviewRecord] | Ints, day_origin: float
     ) -> "History":
         table = Cards.from_records(cards)
-        return cls(table, Reviews.from_records(reviews, table), float(created))
+        return cls(table, Reviews.from_records(reviews, table), float(day_origin))
 
     @property
     def fingerprint(self) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 
 from karl.arrays import Ints
 from karl.history.damaged_stores import PAGE_BYTES, erase_text, move_aside
+from karl.history.days import day_origin
 from karl.history.history import Cards, History, Reviews
 from karl.history.limits import check_counts
 from karl.history.outcome_journal import append_outcomes, read_outcomes
@@ -55,7 +56,7 @@ log = logging.getLogger(__name__)
 class Applied:
     """What a set of changes really changed."""
 
-    cards_changed: bool  # A new stamp alone does not count.
+    cards_changed: bool  # A new start of day counts, and a new stamp alone does not.
     first_changed_review: int | None
     model_changed: bool = False
 
@@ -65,6 +66,7 @@ class Records:
     """A whole collection, from its file or from a profile's store."""
 
     created: int
+    day_origin: int
     cards: Sequence[CardRecord]
     revlog: Ints  # Rows of `ReviewRecord`.
     outcomes: Sequence[Outcome]  # Those of other reviews count for nothing.
@@ -121,8 +123,10 @@ class Store:
     def apply(self, changes: Changes) -> Applied:
         """All or nothing, and on the disk when it returns."""
         with self._transaction("immediate"):
-            recreated = self._db.execute(
-                "update profile set created = ?1 where created is not ?1", (changes.created,)
+            redated = self._db.execute(
+                """update profile set created = ?1, day_start = coalesce(?2, day_start)
+                where created is not ?1 or day_start is not coalesce(?2, day_start)""",
+                (changes.created, changes.day_start),
             ).rowcount
             replaced = [pair for card in changes.cards if (pair := self._put_card(card))]
             deleted = self._db.executemany(
@@ -135,7 +139,7 @@ class Store:
             switched = self._db.execute(
                 "update profile set model = ?1 where model != ?1", (changes.model,)
             ).rowcount
-        cards_changed = bool(recreated or replaced or deleted > 0)
+        cards_changed = bool(redated or replaced or deleted > 0)
         if cards_changed:
             # The write-ahead log holds old text. Failing to empty it loses nothing.
             with suppress(sqlite3.DatabaseError):
@@ -150,6 +154,11 @@ class Store:
         with self._transaction():
             return self._db.execute("select created from profile").fetchone()[0]
 
+    def day_origin(self) -> int:
+        query = "select coalesce(created, 0), coalesce(day_start, created, 0) from profile"
+        with self._transaction():
+            return day_origin(*self._db.execute(query).fetchone())
+
     def model(self) -> ModelName:
         with self._transaction():
             return self._db.execute("select model from profile").fetchone()[0]
@@ -163,9 +172,9 @@ class Store:
 
     def history(self) -> History:
         with self._transaction():
-            (created,) = self._db.execute("select coalesce(created, 0) from profile").fetchone()
             cards, revlog = Cards.from_records(self._cards()), _revlog(self._db)
-        return History(cards, Reviews.from_records(revlog, cards).with_hints(self.hints()), created)
+        reviews = Reviews.from_records(revlog, cards).with_hints(self.hints())
+        return History(cards, reviews, self.day_origin())
 
     def cards(self) -> Cards:
         with self._transaction():
@@ -174,7 +183,7 @@ class Store:
     def records(self) -> Records:
         with self._transaction():
             cards, revlog = list(self._cards()), _revlog(self._db)
-        return Records(self.created() or 0, cards, revlog, self.outcomes())
+        return Records(self.created() or 0, self.day_origin(), cards, revlog, self.outcomes())
 
     def hints(self, after: int = -1) -> dict[int, int]:
         """The syllables revealed, by review id."""

@@ -27,7 +27,8 @@ alter table profile add column model text not null default 'karl';
 alter table outcomes add column model text not null default 'karl';
 alter table outcomes add column hint integer not null default 0;
 """
-_FORMAT_STEPS = _FIRST_SCHEMA, _MODELS_AND_HINTS
+_DAY_START = "alter table profile add column day_start integer;"
+_FORMAT_STEPS = _FIRST_SCHEMA, _MODELS_AND_HINTS, _DAY_START
 FORMAT_VERSION = len(_FORMAT_STEPS)
 
 

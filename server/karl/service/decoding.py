@@ -24,7 +24,7 @@ from karl_shared.messages import (
     RankRequest,
     ReviewDay,
 )
-from karl_shared.records import MOST_HINT_SYLLABLES, CardRecord, ReviewRecord
+from karl_shared.records import DAY_SECONDS, MOST_HINT_SYLLABLES, CardRecord, ReviewRecord
 
 Message = TypeVar("Message")
 Limits = tuple[float, float]
@@ -46,7 +46,8 @@ RANGES: dict[type, dict[str, Limits]] = {
     ReviewDay: {"day": (0, 2**53 // REVIEW_DAY_MS)},
     Outcome: {"review_id": _ID, "card_id": _ID, "ease": _CODE, "recall": (0, 1), "score": _FINITE}
     | {"hint": (0, MOST_HINT_SYLLABLES)},
-    Changes: {"created": (-_TIME[1], _TIME[1]), "deleted_cards": _ID},
+    Changes: {"created": (-_TIME[1], _TIME[1]), "deleted_cards": _ID}
+    | {"day_start": (0, DAY_SECONDS - 1)},
     ExamCards: {"at": _TIME, "card_ids": _ID},
     RankRequest: {"at": _TIME, "card_ids": _ID, "showing": _ID},
     OutlookRequest: {"at": _TIME, "exam_at": _TIME}

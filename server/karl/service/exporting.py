@@ -36,7 +36,7 @@ def make_export(home: Path, records: Records, request: ExportRequest, part: slic
     pseudonym = pseudonym_of(home, records.created, records.revlog, [c.id for c in records.cards])
     decks = set(request.deck_ids)
     chosen = sorted((card for card in records.cards if card.deck_id in decks), key=lambda c: c.id)
-    history = History.from_records(chosen, records.revlog, records.created)
+    history = History.from_records(chosen, records.revlog, records.day_origin)
     reviews, cards = history.reviews[part], _card_columns(chosen, pseudonym, request)
 
     rows: dict[str, Any] = {name: column.take(reviews.card) for name, column in cards.items()}
@@ -51,7 +51,7 @@ def make_export(home: Path, records: Records, request: ExportRequest, part: slic
     }
     rest = np.setdiff1d(np.arange(len(chosen)), history.reviews.card)
     unstudied = {name: c.take(rest).to_pylist() for name, c in cards.items() if name != "deck"}
-    about = {"user_id": pseudonym.user_id, "day_start_s": records.created % DAY_SECONDS}
+    about = {"user_id": pseudonym.user_id, "day_start_s": records.day_origin % DAY_SECONDS}
     table = export_table(rows, unstudied, about | _name_in_shipped_weights(records))
     return Export(table, len(history.reviews), len(chosen), len(rest))
 
@@ -119,6 +119,6 @@ def _logged(reviews: Reviews, card_ids: Ints, outcomes: Sequence[Outcome]) -> di
 
 def _name_in_shipped_weights(records: Records) -> dict[str, object]:
     """Only the public learners of the model card have one. It keeps `evaluate` blind to them."""
-    name = History.from_records(records.cards, records.revlog, records.created).fingerprint
+    name = History.from_records(records.cards, records.revlog, records.day_origin).fingerprint
     with FORMAT.reading(DEFAULT_WEIGHTS) as (_, facts):
         return {"known_as": name} if name in facts["held_out"] else {}
