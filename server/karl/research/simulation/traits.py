@@ -26,7 +26,7 @@ class Kinship(NamedTuple):
     topic_transfer: float
 
 
-HABITS = Habits(15.18, 11.2, 19.57, 12.74, 20.04, 0.8, 0.36, 0.73, 0.71, 0.9, 0.09, 0.03)
-KINSHIP = Kinship(1.07, 0.29, 0.05, 0.39, -0.05)
+HABITS = Habits(15.18, 11.24, 19.74, 12.74, 19.92, 0.8, 0.36, 0.73, 0.71, 0.9, 0.09, 0.03)
+KINSHIP = Kinship(1.08, 0.28, 0.07, 0.38, -0.05)
 
 LEARNERS = {"fsrs": Kinship(KINSHIP.difficulty_spread, 0.0, 0.0, 0.0, 0.0), "topics": KINSHIP}
