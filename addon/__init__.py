@@ -9,8 +9,8 @@ def _register_hooks() -> None:
 
     from .ui.desktop import Desktop
     from .ui.hooks import register
-    from .ui.profile_watcher import ProfileWatcher
     from .ui.keys import refresh_keys
+    from .ui.profile_watcher import ProfileWatcher
 
     desktop = Desktop(mw)
     add = partial(register, mw, desktop.show_fault)

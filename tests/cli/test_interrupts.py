@@ -100,3 +100,12 @@ def test_two_writers_of_one_file_both_finish(out):
         file.write(b"slow")
         replace_file(out, "quick")
     assert out.read_text() == "slow"
+
+
+def test_a_killed_commands_copy_of_a_collection_goes_with_the_next(out, sample_file):
+    code = "import os, sys; from karl.history.anki_file import open_copy\n"
+    code += "with open_copy(sys.argv[1]): os._exit(0)"
+    subprocess.run([sys.executable, "-c", code, sample_file], check=True)
+    assert list(out.parent.glob("karl-*/collection.anki2"))
+    with scratch_folder():
+        assert not list(out.parent.glob("karl-*/collection.anki2"))

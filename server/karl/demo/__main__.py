@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from karl.demo.sample_deck import DECK_NAME, create_sample_collection
+from karl_shared.atomic import scratch_folder
 from karl_shared.home import SERVER_FILE
 
 _KARL = [sys.executable, "-m", "karl"]
@@ -19,8 +19,7 @@ _SECONDS_TO_STOP = 15
 
 
 def main(addon: Path | None) -> int:
-    with tempfile.TemporaryDirectory(prefix="karl-demo-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         os.environ["KARL_HOME"] = str(folder / "karl")
         collection = folder / "sample.anki2"
         create_sample_collection(collection, time.time())

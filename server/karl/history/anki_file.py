@@ -6,7 +6,6 @@ import os
 import sqlite3
 import struct
 import sys
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -24,6 +23,7 @@ from karl.history.days import day_origin
 from karl.history.history import History
 from karl.history.limits import TooLargeError, check_counts, check_size
 from karl.history.repairs import Config, repair, stated_config
+from karl_shared.atomic import scratch_folder
 from karl_shared.collection import day_start, read_cards, read_reviews
 from karl_shared.errors import KarlError
 from karl_shared.field_text import printable_line
@@ -68,8 +68,8 @@ def open_copy(path: Path | str) -> Iterator[Collection]:
 
     It is on the v3 scheduler, and its day is the learner's, whatever this machine's zone.
     """
-    with tempfile.TemporaryDirectory(prefix="karl-") as folder, ExitStack() as stack:
-        copy = Path(folder) / "collection.anki2"
+    with scratch_folder() as folder, ExitStack() as stack:
+        copy = folder / "collection.anki2"
         try:
             _copy_collection(Path(path), copy)
             stated = _checked_config(copy)

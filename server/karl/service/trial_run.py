@@ -1,14 +1,13 @@
 """Takes a made-up learner through the server's work, which compiles what a real one will need."""
 
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 from karl.history.store import Store
 from karl.service.folders import ProfileFolder
 from karl.service.indexing import index_profile, train_profile
 from karl.service.options import ModelOptions
 from karl.service.upkeep import read_closely
+from karl_shared.atomic import scratch_folder
 from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
 from karl_shared.records import AGAIN, DAY_SECONDS, GOOD, CardRecord, ReviewRecord
 
@@ -19,8 +18,8 @@ _STUDIED, _DAYS = _CARD_IDS[:30], 20
 def trial_run(options: ModelOptions) -> None:
     cards = [CardRecord(n, n, 1, 1, 0, f"What is {n} squared?", str(n * n), 1) for n in _CARD_IDS]
     now = (_DAYS + 1) * DAY_SECONDS
-    with tempfile.TemporaryDirectory(prefix="karl-") as home:
-        folder = ProfileFolder(Path(home), "0" * 32)
+    with scratch_folder() as home:
+        folder = ProfileFolder(home, "0" * 32)
         folder.create()
         with closing(Store(folder.store)) as store:
             store.apply(Changes(0, cards, review_days=list(map(_day, range(_DAYS)))))
