@@ -14,10 +14,10 @@ from anki.scheduler.v3 import CardAnswer, QueuedCards
 
 from . import notices
 from .files import ProfileFiles, read_or_empty
-from .karl_shared.decks import deck_path, read_tree
+from .karl_shared.anki_data.decks import deck_path, read_tree
+from .karl_shared.api.messages import Outcome, Outlook
 from .karl_shared.errors import KarlError
-from .karl_shared.messages import Outcome, Outlook
-from .karl_shared.ordering import ANKI, EARLY, Pick, Ranked
+from .karl_shared.scheduling.ordering import ANKI, EARLY, Pick, Ranked
 from .karl_shared.settings import (
     DEFAULT_MODEL,
     ExamSettings,

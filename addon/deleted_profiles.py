@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from .files import FOLDER, PLACE_NOTES, id_in, read_or_empty, save_place
+from .karl_shared.api.connection import LinkError
 from .karl_shared.atomic import replace_file
-from .karl_shared.connection import LinkError
 from .karl_shared.home import PLACES, read_places
 from .karl_shared.stored_profiles import ProfileStorage
 from .runtime.choices import Choices

@@ -1,6 +1,6 @@
 """What the two planning dialogs say, with no Qt."""
 
-from .karl_shared.messages import Outlook
+from .karl_shared.api.messages import Outlook
 from .reviewing.exams import Coverage
 from .reviewing.session import Preview
 

@@ -10,8 +10,8 @@ import uuid
 import msgspec
 import requests
 
+from karl_shared.api.messages import Inventory, RankReply, Status
 from karl_shared.home import SERVER_FILE
-from karl_shared.messages import Inventory, RankReply, Status
 
 
 def wait_for(condition, what, seconds=300):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from karl.history.history import History, Reviews
-from karl_shared.records import DAY_SECONDS, CardRecord
+from karl_shared.anki_data.records import DAY_SECONDS, CardRecord
 
 ORIGIN = 1_600_000_000
 

@@ -3,8 +3,8 @@
 import itertools
 import random
 
-from karl_shared.messages import REVIEW_DAY_MS, Changes, ReviewDay
-from karl_shared.records import AGAIN, DAY_SECONDS, GOOD, CardRecord, ReviewRecord
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD, CardRecord, ReviewRecord
+from karl_shared.api.messages import REVIEW_DAY_MS, Changes, ReviewDay
 
 CREATED = 1_600_000_000
 NOW = CREATED + 100 * DAY_SECONDS

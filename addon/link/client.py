@@ -6,8 +6,8 @@ from base64 import b64encode
 from dataclasses import fields
 from typing import Any
 
-from ..karl_shared.connection import Address, Connection, LinkError
-from ..karl_shared.messages import (
+from ..karl_shared.api.connection import Address, Connection, LinkError
+from ..karl_shared.api.messages import (
     Changes,
     Inventory,
     Outlook,
@@ -17,8 +17,8 @@ from ..karl_shared.messages import (
     RankRequest,
     Status,
 )
+from ..karl_shared.api.sharing import PARQUET, ExportPreview, ExportRequest
 from ..karl_shared.settings import DEFAULT_MODEL, MODEL_NAMES
-from ..karl_shared.sharing import PARQUET, ExportPreview, ExportRequest
 
 _RANK_SECONDS, _STORE_SECONDS, _SHARING_SECONDS = 10, 60, 300
 
@@ -55,7 +55,7 @@ class Client(Connection):
         return Outlook(**found)
 
     def inquire(self, route: str, request: object) -> tuple[Status, Any]:
-        """One of the routes in `karl_shared.insight`."""
+        """One of the routes in `karl_shared.api.insight`."""
         reply = self._call(route, request, _RANK_SECONDS)
         return _status(reply["status"]), reply.get("found")
 

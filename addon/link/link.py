@@ -12,8 +12,8 @@ from typing import Literal
 
 from anki.collection import Collection
 
-from ..karl_shared.connection import LinkError, ServerAbsentError, ServerSlowError, VersionError
-from ..karl_shared.messages import Changes, Outlook, OutlookRequest
+from ..karl_shared.api.connection import LinkError, ServerAbsentError, ServerSlowError, VersionError
+from ..karl_shared.api.messages import Changes, Outlook, OutlookRequest
 from ..karl_shared.settings import DEFAULT_MODEL, ModelName, Settings
 from ..logs import log_fault
 from ..reviewing.forecast import Forecast

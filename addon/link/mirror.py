@@ -6,10 +6,10 @@ from typing import Protocol, TypeVar
 
 from anki.collection import Collection
 
-from ..karl_shared.collection import card_stamps, day_start, read_cards, read_reviews
-from ..karl_shared.decks import database
-from ..karl_shared.messages import REVIEW_DAY_MS, REVIEW_DAYS_SQL, Changes, Inventory, ReviewDay
-from ..karl_shared.records import DAY_SECONDS
+from ..karl_shared.anki_data.collection import card_stamps, day_start, read_cards, read_reviews
+from ..karl_shared.anki_data.decks import database
+from ..karl_shared.anki_data.records import DAY_SECONDS
+from ..karl_shared.api.messages import REVIEW_DAY_MS, REVIEW_DAYS_SQL, Changes, Inventory, ReviewDay
 
 T = TypeVar("T")
 Checksums = dict[int, tuple[int, int]]  # By day: row count and checksum.

@@ -15,9 +15,9 @@ from itertools import islice
 from pathlib import Path
 
 from ..files import owner_only
-from ..karl_shared.messages import Outcome
-from ..karl_shared.ordering import ANKI, EARLY, OVERDUE
-from ..karl_shared.records import AGAIN, EASY, MOST_HINT_SYLLABLES
+from ..karl_shared.anki_data.records import AGAIN, EASY, MOST_HINT_SYLLABLES
+from ..karl_shared.api.messages import Outcome
+from ..karl_shared.scheduling.ordering import ANKI, EARLY, OVERDUE
 from ..karl_shared.settings import MODEL_NAMES, POLICY_NAMES, TEST_POLICIES
 
 _POLICIES = {*POLICY_NAMES, ANKI, EARLY, OVERDUE, *TEST_POLICIES.values()}

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from anki.collection import Collection
 
-from ..karl_shared.candidates import Candidates, read_candidates
-from ..karl_shared.decks import DeckTree, read_tree
-from ..karl_shared.messages import ExamCards, RankReply, RankRequest
-from ..karl_shared.ordering import Ranked
+from ..karl_shared.anki_data.decks import DeckTree, read_tree
+from ..karl_shared.api.messages import ExamCards, RankReply, RankRequest
+from ..karl_shared.scheduling.candidates import Candidates, read_candidates
+from ..karl_shared.scheduling.ordering import Ranked
 from ..karl_shared.settings import PolicySettings, Settings
 from ..reviewing.exams import exam_cards
 from ..reviewing.forecast import Forecast, Snapshot, last_two_answers

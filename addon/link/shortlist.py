@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from ..karl_shared.candidates import REVIEW, Candidate, Candidates
-from ..karl_shared.decks import DeckTree, Room
+from ..karl_shared.anki_data.decks import DeckTree, Room
+from ..karl_shared.scheduling.candidates import REVIEW, Candidate, Candidates
 from ..reviewing.forecast import Forecast
 
 _MOST_WITHOUT = 1500  # Up to this many due cards, all are ranked every time.

@@ -4,11 +4,11 @@ import re
 
 from anki.cards import Card
 
-from ..karl_shared.card_layout import CHOICE, Layout, Slot
-from ..karl_shared.card_text import NoteType
-from ..karl_shared.cloze import split_cloze
-from ..karl_shared.field_text import plain_text
-from ..karl_shared.readings import with_readings
+from ..karl_shared.card_text.cloze import split_cloze
+from ..karl_shared.card_text.fields import plain_text
+from ..karl_shared.card_text.layout import CHOICE, Layout, Slot
+from ..karl_shared.card_text.readings import with_readings
+from ..karl_shared.card_text.sides import NoteType
 from ..karl_shared.settings import AnswerField
 
 _BREAK = "\ue000"  # Plain text is one line, so this private character marks where lines end.

@@ -9,9 +9,16 @@ from anki.collection import Collection, OpChanges
 from anki.scheduler.v3 import CardAnswer, QueuedCards
 from anki.utils import ids2str
 
-from ..karl_shared.candidates import DAY_LEARNING, LEARNING, NEW, REVIEW, Candidate, fsrs_is_on
-from ..karl_shared.decks import database, read_tree
-from ..karl_shared.ordering import ANKI, EARLY, Pick, Ranked
+from ..karl_shared.anki_data.decks import database, read_tree
+from ..karl_shared.scheduling.candidates import (
+    DAY_LEARNING,
+    LEARNING,
+    NEW,
+    REVIEW,
+    Candidate,
+    fsrs_is_on,
+)
+from ..karl_shared.scheduling.ordering import ANKI, EARLY, Pick, Ranked
 from ..karl_shared.settings import DEFAULT_MODEL, ModelName
 from . import private
 from .answering import record_answer

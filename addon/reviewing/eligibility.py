@@ -5,9 +5,9 @@ from functools import cached_property
 
 from anki.collection import Collection
 
-from ..karl_shared.candidates import DAY_LEARNING, LEARNING, NEW, REVIEW, Candidate
-from ..karl_shared.decks import DeckTree, Room, database
-from ..karl_shared.planning import new_card_room
+from ..karl_shared.anki_data.decks import DeckTree, Room, database
+from ..karl_shared.scheduling.candidates import DAY_LEARNING, LEARNING, NEW, REVIEW, Candidate
+from ..karl_shared.scheduling.planning import new_card_room
 
 _GATHER_ORDER = (LEARNING, DAY_LEARNING, REVIEW, NEW)
 

@@ -8,11 +8,11 @@ from anki.collection import Collection
 from anki.decks import DeckId
 from anki.utils import ids2str
 
-from ..karl_shared.candidates import Candidates, fsrs_is_on
-from ..karl_shared.decks import database, deck_path, read_tree
-from ..karl_shared.messages import ExamCards, OutlookRequest
-from ..karl_shared.planning import beyond_limits, new_card_room
-from ..karl_shared.records import DAY_SECONDS
+from ..karl_shared.anki_data.decks import database, deck_path, read_tree
+from ..karl_shared.anki_data.records import DAY_SECONDS
+from ..karl_shared.api.messages import ExamCards, OutlookRequest
+from ..karl_shared.scheduling.candidates import Candidates, fsrs_is_on
+from ..karl_shared.scheduling.planning import beyond_limits, new_card_room
 from ..karl_shared.settings import ExamSettings
 
 _HOURS_INTO_DAY = 6  # Ten in the morning, with Anki's usual start of day.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from anki.collection import Collection
 from anki.scheduler.v3 import CardAnswer
 
-from ..karl_shared.candidates import Candidate, Candidates
-from ..karl_shared.decks import database
-from ..karl_shared.ordering import Ranked
-from ..karl_shared.records import AGAIN
+from ..karl_shared.anki_data.decks import database
+from ..karl_shared.anki_data.records import AGAIN
+from ..karl_shared.scheduling.candidates import Candidate, Candidates
+from ..karl_shared.scheduling.ordering import Ranked
 from ..karl_shared.settings import ModelName
 
 _CLOCK_SLACK_SECONDS = 60

@@ -3,7 +3,7 @@
 from anki.cards import Card
 from anki.collection import Collection
 
-from ..karl_shared.decks import database
+from ..karl_shared.anki_data.decks import database
 from ..karl_shared.settings import AnswerField
 
 

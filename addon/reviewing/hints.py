@@ -4,7 +4,7 @@ import unicodedata
 
 from anki.cards import Card
 
-from ..karl_shared.records import MOST_HINT_SYLLABLES
+from ..karl_shared.anki_data.records import MOST_HINT_SYLLABLES
 from ..karl_shared.settings import AnswerField
 from .answers import answer_of, first_alternative, without_asides
 from .syllables import syllable_ends

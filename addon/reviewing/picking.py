@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from ..karl_shared.candidates import Candidate, Candidates
-from ..karl_shared.ordering import (
+from ..karl_shared.scheduling.candidates import Candidate, Candidates
+from ..karl_shared.scheduling.ordering import (
     OVERDUE_EVERY,
     Pick,
     Ranked,
@@ -14,8 +14,8 @@ from ..karl_shared.ordering import (
     order_due,
     order_new,
 )
-from ..karl_shared.spacing import preferences
-from ..karl_shared.waits import Waits
+from ..karl_shared.scheduling.spacing import preferences
+from ..karl_shared.scheduling.waits import Waits
 from .eligibility import Eligibility
 from .progress import Progress
 

@@ -16,7 +16,7 @@ from anki.scheduler.v3 import (
     SchedulingStates,
 )
 
-from ..karl_shared.candidates import NEW, REVIEW, fsrs_is_on
+from ..karl_shared.scheduling.candidates import NEW, REVIEW, fsrs_is_on
 
 NativeAnswer = Callable[[CardAnswer], OpChanges]
 

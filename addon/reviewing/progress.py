@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from anki.collection import Collection
 from anki.utils import ids2str
 
-from ..karl_shared.decks import database
-from ..karl_shared.waits import Waits
+from ..karl_shared.anki_data.decks import database
+from ..karl_shared.scheduling.waits import Waits
 
 _FORMAT = 1
 

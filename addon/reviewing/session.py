@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 from typing import NamedTuple
 
-from ..karl_shared.candidates import REVIEW, Candidate
-from ..karl_shared.decks import Room
-from ..karl_shared.ordering import EARLY, Ranked, order_due
-from ..karl_shared.planning import new_card_quota, new_card_room
+from ..karl_shared.anki_data.decks import Room
+from ..karl_shared.scheduling.candidates import REVIEW, Candidate
+from ..karl_shared.scheduling.ordering import EARLY, Ranked, order_due
+from ..karl_shared.scheduling.planning import new_card_quota, new_card_room
 from .eligibility import Eligibility
 from .forecast import Forecast
 

@@ -8,8 +8,8 @@ from anki.collection import Collection
 from anki.decks import DeckId
 from anki.utils import ids2str
 
-from ..karl_shared.candidates import DAY_LEARNING, NEW, REVIEW
-from ..karl_shared.decks import database, deck_path, read_tree
+from ..karl_shared.anki_data.decks import database, deck_path, read_tree
+from ..karl_shared.scheduling.candidates import DAY_LEARNING, NEW, REVIEW
 from .eligibility import Eligibility
 
 

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from ..karl_shared.api.connection import Address
 from ..karl_shared.atomic import replace_file
-from ..karl_shared.connection import Address
 from ..karl_shared.encoders import DEFAULT_ENCODER
 
 CHOICES_FILE = "addon.json"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from ..karl_shared.connection import Address, LinkError, VersionError, check_server
+from ..karl_shared.api.connection import Address, LinkError, VersionError, check_server
 from ..karl_shared.home import SERVER_FILE, TOKEN_FILE
 from ..logs import log_fault
 from . import problems

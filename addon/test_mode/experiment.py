@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from anki.collection import Collection
 from anki.utils import ids2str
 
-from ..karl_shared.decks import database
+from ..karl_shared.anki_data.decks import database
 from ..karl_shared.errors import KarlError
+from ..karl_shared.experiment_report import Arm, Report, ReportedCard, Response
 from ..karl_shared.settings import ModelName
-from ..karl_shared.test_mode import Arm, Report, ReportedCard, Response
 
 _FORMAT = 1
 

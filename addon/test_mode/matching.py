@@ -10,11 +10,11 @@ from anki.collection import Collection
 from anki.errors import SearchError
 from anki.utils import ids2str
 
-from ..karl_shared.collection import read_cards
-from ..karl_shared.decks import database
+from ..karl_shared.anki_data.collection import read_cards
+from ..karl_shared.anki_data.decks import database
+from ..karl_shared.anki_data.records import CardRecord
 from ..karl_shared.errors import KarlError
-from ..karl_shared.records import CardRecord
-from ..karl_shared.test_mode import ARMS, SET_SIZE
+from ..karl_shared.experiment_report import ARMS, SET_SIZE
 from .experiment import Item
 
 _POOL_SIZE, _MOST_READ = 100, 1000

@@ -8,13 +8,13 @@ from anki.collection import Collection
 from anki.scheduler.v3 import QueuedCards
 
 from ..files import ProfileFiles
+from ..karl_shared.anki_data.records import CardRecord
 from ..karl_shared.atomic import replace_file
-from ..karl_shared.candidates import REVIEW, Candidate, fsrs_is_on
 from ..karl_shared.errors import KarlError
-from ..karl_shared.ordering import Pick, Ranked
-from ..karl_shared.records import CardRecord
+from ..karl_shared.experiment_report import LONGEST_SECONDS, POST_TEST, Response
+from ..karl_shared.scheduling.candidates import REVIEW, Candidate, fsrs_is_on
+from ..karl_shared.scheduling.ordering import Pick, Ranked
 from ..karl_shared.settings import TEST_POLICIES, ModelName
-from ..karl_shared.test_mode import LONGEST_SECONDS, POST_TEST, Response
 from ..notices import Notice
 from ..reviewing import private
 from ..reviewing.forecast import Forecast

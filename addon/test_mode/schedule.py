@@ -8,10 +8,10 @@ from random import Random
 from anki.collection import Collection
 from anki.utils import ids2str
 
-from ..karl_shared.decks import database
-from ..karl_shared.ordering import Ranked
-from ..karl_shared.records import DAY_SECONDS
-from ..karl_shared.test_mode import ARMS, CARDS_A_DAY, POST_TEST, SET_SIZE, Arm
+from ..karl_shared.anki_data.decks import database
+from ..karl_shared.anki_data.records import DAY_SECONDS
+from ..karl_shared.experiment_report import ARMS, CARDS_A_DAY, POST_TEST, SET_SIZE, Arm
+from ..karl_shared.scheduling.ordering import Ranked
 from .experiment import Experiment, Item, Trial
 
 

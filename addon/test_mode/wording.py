@@ -2,7 +2,14 @@
 
 from html import escape
 
-from ..karl_shared.test_mode import ARMS, CARDS_A_DAY, MEASURE_LABELS, POST_TEST, SET_SIZE, Report
+from ..karl_shared.experiment_report import (
+    ARMS,
+    CARDS_A_DAY,
+    MEASURE_LABELS,
+    POST_TEST,
+    SET_SIZE,
+    Report,
+)
 from ..plans import counted
 from .schedule import Standing
 

@@ -25,8 +25,8 @@ from aqt.qt import (
 
 from .. import notices, plans
 from ..companion import Companion
-from ..karl_shared.candidates import fsrs_is_on
-from ..karl_shared.messages import Outlook
+from ..karl_shared.api.messages import Outlook
+from ..karl_shared.scheduling.candidates import fsrs_is_on
 from ..karl_shared.settings import MOST_MINUTES, ExamSettings
 from ..reviewing import exams
 from .widgets import paragraph

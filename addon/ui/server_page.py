@@ -21,7 +21,7 @@ from aqt.qt import (
 )
 from PyQt6 import sip
 
-from ..karl_shared.connection import LinkError, check_server
+from ..karl_shared.api.connection import LinkError, check_server
 from ..karl_shared.encoders import KNOWN_ENCODERS
 from ..karl_shared.errors import KarlError
 from ..karl_shared.stored_profiles import ProfileStorage

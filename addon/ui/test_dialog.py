@@ -27,9 +27,9 @@ from aqt.qt import (
 
 from .. import notices
 from ..companion import Companion
+from ..karl_shared.anki_data.records import CardRecord
 from ..karl_shared.atomic import replace_file
 from ..karl_shared.errors import KarlError
-from ..karl_shared.records import CardRecord
 from ..logs import log_fault
 from ..test_mode import wording
 from ..test_mode.matching import read_pool

@@ -12,8 +12,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from .connection import Address, Connection, ServerAbsentError
-from .field_text import printable_line
+from .api.connection import Address, Connection, ServerAbsentError
+from .card_text.fields import printable_line
 from .home import PROFILE_GLOB, read_places
 
 # These hold no text and no vectors, and cannot be made again from a collection.

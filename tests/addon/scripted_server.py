@@ -6,8 +6,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from karl_shared import __version__
+from karl_shared.api.messages import API_VERSION
 from karl_shared.home import SERVER_FILE
-from karl_shared.messages import API_VERSION
 
 CARD_SECONDS = 10
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from addon.link.outbox import Outbox
 from karl.history.store import Store
-from karl_shared.collection import card_stamps, read_cards, read_reviews
-from karl_shared.messages import REVIEW_DAYS_SQL
+from karl_shared.anki_data.collection import card_stamps, read_cards, read_reviews
+from karl_shared.api.messages import REVIEW_DAYS_SQL
 
 
 def logged_outcomes(profile):

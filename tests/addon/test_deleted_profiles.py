@@ -13,8 +13,8 @@ from addon.files import ProfileFiles
 from addon.runtime.choices import Choices
 from karl.history.store import Store
 from karl.service.folders import ProfileFolder
+from karl_shared.api.messages import Outcome
 from karl_shared.home import read_places
-from karl_shared.messages import Outcome
 from tests.study_records import CARDS, changes
 
 

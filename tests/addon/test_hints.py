@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from addon.karl_shared.messages import RankRequest
+from addon.karl_shared.api.messages import RankRequest
 from addon.karl_shared.settings import AnswerField, Settings
 from addon.reviewing.hints import hints_for, openings
 from tests import note_shapes as shapes

@@ -4,7 +4,7 @@ from copy import deepcopy
 import pytest
 
 from addon.files import ProfileFiles
-from addon.karl_shared.messages import Outcome
+from addon.karl_shared.api.messages import Outcome
 from addon.karl_shared.settings import Settings
 from addon.link import client, mirror, outbox
 from addon.link.outbox import Outbox

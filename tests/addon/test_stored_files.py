@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from addon.files import ProfileFiles
+from addon.karl_shared.api.messages import Outcome
 from addon.karl_shared.errors import KarlError
-from addon.karl_shared.messages import Outcome
+from addon.karl_shared.scheduling.waits import Waits
 from addon.karl_shared.settings import (
     AnswerField,
     ExamSettings,
@@ -19,7 +20,6 @@ from addon.karl_shared.settings import (
     PolicySettings,
     Settings,
 )
-from addon.karl_shared.waits import Waits
 from addon.logs import log_fault
 from addon.reviewing.progress import Progress
 from addon.runtime.choices import CHOICES_FILE, Choices

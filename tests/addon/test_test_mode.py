@@ -8,8 +8,8 @@ from statistics import correlation, fmean
 import pytest
 from anki.scheduler.v3 import QueuedCards
 
+from addon.karl_shared.api.messages import RankRequest
 from addon.karl_shared.errors import KarlError
-from addon.karl_shared.messages import RankRequest
 from addon.karl_shared.settings import PolicySettings, Settings
 from addon.test_mode.matching import match, read_pool
 from tests.addon.participant import Participant

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from karl_shared.test_mode import Report
+from karl_shared.experiment_report import Report
 from tests.addon.server_copy import logged_outcomes
 from tests.anki.real_anki import COMPANION
 from tests.collection_builder import add_deck, add_notes

@@ -12,7 +12,7 @@ from anki.collection import Collection
 
 from karl.demo.profile import create_profile
 from karl.demo.sample_deck import create_sample_collection
-from karl_shared.spacing import LIKELY_FAILURE
+from karl_shared.scheduling.spacing import LIKELY_FAILURE
 from tests.addon.scripted_server import ScriptedServer, ankis_order
 from tests.addon.server_copy import assert_mirrors, logged_outcomes
 from tests.anki import native

@@ -12,7 +12,7 @@ import numpy as np
 from anki.collection import Collection
 
 from karl.history.anki_file import load_history
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
 
 SOURCES = ["a01.anki2", "a03.colpkg", "a04.anki2", "a05.anki21", "a28.apkg", "a29.apkg", "a30.apkg"]
 REVIEWS_A_CARD, STUDIED_SHARE, DUE_SHARE = 10, 0.8, 0.42

@@ -18,10 +18,10 @@ from karl.retrieval.shortening import shortened
 from karl.service import indexing
 from karl.service.options import ModelOptions
 from karl.service.vectors import file_vectors
-from karl_shared.connection import Address
+from karl_shared.anki_data.records import ReviewRecord
+from karl_shared.api.connection import Address
+from karl_shared.api.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
 from karl_shared.encoders import DEFAULT_ENCODER
-from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
-from karl_shared.records import ReviewRecord
 from karl_shared.settings import MODEL_NAMES, PolicySettings
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.benchmarks import peers

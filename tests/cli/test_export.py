@@ -15,8 +15,8 @@ from karl.history.anki_file import load_history
 from karl.history.store import Store
 from karl.research.sources import Learners
 from karl.service.folders import ProfileFolder
+from karl_shared.api.messages import Changes, Outcome
 from karl_shared.errors import KarlError
-from karl_shared.messages import Changes, Outcome
 from tests.collection_builder import add_deck, add_notes, new_collection
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 import pytest
 
 from karl.research.test_mode import gather, pooled
-from karl_shared.test_mode import Report
+from karl_shared.experiment_report import Report
 from tests.live_server import karl
 
 FIRST_FORMAT = Path(__file__).parents[1] / "formats" / "test-report-1.json"

@@ -15,7 +15,7 @@ from karl.history.outcome_journal import read_outcomes
 from karl.history.store import Store
 from karl.models.karl import load_weights
 from karl.service.indexing import learner_at
-from karl_shared.messages import Inventory, Outcome, RankRequest
+from karl_shared.api.messages import Inventory, Outcome, RankRequest
 from tests.study_records import CREATED, NOW, card, changes, review
 
 HERE = Path(__file__).parent

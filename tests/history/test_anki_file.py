@@ -14,8 +14,8 @@ from anki.collection import Collection, ExportAnkiPackageOptions
 from karl.demo.sample_deck import create_sample_collection
 from karl.history import anki_file
 from karl.history.anki_file import load_history, open_copy, read_history
+from karl_shared.anki_data.records import GOOD, HARD
 from karl_shared.errors import KarlError
-from karl_shared.records import GOOD, HARD
 
 HOLD_OPEN = """
 import sys

@@ -9,8 +9,8 @@ import pytest
 from karl.history import limits
 from karl.history.store import Applied, Store
 from karl.history.store_file import FORMAT_VERSION, DamagedStoreError
+from karl_shared.api.messages import Outcome, ReviewDay
 from karl_shared.errors import KarlError
-from karl_shared.messages import Outcome, ReviewDay
 from tests.study_records import CARDS, CREATED, NOW, card, changes, day_of, past_reviews, review
 
 ANSWER = review(1, NOW)

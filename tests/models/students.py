@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from karl.models.protocol import day_starts
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
 from tests.made_up_learner import with_reviews
 
 

@@ -11,7 +11,7 @@ from karl.models.family import Setup
 from karl.models.fsrs import FsrsHistory
 from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS
 from karl.models.protocol import day_starts
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
 from tests.made_up_learner import ORIGIN, answer, made_up_learner, with_reviews
 from tests.models import students
 

@@ -11,8 +11,8 @@ from karl.history.history import Cards
 from karl.models.karl import KarlModel, load_weights
 from karl.models.karl.habits import WINDOW
 from karl.retrieval.embeddings import Embeddings
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
 from karl_shared.encoders import DEFAULT_ENCODER
-from karl_shared.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
 from tests.made_up_learner import ORIGIN, answer, made_up_learner
 from tests.study_records import card
 

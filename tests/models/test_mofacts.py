@@ -14,7 +14,7 @@ from karl.models.mofacts.equation import DEPLOYED, Parameters
 from karl.models.mofacts.family import Fitted
 from karl.models.mofacts.fitting import fit
 from karl.models.mofacts.levels import Pool
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
 from tests.made_up_learner import ORIGIN, answer, made_up_learner, with_reviews
 
 

@@ -17,8 +17,8 @@ from karl.models.paper.features import OF_CARD, OF_LEARNER
 from karl.models.paper.network import Classifier, _kept_like
 from karl.models.paper.past import past_inputs, retriever_of
 from karl.research.metrics import auc
+from karl_shared.anki_data.records import DAY_SECONDS, CardRecord
 from karl_shared.errors import KarlError
-from karl_shared.records import DAY_SECONDS, CardRecord
 from tests.made_up_learner import ORIGIN, answer, made_up_learner, with_reviews
 from tests.models import students
 from tests.tiny_encoder import save_tiny_encoder

@@ -8,8 +8,8 @@ from karl.models.karl import DEFAULT_WEIGHTS, load_weights, personalise, save_we
 from karl.models.karl.past import Past
 from karl.models.karl.training import try_fine_tuning
 from karl.models.karl.weights import NO_TEXT_WEIGHTS
+from karl_shared.anki_data.records import AGAIN
 from karl_shared.errors import KarlError
-from karl_shared.records import AGAIN
 from tests.made_up_learner import made_up_learner, with_reviews
 
 

@@ -25,7 +25,7 @@ from karl.models.protocol import (
 )
 from karl.research.metrics import auc, estimate
 from karl.research.predictors import predict
-from karl_shared.records import AGAIN, DAY_SECONDS, GOOD
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD
 from tests.made_up_learner import made_up_learner, with_reviews
 from tests.study_records import CARDS, CREATED, review
 

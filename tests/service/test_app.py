@@ -7,8 +7,8 @@ import pytest
 
 from karl.service.app import MAX_BODY_BYTES
 from karl_shared import __version__
-from karl_shared.messages import REVIEW_DAY_MS, OutlookRequest, ReviewDay
-from karl_shared.records import ReviewRecord
+from karl_shared.anki_data.records import ReviewRecord
+from karl_shared.api.messages import REVIEW_DAY_MS, OutlookRequest, ReviewDay
 from tests.study_records import CREATED, card, changes
 
 PROFILE = f"/v1/profiles/{'0' * 32}"

@@ -11,9 +11,9 @@ from karl.models.catalogue import family_of
 from karl.models.family import Setup
 from karl.models.karl import load_weights, save_weights
 from karl.retrieval.embeddings import Embeddings
+from karl_shared.anki_data.records import DAY_SECONDS
+from karl_shared.api.messages import Outcome, RankRequest, ReviewDay, Status
 from karl_shared.encoders import PAPER_ENCODER
-from karl_shared.messages import Outcome, RankRequest, ReviewDay, Status
-from karl_shared.records import DAY_SECONDS
 from tests.live_server import karl, wait_for
 from tests.study_records import (
     CARD_IDS,

@@ -8,7 +8,7 @@ from karl.models.fsrs import FsrsHistory
 from karl.models.karl import KarlModel, load_weights
 from karl.service.insight import comparison
 from karl.service.insight.comparison import compare, predict_with_both
-from karl_shared.records import AGAIN, GOOD
+from karl_shared.anki_data.records import AGAIN, GOOD
 from tests.made_up_learner import made_up_learner, with_reviews
 
 

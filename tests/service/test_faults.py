@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from karl.history.store import Store
-from karl_shared.messages import Inventory, Outcome, RankRequest, Status
+from karl_shared.api.messages import Inventory, Outcome, RankRequest, Status
 from tests.forked_server import ForkedServer
 from tests.live_server import karl, wait_for
 from tests.study_records import CARD_IDS, CARDS, NOW, card, changes, past_reviews

@@ -12,15 +12,15 @@ from karl.service.insight.figures import Figures
 from karl.service.insight.replies import Answer, Dashboard, Recalls, Similar, Why
 from karl.service.options import ModelOptions
 from karl.service.worker import Worker
-from karl_shared.insight import (
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD
+from karl_shared.api.insight import (
     MOST_RECALLS,
     DashboardRequest,
     RecallRequest,
     SimilarRequest,
     WhyRequest,
 )
-from karl_shared.messages import RankRequest
-from karl_shared.records import AGAIN, DAY_SECONDS, GOOD
+from karl_shared.api.messages import RankRequest
 from karl_shared.settings import PolicySettings
 from tests.live_server import wait_for
 from tests.study_records import CARD_IDS, CARDS, CREATED, NOW, card, changes, past_reviews, review

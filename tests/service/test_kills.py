@@ -11,8 +11,8 @@ import requests
 
 from karl.history.store import Store
 from karl.models.karl import load_weights
-from karl_shared.messages import Outcome, RankRequest
-from karl_shared.records import AGAIN, DAY_SECONDS, GOOD
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD
+from karl_shared.api.messages import Outcome, RankRequest
 from tests.forked_server import ForkedServer
 from tests.live_server import wait_for
 from tests.study_records import CREATED, card, changes, review

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from karl.history.store import Store
 from karl.models.karl import KarlModel, load_weights
 from karl.service.indexing import learner_at
-from karl_shared.messages import RankRequest, ReviewDay
-from karl_shared.records import AGAIN, DAY_SECONDS
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS
+from karl_shared.api.messages import RankRequest, ReviewDay
 from karl_shared.settings import POLICY_NAMES, PolicySettings
 from tests.study_records import CARD_IDS, CARDS, NOW, changes, day_of, past_reviews, review
 

@@ -13,7 +13,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import status_code_conformance
 
-from karl_shared.messages import RankRequest
+from karl_shared.api.messages import RankRequest
 from tests.forked_server import ForkedServer
 from tests.study_records import CARD_IDS, CARDS, NOW, changes, past_reviews
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from addon.runtime.choices import Choices
-from karl_shared.connection import Address, LinkError, ServerAbsentError, check_server
+from karl_shared.api.connection import Address, LinkError, ServerAbsentError, check_server
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.scripted_server import ScriptedServer, reverse_order
 from tests.live_server import LiveServer, karl, wait_for

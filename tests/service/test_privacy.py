@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 from karl.retrieval.encoder import Encoder
+from karl_shared.api.messages import Outcome, RankRequest
 from karl_shared.encoders import DEFAULT_ENCODER
-from karl_shared.messages import Outcome, RankRequest
 from tests.forked_server import ForkedServer
 from tests.live_server import LiveServer, wait_for
 from tests.study_records import CARD_IDS, CARDS, NOW, card, changes, past_reviews

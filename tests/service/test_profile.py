@@ -13,9 +13,9 @@ from karl.models.karl import load_weights
 from karl.retrieval.embeddings import Embeddings
 from karl.service.indexing import learner_at
 from karl.service.profiles import KEPT_PROFILES
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS
+from karl_shared.api.messages import Inventory, RankReply, RankRequest, ReviewDay, Status
 from karl_shared.encoders import DEFAULT_ENCODER
-from karl_shared.messages import Inventory, RankReply, RankRequest, ReviewDay, Status
-from karl_shared.records import AGAIN, DAY_SECONDS
 from tests.live_server import karl, wait_for
 from tests.study_records import (
     CARD_IDS,

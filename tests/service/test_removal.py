@@ -10,8 +10,8 @@ from karl.service.folders import ProfileFolder
 from karl.service.options import ModelOptions
 from karl.service.profile import Profile
 from karl.service.profiles import KEPT_PROFILES, Profiles
-from karl_shared.connection import Address
-from karl_shared.messages import Outcome, RankRequest
+from karl_shared.api.connection import Address
+from karl_shared.api.messages import Outcome, RankRequest
 from karl_shared.stored_profiles import ProfileStorage
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.forked_server import ForkedServer

@@ -8,8 +8,8 @@ import psutil
 
 from karl.history.store import Store
 from karl.retrieval.embeddings import Embeddings
+from karl_shared.api.messages import Outcome, RankRequest
 from karl_shared.encoders import DEFAULT_ENCODER
-from karl_shared.messages import Outcome, RankRequest
 from tests.live_server import LiveServer, karl, wait_for
 from tests.study_records import CARD_IDS, CARDS, NOW, card, changes, review
 

@@ -10,9 +10,9 @@ from pyarrow import parquet
 from karl.demo.sample_deck import create_sample_collection
 from karl.history.export_file import read_exports
 from karl.models.karl.weights import NO_TEXT_WEIGHTS
-from karl_shared.collection import day_start, read_cards, read_reviews
-from karl_shared.messages import Changes, Outcome
-from karl_shared.sharing import ExportRequest
+from karl_shared.anki_data.collection import day_start, read_cards, read_reviews
+from karl_shared.api.messages import Changes, Outcome
+from karl_shared.api.sharing import ExportRequest
 from tests.live_server import karl
 from tests.study_records import CARDS, NOW, changes, past_reviews
 

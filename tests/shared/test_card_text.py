@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from karl_shared.card_text import MAX_SIDE_LENGTH, NoteType
-from karl_shared.field_text import plain_text
+from karl_shared.card_text.fields import plain_text
+from karl_shared.card_text.sides import MAX_SIDE_LENGTH, NoteType
 from tests import note_shapes as shapes
 
 ANSWER = "{{FrontSide}}<hr id=answer>{{Back}}"

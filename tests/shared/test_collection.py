@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from karl.history.anki_file import open_copy
-from karl_shared.collection import card_stamps, read_cards, read_reviews
-from karl_shared.field_text import plain_text
-from karl_shared.records import GOOD
+from karl_shared.anki_data.collection import card_stamps, read_cards, read_reviews
+from karl_shared.anki_data.records import GOOD
+from karl_shared.card_text.fields import plain_text
 from tests.collection_builder import add_notes
 
 

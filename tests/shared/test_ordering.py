@@ -1,10 +1,16 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from karl_shared.candidates import LEARNING, NEW, REVIEW, Candidate, Candidates
-from karl_shared.messages import Ranking
-from karl_shared.ordering import Pick, Ranked, notes_kept_in_place, order_new, whole_queue
-from karl_shared.waits import Waits
+from karl_shared.api.messages import Ranking
+from karl_shared.scheduling.candidates import LEARNING, NEW, REVIEW, Candidate, Candidates
+from karl_shared.scheduling.ordering import (
+    Pick,
+    Ranked,
+    notes_kept_in_place,
+    order_new,
+    whole_queue,
+)
+from karl_shared.scheduling.waits import Waits
 
 
 def ranking(best_first, textless=()):

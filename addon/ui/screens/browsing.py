@@ -12,8 +12,8 @@ from aqt.qt import QAction, QMenu, qconnect
 from aqt.utils import tooltip
 from PyQt6 import sip
 
-from ...karl_shared.decks import database
-from ...karl_shared.insight import SimilarRequest
+from ...karl_shared.anki_data.decks import database
+from ...karl_shared.api.insight import SimilarRequest
 from ...reviewing import private
 from ..keys import Key, refresh_keys
 from ..widgets import after_a_breath

@@ -13,8 +13,8 @@ from aqt.browser.table import CellRow, SearchContext
 from aqt.utils import tooltip
 from PyQt6 import sip
 
-from ...karl_shared.decks import database
-from ...karl_shared.insight import MOST_RECALLS, RecallRequest
+from ...karl_shared.anki_data.decks import database
+from ...karl_shared.api.insight import MOST_RECALLS, RecallRequest
 from .asking import Asker, Reply
 
 KEY = "karlRecall"

@@ -9,8 +9,8 @@ import aqt
 from aqt.qt import QDialog, Qt, QVBoxLayout, qconnect
 from aqt.utils import restoreGeom, saveGeom
 
-from ...karl_shared.decks import database
-from ...karl_shared.insight import FEWEST_SCORED, DashboardRequest
+from ...karl_shared.anki_data.decks import database
+from ...karl_shared.api.insight import FEWEST_SCORED, DashboardRequest
 from ...reviewing.topics import TopicStudy, main_deck_name, plan_topic
 from ..widgets import after_a_breath
 from .asking import Asker, Reply

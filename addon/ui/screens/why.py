@@ -8,10 +8,10 @@ from aqt.qt import QDockWidget, Qt, QWidget, qconnect
 
 from ... import notices
 from ...companion import Companion
-from ...karl_shared.candidates import LEARNING
-from ...karl_shared.insight import WhyRequest
-from ...karl_shared.ordering import ANKI, EARLY, OVERDUE
-from ...karl_shared.records import DAY_SECONDS
+from ...karl_shared.anki_data.records import DAY_SECONDS
+from ...karl_shared.api.insight import WhyRequest
+from ...karl_shared.scheduling.candidates import LEARNING
+from ...karl_shared.scheduling.ordering import ANKI, EARLY, OVERDUE
 from ...reviewing import exams
 from ..keys import Key, orders_current_deck, window_action
 from ..reviewer_link import ReviewerLink

@@ -21,9 +21,9 @@ from aqt.qt import (
     qconnect,
 )
 
+from ...karl_shared.anki_data.decks import database
+from ...karl_shared.api.sharing import ExportPreview, ExportRequest
 from ...karl_shared.atomic import replace_file
-from ...karl_shared.decks import database
-from ...karl_shared.sharing import ExportPreview, ExportRequest
 from ...link.client import Client
 from ..screens.asking import Asker
 from ..widgets import paragraph

@@ -8,7 +8,7 @@ from typing import TypeVar
 import aqt
 from aqt.qt import QDialog, qconnect
 
-from ...karl_shared.connection import LinkError
+from ...karl_shared.api.connection import LinkError
 from ...link.client import Client
 from ..screens.asking import UNAVAILABLE, Asker
 

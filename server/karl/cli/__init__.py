@@ -20,8 +20,8 @@ from karl.cli.simulate import simulate
 from karl.cli.train import train
 from karl.cli.weights import weights
 from karl_shared import __version__
+from karl_shared.card_text.fields import printable_line
 from karl_shared.errors import KarlError
-from karl_shared.field_text import printable_line
 
 app = typer.Typer(
     add_completion=False,

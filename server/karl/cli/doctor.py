@@ -11,9 +11,9 @@ from karl.cli.options import Device, Encoder
 from karl.service.folders import ProfileFolder, stored_profiles
 from karl.service.options import ModelOptions
 from karl_shared import __version__
+from karl_shared.card_text.fields import printable_line
 from karl_shared.encoders import DEFAULT_ENCODER, ENCODER_READY
 from karl_shared.errors import KarlError
-from karl_shared.field_text import printable_line
 from karl_shared.home import karl_home
 
 
@@ -103,7 +103,7 @@ def _check_store(folder: ProfileFolder) -> str:
 
 
 def _check_connection(home: Path, url: str | None, certificate: str) -> str:
-    from karl_shared.connection import Address, check_server
+    from karl_shared.api.connection import Address, check_server
 
     address = Address.announced(home)
     if url:

@@ -10,12 +10,12 @@ import typer
 from karl.cli.decks import deck_named
 from karl.cli.learners import check_output
 from karl.service.folders import stored_profiles
+from karl_shared.api.messages import Outcome
+from karl_shared.api.sharing import ExportRequest
 from karl_shared.atomic import replace_file
+from karl_shared.card_text.fields import printable_line
 from karl_shared.errors import KarlError
-from karl_shared.field_text import printable_line
 from karl_shared.home import karl_home
-from karl_shared.messages import Outcome
-from karl_shared.sharing import ExportRequest
 
 if TYPE_CHECKING:
     from anki.collection import Collection
@@ -44,8 +44,8 @@ def export(
     from karl.history.export_file import as_parquet, exported_by
     from karl.history.store import Records
     from karl.service.exporting import make_export
-    from karl_shared.collection import day_start, read_cards, read_reviews
-    from karl_shared.records import ReviewRecord
+    from karl_shared.anki_data.collection import day_start, read_cards, read_reviews
+    from karl_shared.anki_data.records import ReviewRecord
 
     with open_copy(file) as col:
         cards = read_cards(col, col.find_cards(""))

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from karl.cli.tables import print_table
+from karl_shared.card_text.fields import printable_line
 from karl_shared.errors import KarlError
-from karl_shared.field_text import printable_line
 
 
 def pool(

@@ -12,8 +12,8 @@ from karl.cli.decks import deck_named
 from karl.cli.options import DeltaDays, Device, Encoder, Policy, Threshold, policy_settings
 from karl.cli.progress import progress_bar
 from karl.service.options import ModelOptions
+from karl_shared.card_text.fields import printable_line
 from karl_shared.errors import KarlError
-from karl_shared.field_text import printable_line
 from karl_shared.home import karl_home
 from karl_shared.settings import PolicySettings
 
@@ -75,9 +75,9 @@ def _ranked(
     options: ModelOptions,
 ) -> list[QueuedCard]:
     from karl.history.anki_file import open_copy, read_history
-    from karl_shared.candidates import read_candidates
-    from karl_shared.messages import RankRequest
-    from karl_shared.ordering import whole_queue
+    from karl_shared.api.messages import RankRequest
+    from karl_shared.scheduling.candidates import read_candidates
+    from karl_shared.scheduling.ordering import whole_queue
 
     with open_copy(file) as col:
         candidates = read_candidates(col, None if deck is None else deck_named(col, deck), at=at)

@@ -37,7 +37,7 @@ def serve(
     from karl.service.heap import use_one_heap
     from karl.service.logs import start_logging
     from karl.service.options import ModelOptions
-    from karl_shared.connection import is_loopback
+    from karl_shared.api.connection import is_loopback
 
     if not (is_loopback(host) or allow_unencrypted):
         raise KarlError(

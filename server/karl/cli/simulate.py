@@ -11,7 +11,7 @@ from karl.cli.learners import MODEL_HELP, Weights, check_report, setups
 from karl.cli.options import Cluster, DeltaDays, Encoder, Policy, Threshold, policy_settings
 from karl.cli.progress import progress_bar
 from karl.cli.tables import print_table
-from karl_shared.field_text import printable_line
+from karl_shared.card_text.fields import printable_line
 from karl_shared.settings import PolicySettings
 
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from karl_shared.field_text import printable_line
+from karl_shared.card_text.fields import printable_line
 
 if TYPE_CHECKING:
     from karl.research.report import Table

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from anki.collection import Collection
 from anki.consts import CARD_TYPE_REV, QUEUE_TYPE_REV, REVLOG_LRN, REVLOG_RELRN, REVLOG_REV
 
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD
 from karl_shared.errors import KarlError
-from karl_shared.records import AGAIN, DAY_SECONDS, GOOD
 
 DECK_NAME = "Sample"
 

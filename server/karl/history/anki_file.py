@@ -23,10 +23,10 @@ from karl.history.days import day_origin
 from karl.history.history import History
 from karl.history.limits import TooLargeError, check_counts, check_size
 from karl.history.repairs import Config, repair, stated_config
+from karl_shared.anki_data.collection import day_start, read_cards, read_reviews
 from karl_shared.atomic import scratch_folder
-from karl_shared.collection import day_start, read_cards, read_reviews
+from karl_shared.card_text.fields import printable_line
 from karl_shared.errors import KarlError
-from karl_shared.field_text import printable_line
 
 if sys.platform != "win32":
     import fcntl

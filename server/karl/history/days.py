@@ -8,7 +8,7 @@ days. It is given in seconds after midnight UTC.
 import numpy as np
 
 from karl.arrays import Floats
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
 
 HOUR_SECONDS = 3600
 _HOURS = np.arange(24) * HOUR_SECONDS

@@ -21,9 +21,9 @@ from pyarrow import parquet
 
 from karl.history.history import Cards, History, Reviews
 from karl.history.limits import check_counts, check_parquet
-from karl_shared.card_text import MAX_SIDE_LENGTH
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, MOST_HINT_SYLLABLES, CardRecord
+from karl_shared.card_text.sides import MAX_SIDE_LENGTH
 from karl_shared.errors import KarlError
-from karl_shared.records import AGAIN, DAY_SECONDS, EASY, MOST_HINT_SYLLABLES, CardRecord
 
 FORMAT = 1
 COLUMNS = {

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from karl.arrays import Bools, Floats, Ints
-from karl_shared.records import AGAIN, DAY_SECONDS, EASY, CardRecord, ReviewRecord
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, CardRecord, ReviewRecord
 
 SIDE_BREAK = "\x1f"  # Between front and back. Anki separates fields with it, so none holds it.
 _LEARNING, _FILTERED, _MANUAL = 0, 3, 4  # Revlog types.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from karl_shared.messages import Outcome
+from karl_shared.api.messages import Outcome
 
 
 def append_outcomes(path: Path, outcomes: Sequence[Outcome]) -> None:

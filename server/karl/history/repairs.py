@@ -13,7 +13,7 @@ from anki.utils import ids2str
 
 from karl.arrays import Floats
 from karl.history.days import HOUR_SECONDS, day_origin, shortest_shift, study_by_hour, usual_night
-from karl_shared.decks import database
+from karl_shared.anki_data.decks import database
 
 Config = dict[str, Any]
 

@@ -26,7 +26,8 @@ from karl.history.store_file import (
     read_only,
     upgrade,
 )
-from karl_shared.messages import (
+from karl_shared.anki_data.records import CardRecord
+from karl_shared.api.messages import (
     REVIEW_DAY_MS,
     REVIEW_DAYS_SQL,
     Changes,
@@ -34,7 +35,6 @@ from karl_shared.messages import (
     Outcome,
     ReviewDay,
 )
-from karl_shared.records import CardRecord
 from karl_shared.settings import ModelName
 
 LAST_ID = 2**63 - 1

@@ -21,9 +21,9 @@ from karl.history.limits import (
     check_parquet,
     check_size,
 )
-from karl_shared.card_text import MAX_SIDE_LENGTH
+from karl_shared.anki_data.records import AGAIN, EASY, GOOD, MOST_HINT_SYLLABLES, CardRecord
+from karl_shared.card_text.sides import MAX_SIDE_LENGTH
 from karl_shared.errors import KarlError
-from karl_shared.records import AGAIN, EASY, GOOD, MOST_HINT_SYLLABLES, CardRecord
 
 _REQUIRED = ("user_id", "card_id", "reviewed_at")
 _SIDES, _AMOUNTS = ("front", "back"), ("duration_ms", "feedback_ms", "hint")

@@ -6,7 +6,7 @@ import numpy as np
 
 from karl.arrays import Floats
 from karl.compiled import compiled_in_place
-from karl_shared.records import AGAIN, EASY, GOOD, HARD
+from karl_shared.anki_data.records import AGAIN, EASY, GOOD, HARD
 
 # fmt: off
 DEFAULT_PARAMETERS = np.array([

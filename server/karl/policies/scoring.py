@@ -12,7 +12,7 @@ from karl.policies.delta import delta_scores
 from karl.policies.efficiency import PUBLISHED_GAINS, fit_gains, optimal_threshold
 from karl.policies.gain import AFTER_EXAM_DAYS, LASTING_DAYS, exam_gains, lasting_gains
 from karl.policies.threshold import closest_scores, just_below_scores
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.settings import PolicySettings
 
 _GAIN_SAMPLE = 256  # Studied cards on which gains are fitted.

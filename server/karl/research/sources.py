@@ -12,8 +12,8 @@ from karl.history.anki_file import load_history
 from karl.history.export_file import exported_by, read_exports
 from karl.models.protocol import Learner
 from karl.research.extras import require
+from karl_shared.card_text.fields import printable_line
 from karl_shared.errors import KarlError
-from karl_shared.field_text import printable_line
 
 _ANKI_SUFFIXES = (".anki2", ".anki21", ".apkg", ".colpkg")
 _LOG_SUFFIXES = (".csv", ".tsv", ".parquet")

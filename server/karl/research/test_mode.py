@@ -12,7 +12,7 @@ from scipy.stats import ttest_rel
 
 from karl.research.report import Table
 from karl_shared.errors import KarlError
-from karl_shared.test_mode import ARMS, MEASURE_LABELS, Measures, Report, throughput
+from karl_shared.experiment_report import ARMS, MEASURE_LABELS, Measures, Report, throughput
 
 _SIGNIFICANT = 0.05
 _MOST_BYTES = 2**20  # Many times a report's size.

@@ -25,8 +25,8 @@ from karl.service.profile import Profile
 from karl.service.profiles import Profiles
 from karl.service.sharing_routes import sharing_routes
 from karl_shared import __version__
+from karl_shared.api.messages import API_VERSION, Health
 from karl_shared.errors import KarlError
-from karl_shared.messages import API_VERSION, Health
 from karl_shared.stored_profiles import describe_profiles
 
 MAX_BODY_BYTES = 64 * 2**20

@@ -13,9 +13,9 @@ import msgspec
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from karl.history.limits import MAX_CARDS
-from karl_shared import insight, sharing
-from karl_shared.card_text import MAX_SIDE_LENGTH
-from karl_shared.messages import (
+from karl_shared.anki_data.records import DAY_SECONDS, MOST_HINT_SYLLABLES, CardRecord, ReviewRecord
+from karl_shared.api import insight, sharing
+from karl_shared.api.messages import (
     REVIEW_DAY_MS,
     Changes,
     ExamCards,
@@ -24,7 +24,7 @@ from karl_shared.messages import (
     RankRequest,
     ReviewDay,
 )
-from karl_shared.records import DAY_SECONDS, MOST_HINT_SYLLABLES, CardRecord, ReviewRecord
+from karl_shared.card_text.sides import MAX_SIDE_LENGTH
 
 Message = TypeVar("Message")
 Limits = tuple[float, float]

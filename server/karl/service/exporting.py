@@ -14,9 +14,9 @@ from karl.history.history import History, Reviews
 from karl.history.store import Records
 from karl.models.karl.weights import DEFAULT_WEIGHTS, FORMAT
 from karl.service.pseudonyms import Pseudonym, pseudonym_of
-from karl_shared.messages import Outcome
-from karl_shared.records import DAY_SECONDS, CardRecord
-from karl_shared.sharing import PREVIEW_ROWS, ExportPreview, ExportRequest
+from karl_shared.anki_data.records import DAY_SECONDS, CardRecord
+from karl_shared.api.messages import Outcome
+from karl_shared.api.sharing import PREVIEW_ROWS, ExportPreview, ExportRequest
 
 _LOGGED = {"predicted_recall": "recall"} | {n: n for n in ("score", "policy", "model", "hint")}
 _PREVIEW_CHARACTERS = 200

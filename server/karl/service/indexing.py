@@ -20,8 +20,8 @@ from karl.service.learner import Learner
 from karl.service.options import ModelOptions
 from karl.service.upkeep import Chore, read_closely
 from karl.service.vectors import profile_vectors
+from karl_shared.api.messages import RankRequest
 from karl_shared.errors import KarlError
-from karl_shared.messages import RankRequest
 from karl_shared.settings import ModelName
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from karl.policies.look_alikes import answers_since_alike
 from karl.policies.scoring import Aim, scorer
 from karl.service.outlook import Rehearsal, played_cards
 from karl.service.taken_in import TakenIn
-from karl_shared.messages import ALIKE_WITHIN, Outlook, OutlookRequest, Ranking, RankRequest
+from karl_shared.api.messages import ALIKE_WITHIN, Outlook, OutlookRequest, Ranking, RankRequest
 from karl_shared.settings import DEFAULT_MODEL, ModelName
 
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ from flask import Flask
 from karl.service.decoding import MOST_ITEMS, RANGES, Limits
 from karl.service.folders import PROFILE_ID
 from karl.service.insight.replies import Answer, Dashboard, Recalls, Similar, Why
-from karl_shared import __version__, insight, messages, sharing
+from karl_shared import __version__
+from karl_shared.api import insight, messages, sharing
 from karl_shared.stored_profiles import Removed, StoredProfile
 
 Schema = dict[str, Any]

@@ -16,11 +16,11 @@ from karl.models.fsrs_dynamics import next_difficulty, next_stability, retrievab
 from karl.models.interface import Forecast
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.gain import AFTER_EXAM_DAYS, exam_gains
-from karl_shared.candidates import EARLY_SHARE
-from karl_shared.messages import Outlook, OutlookRequest
-from karl_shared.ordering import OVERDUE_EVERY
-from karl_shared.planning import new_card_quota
-from karl_shared.records import AGAIN, DAY_SECONDS, GOOD
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD
+from karl_shared.api.messages import Outlook, OutlookRequest
+from karl_shared.scheduling.candidates import EARLY_SHARE
+from karl_shared.scheduling.ordering import OVERDUE_EVERY
+from karl_shared.scheduling.planning import new_card_quota
 
 PLAYED_CARDS = 2000  # A larger deck is sampled, and a smaller one repeated to even out luck.
 _MOST_SITTINGS = 120  # Further off than this, a sitting stands for several days.

@@ -21,9 +21,7 @@ from karl.service.options import ModelOptions
 from karl.service.rota import Rota
 from karl.service.upkeep import Chore, learn, training_is_due
 from karl.service.worker import Task, Worker
-from karl_shared.atomic import remove_abandoned_drafts
-from karl_shared.errors import KarlError
-from karl_shared.messages import (
+from karl_shared.api.messages import (
     Changes,
     Inventory,
     OutlookReply,
@@ -32,6 +30,8 @@ from karl_shared.messages import (
     RankRequest,
     Status,
 )
+from karl_shared.atomic import remove_abandoned_drafts
+from karl_shared.errors import KarlError
 from karl_shared.settings import ModelName
 
 _NEXT_PART_SECONDS = 30  # How long a promise of `more` holds indexing back.

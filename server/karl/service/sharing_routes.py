@@ -14,8 +14,8 @@ from karl.service.folders import ProfileFolder
 from karl.service.heap import give_back
 from karl.service.prior import set_prior
 from karl.service.profile import Profile
+from karl_shared.api.sharing import PARQUET, ExportRequest
 from karl_shared.errors import KarlError
-from karl_shared.sharing import PARQUET, ExportRequest
 
 Result = TypeVar("Result")
 

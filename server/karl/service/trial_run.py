@@ -7,9 +7,9 @@ from karl.service.folders import ProfileFolder
 from karl.service.indexing import index_profile, train_profile
 from karl.service.options import ModelOptions
 from karl.service.upkeep import read_closely
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD, CardRecord, ReviewRecord
+from karl_shared.api.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
 from karl_shared.atomic import scratch_folder
-from karl_shared.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
-from karl_shared.records import AGAIN, DAY_SECONDS, GOOD, CardRecord, ReviewRecord
 
 _CARD_IDS = list(range(1, 41))
 _STUDIED, _DAYS = _CARD_IDS[:30], 20

@@ -19,7 +19,7 @@ from karl.models.fsrs_dynamics import (
     next_stability,
     retrievability,
 )
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
 
 
 @compiled

@@ -12,7 +12,7 @@ from karl.models.baselines.family import Baseline
 from karl.models.baselines.family import Options as Options
 from karl.models.baselines.states import Tally, Trail
 from karl.models.baselines.student import FittedCurve
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
 
 _START = np.array([2.0, -1.0, -1.0])  # A first pass lasts 1.8 days, and a first failure 0.8.
 _PULL = 0.1  # Towards the start, so that a few reviews cannot send the weights far.

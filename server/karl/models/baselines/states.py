@@ -8,7 +8,7 @@ import numpy as np
 from karl.arrays import Floats, Ints
 from karl.history.history import Reviews
 from karl.models.interface import UNDO_DEPTH
-from karl_shared.records import AGAIN, GOOD
+from karl_shared.anki_data.records import AGAIN, GOOD
 
 _SITTING_SECONDS = 600
 

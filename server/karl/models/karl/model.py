@@ -18,7 +18,7 @@ from karl.models.karl.network import Network, inputs_at
 from karl.models.karl.replay import Answers
 from karl.retrieval.neighbours import Neighbours, StudiedIndex
 from karl.retrieval.shortening import Vectors
-from karl_shared.records import AGAIN, GOOD
+from karl_shared.anki_data.records import AGAIN, GOOD
 
 
 class KarlModel:

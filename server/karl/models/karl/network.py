@@ -16,7 +16,7 @@ from torch.nn.functional import dropout, silu, softplus
 from karl.arrays import Floats
 from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS
 from karl.models.karl.features import CLOCKS, CONTEXT, EVIDENCE, Features
-from karl_shared.records import AGAIN, DAY_SECONDS, EASY, GOOD
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, GOOD
 
 HIDDEN = 32
 _DROPOUT = 0.1

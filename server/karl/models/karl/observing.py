@@ -25,7 +25,7 @@ from karl.models.karl.state import (
     Layout,
     State,
 )
-from karl_shared.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
 
 SITTING_GAP = 1800  # Seconds with no review, after which a new sitting starts.
 _LEVEL_PRIOR = (1.0, 3.0, 4.0, 4.0)  # Precision, for each of a card's pools.

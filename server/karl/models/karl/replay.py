@@ -20,7 +20,7 @@ from karl.models.karl.features import (
 from karl.models.karl.observing import observe, pools_of
 from karl.models.karl.state import Layout, State
 from karl.retrieval.neighbours import Neighbours
-from karl_shared.records import AGAIN, GOOD, HARD
+from karl_shared.anki_data.records import AGAIN, GOOD, HARD
 
 
 class Answers(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from karl.arrays import Floats, Ints
 from karl.history.history import Cards, History, Reviews
 from karl.models.mofacts.equation import Trials
-from karl_shared.records import DAY_SECONDS, MOST_HINT_SYLLABLES
+from karl_shared.anki_data.records import DAY_SECONDS, MOST_HINT_SYLLABLES
 
 LongTerm = Literal["item", "answer"]  # Where practice difficulty and failures are counted.
 USUAL_SECONDS = 8.0  # Stands in for an answer's unknown duration.

@@ -9,7 +9,7 @@ from karl.models.baselines.sm2 import next_sm2
 from karl.models.baselines.states import Tally
 from karl.models.paper.crowd import Others
 from karl.models.paper.design import FeatureSet
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
 
 # Features go by their rows in Table 7: 14 is 7.14. A learner's are the same for every card.
 OF_LEARNER: dict[FeatureSet, tuple[int, ...]] = {

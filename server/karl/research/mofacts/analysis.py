@@ -21,8 +21,8 @@ from karl.research.mofacts.importance import importance
 from karl.research.mofacts.reference import reference_fit
 from karl.research.mofacts.regression import goodness
 from karl.research.mofacts.timing import fit_times, trial_seconds
+from karl_shared.anki_data.records import MOST_HINT_SYLLABLES
 from karl_shared.errors import KarlError
-from karl_shared.records import MOST_HINT_SYLLABLES
 
 _RECALLS = np.arange(1, 100) / 100
 

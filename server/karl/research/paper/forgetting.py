@@ -10,7 +10,7 @@ from karl.arrays import Floats
 from karl.history.history import Cards, History
 from karl.models.baselines.states import supposed
 from karl.models.family import Fitted
-from karl_shared.records import DAY_SECONDS, CardRecord
+from karl_shared.anki_data.records import DAY_SECONDS, CardRecord
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

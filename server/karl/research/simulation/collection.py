@@ -11,8 +11,8 @@ from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS
 from karl.research.simulation.estimation import Log, habits_of
 from karl.research.simulation.relations import Relations, relations_of
 from karl.research.simulation.traits import HABITS, Habits
+from karl_shared.anki_data.records import CardRecord
 from karl_shared.errors import KarlError
-from karl_shared.records import CardRecord
 
 BUILT_IN_CARDS, FEWEST_CARDS, MOST_CARDS = 1050, 50, 2000
 _CREATED = 1_700_000_000

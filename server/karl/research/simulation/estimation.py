@@ -14,7 +14,7 @@ from karl.history.history import History
 from karl.models.fsrs import FsrsHistory
 from karl.research.simulation.relations import Relations, Warmth, relations_of
 from karl.research.simulation.traits import Habits, Kinship
-from karl_shared.records import AGAIN, EASY, HARD
+from karl_shared.anki_data.records import AGAIN, EASY, HARD
 
 ENOUGH_REVIEWS = 200  # On a later day than the card's last, with a tenth as many failures.
 _EARLY_REVIEWS = 5  # Later ones are mostly of the cards that were failed.

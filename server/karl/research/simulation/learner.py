@@ -16,7 +16,7 @@ from karl.history.history import History, Reviews
 from karl.models.fsrs_dynamics import next_difficulty, next_stability, retrievability
 from karl.research.simulation.relations import Relations, Warmth
 from karl.research.simulation.traits import Habits, Kinship
-from karl_shared.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
+from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
 
 CARD = np.dtype(
     [

@@ -13,13 +13,13 @@ from karl.policies.scoring import Aim, scorer
 from karl.research.simulation.baselines import due_cards
 from karl.research.simulation.learner import Learner
 from karl.research.simulation.scenarios import RETENTION, Setting
-from karl_shared.candidates import EARLY_SHARE, NEW, REVIEW, Candidate
-from karl_shared.messages import Ranking
-from karl_shared.ordering import Ranked, order_due, order_new
-from karl_shared.planning import new_card_quota
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
+from karl_shared.api.messages import Ranking
+from karl_shared.scheduling.candidates import EARLY_SHARE, NEW, REVIEW, Candidate
+from karl_shared.scheduling.ordering import Ranked, order_due, order_new
+from karl_shared.scheduling.planning import new_card_quota
+from karl_shared.scheduling.waits import Waits
 from karl_shared.settings import NewCardSettings, PolicySettings
-from karl_shared.waits import Waits
 
 _WINDOW_DAYS = NewCardSettings.window_days or 1
 _QUICKEST_SECONDS = 2  # No day gets through more cards than its time over this.

@@ -10,8 +10,8 @@ from karl.history.store import Store
 from karl.policies.delta import delta_scores
 from karl.service.insight.replies import CardSummary, Recalls, Similar, Why
 from karl.service.learner import Learner
-from karl_shared.insight import RecallRequest, WhyRequest
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
+from karl_shared.api.insight import RecallRequest, WhyRequest
 
 _CURVE_POINTS, _INFORMING_SHOWN, _MOST_SIMILAR = 41, 5, 30
 _LEAST_SIMILARITY = 0.2  # Below this, cards have little more in common than any two.

@@ -20,7 +20,7 @@ from karl.models.loss import log_loss
 from karl.models.protocol import SEEN, blocks, scored_kinds, spans
 from karl.retrieval.shortening import Vectors
 from karl.service.insight.replies import Comparison, Score
-from karl_shared.insight import FEWEST_SCORED
+from karl_shared.api.insight import FEWEST_SCORED
 
 _LATEST_REVIEWS = 20_000
 _MOST_FITTED = 200_000  # Reviews. Of more, FSRS is fitted on those of a sample of the cards.

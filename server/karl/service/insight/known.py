@@ -10,7 +10,7 @@ from karl.models.karl.network import Network, inputs_at
 from karl.models.karl.replay import Answers
 from karl.retrieval.shortening import Vectors
 from karl.service.insight.replies import Known
-from karl_shared.records import DAY_SECONDS
+from karl_shared.anki_data.records import DAY_SECONDS
 
 _MOST_POINTS, _MOST_CARDS = 60, 1500  # With more cards, a sample stands in.
 

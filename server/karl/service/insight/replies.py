@@ -1,9 +1,9 @@
-"""What the routes of `karl_shared.insight` give back. Each reply is an `Answer`."""
+"""What the routes of `karl_shared.api.insight` give back. Each reply is an `Answer`."""
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from karl_shared.messages import Status
+from karl_shared.api.messages import Status
 
 T = TypeVar("T")
 

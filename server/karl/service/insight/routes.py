@@ -9,7 +9,7 @@ from karl.service import decoding
 from karl.service.insight import cards, topics
 from karl.service.insight.replies import Answer, Dashboard
 from karl.service.profile import Profile
-from karl_shared.insight import DashboardRequest
+from karl_shared.api.insight import DashboardRequest
 
 
 def insight_routes(

@@ -11,8 +11,8 @@ POST /v1/profiles/ID/outlook OutlookRequest -> OutlookReply
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .records import DAY_SECONDS, CardRecord, ReviewRecord
-from .settings import DEFAULT_MODEL, ModelName, PolicySettings
+from ..anki_data.records import DAY_SECONDS, CardRecord, ReviewRecord
+from ..settings import DEFAULT_MODEL, ModelName, PolicySettings
 
 API_VERSION = 1
 REVIEW_DAY_MS = DAY_SECONDS * 1000

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
+from ..api.messages import Ranking
 from .candidates import NEW, Candidate, Candidates
-from .messages import Ranking
 
 OVERDUE_EVERY = 10
 OVERDUE, ANKI = "overdue", "anki"  # What chose a card when the policy did not.

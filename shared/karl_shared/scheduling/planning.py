@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
-from .decks import DeckTree, Room
+from ..anki_data.decks import DeckTree, Room
 
 # A new card nearly always gains most, as it starts from nothing. Left to that, a short study
 # would hold no reviews at all.

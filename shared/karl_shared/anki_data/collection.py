@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
-from .card_text import TEXT_FORMAT, NoteType
+from ..card_text.sides import TEXT_FORMAT, NoteType
 from .decks import database
 from .records import DAY_SECONDS, CardRecord, ReviewRecord
 

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+from .anki_data.records import AGAIN, EASY
 from .errors import KarlError
-from .records import AGAIN, EASY
 from .settings import MODEL_NAMES, ModelName
 
 REPORT_FORMAT, REPORT_KIND = 1, "karl-test-report"

@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
-from .card_layout import Layout, Slot, card_layout, section_names
 from .cloze import BLANK, split_cloze
-from .field_text import plain_text
+from .fields import plain_text
+from .layout import Layout, Slot, card_layout, section_names
 from .readings import with_readings
 
 TEXT_FORMAT = 2  # Raise it when the same card gets other text, so that every stamp changes.

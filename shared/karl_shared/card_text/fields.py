@@ -60,7 +60,10 @@ def _without_tags(markup: str) -> str:
     lowered = markup.lower()
     may_hide = ("none" in lowered or "hidden" in lowered) and _MAY_HIDE.search(markup)
     if may_hide or "<details" in lowered:
-        from .visibility import hidden_elements, parse_card  # Too slow for `karl --help`.
+        from .visibility import (
+            hidden_elements,
+            parse_card,  # Too slow for `karl --help`.
+        )
 
         page = parse_card(markup)
         for element in hidden_elements(page):

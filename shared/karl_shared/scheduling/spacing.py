@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from .messages import ALIKE_WITHIN
+from ..api.messages import ALIKE_WITHIN
 from .ordering import Ranked
 
 LIKELY_FAILURE = 0.6  # A recall below this.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from .field_text import SPOKEN
+from .fields import SPOKEN
 from .visibility import hidden_elements, parse_card
 
 _HANDLE = re.compile(r"\{\{+\s*([^{}]*?)\s*\}\}")

@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 import requests
 
-from . import __version__
-from .errors import KarlError
-from .home import SERVER_FILE
+from .. import __version__
+from ..errors import KarlError
+from ..home import SERVER_FILE
 from .messages import API_VERSION
 
 _CONNECT_SECONDS, _REMOTE_CONNECT_SECONDS, _HEALTH_SECONDS = 2, 5, 10

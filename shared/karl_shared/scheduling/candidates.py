@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .decks import UNLIMITED, DeckTree, Room, database, read_tree
-from .records import DAY_SECONDS
+from ..anki_data.decks import UNLIMITED, DeckTree, Room, database, read_tree
+from ..anki_data.records import DAY_SECONDS
+from ..settings import NewCardSettings
 from .review_order import review_order_sql
-from .settings import NewCardSettings
 
 if TYPE_CHECKING:
     from anki.collection import Collection

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .decks import DeckTree
+from ..anki_data.decks import DeckTree
 
 if TYPE_CHECKING:
     from anki.collection import Collection

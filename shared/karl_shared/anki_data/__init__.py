@@ -1,0 +1,1 @@
+"""A collection's cards, decks and reviews as plain records."""

@@ -1,0 +1,1 @@
+"""The HTTP API between the add-on and the server."""

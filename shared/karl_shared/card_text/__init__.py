@@ -1,0 +1,1 @@
+"""The text that a learner sees on each side of a card."""

@@ -1,0 +1,1 @@
+"""Which cards may be shown, and the planner that picks among them."""
