@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from ..karl_shared.anki_data.decks import DeckTree, Room
+from ..karl_shared.anki_data.decks import DeckTree, RemainingLimits
 from ..karl_shared.scheduling.candidates import REVIEW, Candidate, Candidates
 from ..reviewing.forecast import Forecast
 
@@ -49,7 +49,10 @@ def _within_limits(cards: Iterable[Candidate], tree: DeckTree) -> Iterator[Candi
     """Passes over a subdeck once its limit is used, so that its cards cannot crowd out the rest."""
     left = {deck.id: deck.reviews_left for deck in tree.decks.values()}
     # The limits that bind every card favour none.
-    room, full = Room(tree, left | dict.fromkeys(tree.decks[tree.root].path, _SPARE)), set()
+    room, full = (
+        RemainingLimits(tree, left | dict.fromkeys(tree.decks[tree.root].path, _SPARE)),
+        set(),
+    )
     for card in cards:
         if card.queue == REVIEW and card.deck_id not in full:
             if room.take(Counter([card.deck_id])):

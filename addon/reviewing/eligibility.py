@@ -5,7 +5,7 @@ from functools import cached_property
 
 from anki.collection import Collection
 
-from ..karl_shared.anki_data.decks import DeckTree, Room, database
+from ..karl_shared.anki_data.decks import DeckTree, RemainingLimits, database
 from ..karl_shared.scheduling.candidates import DAY_LEARNING, LEARNING, NEW, REVIEW, Candidate
 from ..karl_shared.scheduling.planning import new_card_room
 
@@ -27,8 +27,10 @@ class Eligibility:
         self._col, self.tree, self._new_first = col, tree, new_first
         self._held_notes = held_notes
         self._studied = set(tree.studied)
-        self._day_learning_room = Room(tree, {d.id: d.reviews_left for d in tree.decks.values()})
-        self._review_room = Room(tree, dict(self._day_learning_room.left))
+        self._day_learning_room = RemainingLimits(
+            tree, {d.id: d.reviews_left for d in tree.decks.values()}
+        )
+        self._review_room = RemainingLimits(tree, dict(self._day_learning_room.left))
         self.day_learning_count = self._review_room.take(self._due_by_deck(DAY_LEARNING))
         self._open_decks: dict[int, set[int]] = {}
 
@@ -55,25 +57,27 @@ class Eligibility:
         # The limits that bind every card favour neither.
         left |= dict.fromkeys(self.tree.decks[self.tree.root].path, due.total())
         off = Counter({deck: count for deck, count in due.items() if deck in off_decks})
-        return Room(self.tree, dict(left)).take(due - off), Room(self.tree, left).take(off)
+        return RemainingLimits(self.tree, dict(left)).take(due - off), RemainingLimits(
+            self.tree, left
+        ).take(off)
 
-    def review_room(self) -> Room:
+    def review_room(self) -> RemainingLimits:
         """A copy to draw on."""
-        return Room(self.tree, dict(self._review_room.left))
+        return RemainingLimits(self.tree, dict(self._review_room.left))
 
-    def _room(self, queue: int) -> Room | None:
+    def _room(self, queue: int) -> RemainingLimits | None:
         if queue == NEW:
             return new_card_room(self.tree, today=True) if self._new_first else self.new_room
         return {DAY_LEARNING: self._day_learning_room, REVIEW: self._review_room}.get(queue)
 
     @cached_property
-    def new_room(self) -> Room:
+    def new_room(self) -> RemainingLimits:
         left = {deck.id: deck.new_left for deck in self.tree.decks.values()}
         if self.tree.new_uses_review_limit:
             spare = self.review_room()
             spare.take(self._due_by_deck(REVIEW))
             left = {deck: min(new, spare.left[deck]) for deck, new in left.items()}
-        return Room(self.tree, left)
+        return RemainingLimits(self.tree, left)
 
     def _due_by_deck(self, queue: int) -> Counter[int]:
         rows = database(self._col).all(

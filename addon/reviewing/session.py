@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 from typing import NamedTuple
 
-from ..karl_shared.anki_data.decks import Room
+from ..karl_shared.anki_data.decks import RemainingLimits
 from ..karl_shared.scheduling.candidates import REVIEW, Candidate
 from ..karl_shared.scheduling.ordering import EARLY, Ranked, order_due
 from ..karl_shared.scheduling.planning import new_card_quota, new_card_room
@@ -89,7 +89,7 @@ class Session:
 
     def _new_costs(self, forecast: Forecast, ranked: Ranked, rules: Eligibility) -> list[float]:
         """Of today's new cards. As in Anki, a backlog holds them back, but not before an exam."""
-        room = Room(rules.tree, dict(rules.new_room.left))
+        room = RemainingLimits(rules.tree, dict(rules.new_room.left))
         if self.unseen_in_exam:
             room = new_card_room(rules.tree, today=True)
         candidates = forecast.snapshot.candidates

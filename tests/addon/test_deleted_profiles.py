@@ -12,7 +12,7 @@ from addon.deleted_profiles import AnkiBase, deleted_profiles, remove_cards
 from addon.files import ProfileFiles
 from addon.runtime.choices import Choices
 from karl.history.store import Store
-from karl.service.folders import ProfileFolder
+from karl.service.profiles.folders import ProfileFolder
 from karl_shared.api.messages import Outcome
 from karl_shared.home import read_places
 from tests.study_records import CARDS, changes

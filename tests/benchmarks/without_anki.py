@@ -14,10 +14,10 @@ from addon.link.client import Client
 from karl.history.history import SIDE_BREAK
 from karl.models.karl import load_weights, personalise
 from karl.retrieval.embeddings import Embeddings
-from karl.retrieval.shortening import shortened
-from karl.service import indexing
+from karl.retrieval.projection import projected
 from karl.service.options import ModelOptions
-from karl.service.vectors import file_vectors
+from karl.service.profiles import indexing
+from karl.service.profiles.vectors import file_vectors
 from karl_shared.anki_data.records import ReviewRecord
 from karl_shared.api.connection import Address
 from karl_shared.api.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
@@ -98,7 +98,7 @@ def delta(subject):
         return []
     history, now = subject.history, time.time()
     request = RankRequest(now, history.cards.ids[:_SCORED].tolist(), PolicySettings("delta"))
-    learner = indexing.learner_at(history, _vectors(subject), load_weights(device="cpu"), now)
+    learner = indexing.ranker_at(history, _vectors(subject), load_weights(device="cpu"), now)
     usual = torch.get_num_threads()
     torch.set_num_threads(1)  # As in the server. The peer has every core.
     faiss.omp_set_num_threads(1)
@@ -143,7 +143,7 @@ def transformer(subject):
 def tuning(subject):
     if subject.size != "10k":
         return []
-    arguments = subject.history, shortened(_vectors(subject)), load_weights(device="cpu")
+    arguments = subject.history, projected(_vectors(subject)), load_weights(device="cpu")
     ours = min(timed(lambda: personalise(*arguments)) for _ in range(2))
     theirs = min(peers.fsrs_fit_seconds(subject.history) for _ in range(2))
     figure, peer = f"{ours:.2f} s", f"fsrs-rs-python: {theirs:.2f} s"

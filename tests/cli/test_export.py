@@ -14,7 +14,7 @@ from safetensors import safe_open
 from karl.history.anki_file import load_history
 from karl.history.store import Store
 from karl.research.sources import Learners
-from karl.service.folders import ProfileFolder
+from karl.service.profiles.folders import ProfileFolder
 from karl_shared.api.messages import Changes, Outcome
 from karl_shared.errors import KarlError
 from tests.collection_builder import add_deck, add_notes, new_collection

@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 
 import pytest
 
-from karl.research.test_mode import gather, pooled
+from karl.research.pooling import gather, pooled
 from karl_shared.experiment_report import Report
 from tests.live_server import karl
 

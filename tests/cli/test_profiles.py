@@ -4,7 +4,7 @@ import pytest
 
 from addon.files import ProfileFiles
 from karl.history.store import Store
-from karl.service.folders import ProfileFolder
+from karl.service.profiles.folders import ProfileFolder
 from tests.study_records import CREATED, card, changes, review
 
 

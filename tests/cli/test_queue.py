@@ -9,7 +9,7 @@ from anki.collection import Collection
 
 from karl.history.anki_file import load_history
 from karl.retrieval.embeddings import Embeddings
-from karl.service.folders import file_cache
+from karl.service.profiles.folders import file_cache
 from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.encoders import DEFAULT_ENCODER
 from karl_shared.settings import POLICY_NAMES

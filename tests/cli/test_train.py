@@ -5,7 +5,7 @@ import pytest
 from anki.collection import Collection
 
 from karl.history.store import Store
-from karl.service.folders import ProfileFolder
+from karl.service.profiles.folders import ProfileFolder
 from tests.study_records import card, changes, past_reviews
 
 

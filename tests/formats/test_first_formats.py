@@ -14,7 +14,7 @@ import pytest
 from karl.history.outcome_journal import read_outcomes
 from karl.history.store import Store
 from karl.models.karl import load_weights
-from karl.service.indexing import learner_at
+from karl.service.profiles.indexing import ranker_at
 from karl_shared.api.messages import Inventory, Outcome, RankRequest
 from tests.study_records import CREATED, NOW, card, changes, review
 
@@ -61,7 +61,7 @@ def test_the_first_weights_predict_what_they_did(store):
     """Which also fails if the features change their meaning under the same format."""
     vectors = np.array([[1, 0, 0.2], [0, 1, 0], [0, 0, 0], [0.9, 0.1, 0]], np.float32)
     network, at = load_weights(HERE / "weights-1.safetensors"), CREATED + 1_000_000
-    ranking = learner_at(store.history(), vectors, network, at).rank(RankRequest(at, [1, 2, 3, 4]))
+    ranking = ranker_at(store.history(), vectors, network, at).rank(RankRequest(at, [1, 2, 3, 4]))
     recalls = dict(zip(ranking.now.card_ids, ranking.now.recall, strict=True))
     assert recalls == pytest.approx({1: 0.6353, 2: 0.7075, 3: 0.8511, 4: 0.8377}, abs=2e-4)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from karl import cores
 from karl.history.history import Cards
 from karl.models.karl import KarlModel, load_weights
-from karl.models.karl.habits import WINDOW
+from karl.models.karl.adapter import WINDOW
 from karl.retrieval.embeddings import Embeddings
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
 from karl_shared.encoders import DEFAULT_ENCODER

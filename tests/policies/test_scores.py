@@ -2,10 +2,14 @@ import numpy as np
 import pytest
 
 from karl.models.interface import Forecast
-from karl.policies.delta import delta_scores
-from karl.policies.gain import exam_gains, lasting_gains
+from karl.policies.scores import (
+    closest_scores,
+    delta_scores,
+    exam_gains,
+    just_below_scores,
+    lasting_gains,
+)
 from karl.policies.scoring import Scores
-from karl.policies.threshold import closest_scores, just_below_scores
 
 RECALL = np.array([0.95, 0.2, 0.81, 0.7, 1.0, 0.0])
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import pytest
 
-from karl.service.app import MAX_BODY_BYTES
+from karl.service.api.app import MAX_BODY_BYTES
 from karl_shared import __version__
 from karl_shared.anki_data.records import ReviewRecord
 from karl_shared.api.messages import REVIEW_DAY_MS, OutlookRequest, ReviewDay

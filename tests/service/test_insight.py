@@ -6,12 +6,12 @@ import stat
 import msgspec
 import pytest
 
-from karl.service.folders import ProfileFolder
-from karl.service.insight.dashboard import Renewal
+from karl.service.insight.dashboard import DashboardJob
 from karl.service.insight.figures import Figures
 from karl.service.insight.replies import Answer, Dashboard, Recalls, Similar, Why
+from karl.service.jobs.worker import Worker
 from karl.service.options import ModelOptions
-from karl.service.worker import Worker
+from karl.service.profiles.folders import ProfileFolder
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD
 from karl_shared.api.insight import (
     MOST_RECALLS,
@@ -138,7 +138,7 @@ def test_a_large_profile_gets_the_same_figures_from_a_process(studied):
     studied.wait_until_idle()
     expected = dashboard(studied)
     (studied.folder / "dashboard.json").unlink()
-    renewal = Renewal(ProfileFolder(studied.server.home, studied.id), ModelOptions(), Worker())
+    renewal = DashboardJob(ProfileFolder(studied.server.home, studied.id), ModelOptions(), Worker())
 
     def state():
         return renewal.figures("basis", 1_000_000, NOW, refresh=False)

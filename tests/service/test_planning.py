@@ -7,7 +7,7 @@ import pytest
 
 from karl.history.history import History
 from karl.models.karl import load_weights
-from karl.service.indexing import learner_at
+from karl.service.profiles.indexing import ranker_at
 from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.api.messages import ExamCards, OutlookRequest, RankRequest
 from tests.study_records import CARD_IDS, CARDS, CREATED, NOW, past_reviews, review
@@ -24,7 +24,7 @@ PLAN = OutlookRequest(
 def learner(*latest):
     cards = [replace(card, note_id=3) if card.id == 4 else card for card in CARDS]
     history = History.from_records(cards, [*past_reviews(150), *latest], CREATED)
-    return learner_at(history, VECTORS, NETWORK, NOW)
+    return ranker_at(history, VECTORS, NETWORK, NOW)
 
 
 def test_look_alikes_are_dated_by_the_answer_that_gave_them_away():

@@ -72,7 +72,7 @@ def lax_umask():
 
 def fail_quoting_cards():
     from karl.history.store import Store
-    from karl.service import indexing
+    from karl.service.profiles import indexing
 
     def fail(cards):
         try:

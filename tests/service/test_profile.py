@@ -11,8 +11,8 @@ from karl.history.history import History
 from karl.history.store import Store
 from karl.models.karl import load_weights
 from karl.retrieval.embeddings import Embeddings
-from karl.service.indexing import learner_at
-from karl.service.profiles import KEPT_PROFILES
+from karl.service.profiles.indexing import ranker_at
+from karl.service.profiles.registry import KEPT_PROFILES
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS
 from karl_shared.api.messages import Inventory, RankReply, RankRequest, ReviewDay, Status
 from karl_shared.encoders import DEFAULT_ENCODER
@@ -50,7 +50,7 @@ def from_scratch(profile, reviews, cards=CARDS, network=None):
     with cache_of(profile) as cache:
         assert not cache.missing(history.cards.texts, "full")
         vectors = cache.vectors(history.cards.texts, "full")
-    learner = learner_at(history, vectors, network or load_weights(), LATER)
+    learner = ranker_at(history, vectors, network or load_weights(), LATER)
     ranking = learner.rank(RankRequest(LATER, history.cards.ids.tolist())).now
     return pytest.approx(recalls(ranking), abs=1e-5)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from karl.service.folders import ProfileFolder
 from karl.service.options import ModelOptions
-from karl.service.profile import Profile
-from karl.service.profiles import KEPT_PROFILES, Profiles
+from karl.service.profiles.folders import ProfileFolder
+from karl.service.profiles.profile import Profile
+from karl.service.profiles.registry import KEPT_PROFILES, Profiles
 from karl_shared.api.connection import Address
 from karl_shared.api.messages import Outcome, RankRequest
 from karl_shared.stored_profiles import ProfileStorage

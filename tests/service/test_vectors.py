@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from karl.service.folders import ProfileFolder
 from karl.service.options import ModelOptions
-from karl.service.vectors import open_embeddings, profile_vectors
+from karl.service.profiles.folders import ProfileFolder
+from karl.service.profiles.vectors import open_embeddings, profile_vectors
 
 TEXTS = ["capital of Peru", "capital of Chile", "", "sin x"]
 

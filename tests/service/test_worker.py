@@ -7,8 +7,8 @@ from functools import partial
 
 import pytest
 
-from karl.service.background import Report
-from karl.service.worker import Task, Worker
+from karl.service.jobs.background import Report
+from karl.service.jobs.worker import Task, Worker
 from tests.live_server import wait_for
 
 STARTED = Report("working", "started")

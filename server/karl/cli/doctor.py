@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from karl.cli.lifeline import Managed, exit_when_input_closes
 from karl.cli.options import Device, Encoder
-from karl.service.folders import ProfileFolder, stored_profiles
+from karl.cli.parent_watchdog import Managed, exit_when_input_closes
 from karl.service.options import ModelOptions
+from karl.service.profiles.folders import ProfileFolder, stored_profiles
 from karl_shared import __version__
 from karl_shared.card_text.fields import printable_line
 from karl_shared.encoders import DEFAULT_ENCODER, ENCODER_READY
@@ -85,9 +85,9 @@ def _check_encoder(options: ModelOptions) -> str:
 
 
 def _check_model(options: ModelOptions) -> str:
-    from karl.service.trial_run import trial_run
+    from karl.service.warmup import warm_up
 
-    trial_run(options)
+    warm_up(options)
     return "ranked and fine-tuned on a made-up learner"
 
 

@@ -9,7 +9,7 @@ import typer
 
 from karl.cli.decks import deck_named
 from karl.cli.learners import check_output
-from karl.service.folders import stored_profiles
+from karl.service.profiles.folders import stored_profiles
 from karl_shared.api.messages import Outcome
 from karl_shared.api.sharing import ExportRequest
 from karl_shared.atomic import replace_file
@@ -43,7 +43,7 @@ def export(
     from karl.history.days import day_origin
     from karl.history.export_file import as_parquet, exported_by
     from karl.history.store import Records
-    from karl.service.exporting import make_export
+    from karl.service.export.exporting import make_export
     from karl_shared.anki_data.collection import day_start, read_cards, read_reviews
     from karl_shared.anki_data.records import ReviewRecord
 

@@ -7,7 +7,7 @@ import typer
 
 from karl.models.catalogue import NAMES, model_name
 from karl.research.extras import require
-from karl.service.folders import file_cache
+from karl.service.profiles.folders import file_cache
 from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
 

@@ -18,7 +18,7 @@ def pool(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON for programs.")] = False,
 ) -> None:
     """Pool participants' reports of test mode into one table, with t-tests."""
-    from karl.research.test_mode import gather, pooled, remarks, table
+    from karl.research.pooling import gather, pooled, remarks, table
 
     found = gather(files)
     if not found.reports:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from karl.service.folders import ProfileFolder, stored_profiles
+from karl.service.profiles.folders import ProfileFolder, stored_profiles
 from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
 

@@ -86,13 +86,13 @@ def _ranked(
         history = read_history(col)
 
     from karl.models.karl import DEFAULT_WEIGHTS, load_weights
-    from karl.service.indexing import learner_at
-    from karl.service.vectors import file_vectors
+    from karl.service.profiles.indexing import ranker_at
+    from karl.service.profiles.vectors import file_vectors
 
     network = load_weights(weights or DEFAULT_WEIGHTS, options.device)
     with progress_bar("Reading cards") as progress:
         vectors = file_vectors(karl_home(), history, options, progress)
-        learner = learner_at(history, vectors, network, at)
+        learner = ranker_at(history, vectors, network, at)
         ranking = learner.rank(RankRequest(at, candidates.card_ids, policy)).now
     picks = whole_queue(candidates, ranking, policy.name)
     rows = history.cards.rows([pick.card_id for pick in picks])

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from karl.cli.lifeline import Managed, exit_when_input_closes
 from karl.cli.options import Device, Encoder
+from karl.cli.parent_watchdog import Managed, exit_when_input_closes
 from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
 

@@ -9,8 +9,8 @@ import typer
 from karl.cli.options import Device, Encoder
 from karl.cli.profiles import Profile, chosen_profiles
 from karl.cli.progress import progress_bar
-from karl.service.folders import ProfileFolder
 from karl.service.options import ModelOptions
+from karl.service.profiles.folders import ProfileFolder
 from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
 
@@ -40,7 +40,7 @@ def train(
 
 
 def _train_profiles(folders: list[ProfileFolder], options: ModelOptions) -> None:
-    from karl.service.indexing import train_profile
+    from karl.service.profiles.indexing import train_profile
 
     failures = []
     for folder in folders:
@@ -64,7 +64,7 @@ def _train_file(file: Path, out: Path, options: ModelOptions) -> None:
     history = load_history(file)
 
     from karl.models.karl import load_weights, personalise, save_weights
-    from karl.service.vectors import file_vectors
+    from karl.service.profiles.vectors import file_vectors
 
     if out.exists() and out.suffix != ".safetensors":
         try:

@@ -18,7 +18,7 @@ def weights(
     if bool(file) == shipped:
         raise KarlError("give either FILE or --shipped")
 
-    from karl.service.prior import MAX_WEIGHTS_BYTES, set_prior
+    from karl.service.profiles.prior import MAX_WEIGHTS_BYTES, set_prior
 
     content = None
     if file:

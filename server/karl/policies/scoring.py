@@ -8,10 +8,16 @@ import numpy as np
 from karl.arrays import Floats, Ints
 from karl.models.interface import StudentModel
 from karl.policies.answer_times import AnswerTimes
-from karl.policies.delta import delta_scores
 from karl.policies.efficiency import PUBLISHED_GAINS, fit_gains, optimal_threshold
-from karl.policies.gain import AFTER_EXAM_DAYS, LASTING_DAYS, exam_gains, lasting_gains
-from karl.policies.threshold import closest_scores, just_below_scores
+from karl.policies.scores import (
+    AFTER_EXAM_DAYS,
+    LASTING_DAYS,
+    closest_scores,
+    delta_scores,
+    exam_gains,
+    just_below_scores,
+    lasting_gains,
+)
 from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.settings import PolicySettings
 

@@ -18,7 +18,7 @@ from karl.models.protocol import KINDS, SAME_DAY, UNSCORED, Learner, Predictions
 from karl.research.metrics import auc, estimate
 from karl.research.parallel import spread
 from karl.research.predictors import predict
-from karl.research.travel import Luggage
+from karl.research.worker_setup import WorkerSetup
 
 METRICS = {"log_loss": "Log loss", "auc": "AUC", "queue_auc": "Queue AUC", "ece": "ECE"}
 FEWEST_REVIEWS, FEWEST_OF_EACH = 200, 20
@@ -60,7 +60,7 @@ def score_all(learners: Iterable[Learner], models: Mapping[str, Setup]) -> Itera
     """Lazily and in order, through `spread`. Models are named as in the catalogue."""
     for model, setup in models.items():
         family_of(model, setup)  # A wrong name is refused before any work.
-    packed = {model: Luggage.of(setup) for model, setup in models.items()}
+    packed = {model: WorkerSetup.of(setup) for model, setup in models.items()}
     return spread(partial(_score, packed), learners, partial(_seconds, list(models)))
 
 
@@ -70,7 +70,7 @@ def _seconds(models: Sequence[str], learner: Learner) -> float:
     return len(models) * (_SECONDS_A_LEARNER + _SECONDS_A_REVIEW * len(learner.history.reviews))
 
 
-def _score(models: Mapping[str, Luggage], learner: Learner) -> Scored:
+def _score(models: Mapping[str, WorkerSetup], learner: Learner) -> Scored:
     history, kinds = learner.history, scored_kinds(learner.history)
     kept, predictions = kinds != UNSCORED, {}
     for model, luggage in models.items():

@@ -17,7 +17,7 @@ from karl.models.karl.features import CONTEXT
 from karl.models.karl.network import Inputs, Network
 from karl.models.karl.past import Past
 from karl.research.parallel import spread
-from karl.research.travel import Luggage
+from karl.research.worker_setup import WorkerSetup
 from karl_shared.errors import KarlError
 
 FOLDS = 4
@@ -30,7 +30,7 @@ _SECONDS_A_REVIEW = 3e-5
 
 def pasts_of(histories: Iterable[History], model: str, setup: Setup) -> dict[str, Past]:
     """What the network reads of each learner, by their name in weights. Nothing else is kept."""
-    extract = partial(_extract, model, Luggage.of(setup))
+    extract = partial(_extract, model, WorkerSetup.of(setup))
     pasts: dict[str, Past] = {}
     for name, past in spread(extract, histories, lambda one: _SECONDS_A_REVIEW * len(one.reviews)):
         # Two files of one learner must not land in different folds, so the longer stands for both.
@@ -39,7 +39,7 @@ def pasts_of(histories: Iterable[History], model: str, setup: Setup) -> dict[str
     return pasts
 
 
-def _extract(model: str, luggage: Luggage, history: History) -> tuple[str, Past]:
+def _extract(model: str, luggage: WorkerSetup, history: History) -> tuple[str, Past]:
     family = family_of(model, luggage.setup())
     assert isinstance(family, Family)
     return history.fingerprint, Past.of(history, family.vectors(history))

@@ -6,8 +6,8 @@ import numpy as np
 
 from karl.arrays import Floats, Ints
 from karl.compiled import compiled_in_place
+from karl.retrieval.projection import Vectors, has_text, projected
 from karl.retrieval.search import nearest
-from karl.retrieval.shortening import Vectors, has_text, shortened
 
 NEIGHBOURS = 24
 _BLOCK = 128  # In a replay, FAISS is asked anew after this many first reviews.
@@ -25,7 +25,7 @@ class StudiedIndex:
 
     def __init__(self, vectors: Vectors, device: str = "cpu") -> None:
         self._device = device
-        self.vectors = shortened(vectors).values
+        self.vectors = projected(vectors).values
         self._has_text = has_text(self.vectors)
         self._studied: Ints = np.empty(0, np.int64)
         self._compared = np.zeros(len(self.vectors), np.int64)

@@ -14,10 +14,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from waitress.server import create_server
 
-from karl.service.app import MAX_BODY_BYTES, create_app
-from karl.service.folders import make_private
+from karl.service.api.app import MAX_BODY_BYTES, create_app
 from karl.service.options import ModelOptions
-from karl.service.profiles import Profiles
+from karl.service.profiles.folders import make_private
+from karl.service.profiles.registry import Profiles
 from karl_shared.atomic import replace_file
 from karl_shared.errors import KarlError
 from karl_shared.home import SERVER_FILE, TOKEN_FILE

@@ -46,7 +46,7 @@ class DeckTree:
         return max(1, min(self.decks[deck].new_per_day for deck in shared))
 
 
-class Room:
+class RemainingLimits:
     """What is left of one kind of daily limit. A card counts against every deck above it."""
 
     def __init__(self, tree: DeckTree, left: dict[int, int]) -> None:

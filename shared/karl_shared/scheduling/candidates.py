@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..anki_data.decks import UNLIMITED, DeckTree, Room, database, read_tree
+from ..anki_data.decks import UNLIMITED, DeckTree, RemainingLimits, database, read_tree
 from ..anki_data.records import DAY_SECONDS
 from ..settings import NewCardSettings
 from .review_order import review_order_sql
@@ -236,7 +236,7 @@ def _new_today(col: "Collection", tree: DeckTree, queue: str) -> int:
     query = (
         f"select did, count() from cards where did in {tree.sql_ids} and {queue} = {NEW} group by 1"
     )
-    room = Room(tree, {deck.id: deck.new_left for deck in tree.decks.values()})
+    room = RemainingLimits(tree, {deck.id: deck.new_left for deck in tree.decks.values()})
     return room.take(Counter(dict(database(col).all(query))))  # type: ignore[arg-type]
 
 
@@ -245,7 +245,7 @@ def _new_window(
 ) -> list[Candidate]:
     """What Anki would introduce over the coming days, if no limit were above `most`."""
     decks = tree.decks.values()
-    today = Room(tree, {deck.id: min(deck.new_left, most) for deck in decks})
+    today = RemainingLimits(tree, {deck.id: min(deck.new_left, most) for deck in decks})
     rooms = [today] if today.of(tree.root) else []
     waiting = _gather(col, tree, queue, today, days, most)
     siblings = due.of_notes({row.card.note_id for row in waiting})
@@ -256,7 +256,7 @@ def _new_window(
         if day < len(rooms):
             room = rooms[day]
         else:
-            room = Room(tree, {deck.id: min(deck.new_per_day, most) for deck in decks})
+            room = RemainingLimits(tree, {deck.id: min(deck.new_per_day, most) for deck in decks})
         batch, waiting = _one_day(tree, waiting, room, held_notes)
         window += [row.card for row in sorted(batch, key=sort_key)]
         held_notes = set()
@@ -264,7 +264,12 @@ def _new_window(
 
 
 def _gather(
-    col: "Collection", tree: DeckTree, queue: str, today: Room, days: int | None, most: int
+    col: "Collection",
+    tree: DeckTree,
+    queue: str,
+    today: RemainingLimits,
+    days: int | None,
+    most: int,
 ) -> list[_NewRow]:
     """Enough of each deck's new cards to fill the window, in the order Anki gathers them."""
     by_deck, first, second = _GATHER.get(tree.preset.get("newGatherPriority", 0), _GATHER[0])
@@ -293,7 +298,7 @@ def _gather(
 
 
 def _one_day(
-    tree: DeckTree, rows: list[_NewRow], room: Room, held_notes: set[int]
+    tree: DeckTree, rows: list[_NewRow], room: RemainingLimits, held_notes: set[int]
 ) -> tuple[list[_NewRow], list[_NewRow]]:
     """The rows that fit one day's limits and burying, and the rest."""
     batch: list[_NewRow] = []

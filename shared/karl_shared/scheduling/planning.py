@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ..anki_data.decks import DeckTree, Room
+from ..anki_data.decks import DeckTree, RemainingLimits
 
 # A new card nearly always gains most, as it starts from nothing. Left to that, a short study
 # would hold no reviews at all.
@@ -34,11 +34,11 @@ def beyond_limits(tree: DeckTree, unseen_by_deck: Counter[int], days: int) -> in
     return waiting.total()
 
 
-def new_card_room(tree: DeckTree, *, today: bool) -> Room:
+def new_card_room(tree: DeckTree, *, today: bool) -> RemainingLimits:
     """Where new cards have the first claim on the review limit."""
     left = {}
     for deck in tree.decks.values():
         new = deck.new_left if today else deck.new_per_day
         reviews = deck.reviews_left if today else deck.reviews_per_day
         left[deck.id] = min(new, reviews) if tree.new_uses_review_limit else new
-    return Room(tree, left)
+    return RemainingLimits(tree, left)

@@ -9,7 +9,7 @@ import pytest
 from karl.models.karl import KarlModel, load_weights
 from karl.research.simulation.baselines import DEFAULT, baseline, keep_up, seconds_to_keep_up
 from karl.research.simulation.collection import built_in_history, start_from
-from karl.research.simulation.learner import Learner
+from karl.research.simulation.learner import SimulatedLearner
 from karl.research.simulation.product import KarlQueue
 from karl.research.simulation.scenarios import SCENARIOS, run, setting_for
 from karl.research.simulation.traits import LEARNERS
@@ -25,7 +25,9 @@ VECTORS = np.random.default_rng(0).normal(size=(840, 64)).astype(np.float32)[STA
 def begin(request):
     """Gives a scenario's setting, its daily seconds, and a maker of the product's queue."""
     history, kinship = START.history, LEARNERS[request.param]
-    learner = Learner(history, START.relations, START.parameters, START.habits, kinship, 900)
+    learner = SimulatedLearner(
+        history, START.relations, START.parameters, START.habits, kinship, 900
+    )
     past = keep_up(learner, 120, PACE)
     model = KarlModel(history.cards, history.day_origin, VECTORS, load_weights(device="cpu"))
     model.observe(past)

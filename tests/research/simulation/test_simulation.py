@@ -15,16 +15,18 @@ from karl.research.simulation.baselines import (
 )
 from karl.research.simulation.collection import built_in_history, start_from
 from karl.research.simulation.estimation import Log, estimate, habits_of, read_logs
-from karl.research.simulation.learner import Learner
+from karl.research.simulation.learner import SimulatedLearner
 from karl.research.simulation.scenarios import SCENARIOS, Result, run, setting_for
 from karl.research.simulation.time_saved import time_saved
-from karl.research.simulation.traits import HABITS, KINSHIP, LEARNERS
+from karl.research.simulation.traits import ANSWER_BEHAVIOUR, KINSHIP, LEARNERS
 
 START = start_from(built_in_history(600))
 
 
 def learner(kind="fsrs", seed=1):
-    return Learner(START.history, START.relations, START.parameters, HABITS, LEARNERS[kind], seed)
+    return SimulatedLearner(
+        START.history, START.relations, START.parameters, ANSWER_BEHAVIOUR, LEARNERS[kind], seed
+    )
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +37,7 @@ def backlog():
 
 def test_the_traits_are_those_of_the_real_collections(karl_data):
     habits, kinship = estimate(read_logs(karl_data / "collections"))
-    assert habits == pytest.approx(HABITS, abs=0.03)
+    assert habits == pytest.approx(ANSWER_BEHAVIOUR, abs=0.03)
     assert kinship == pytest.approx(KINSHIP, abs=0.03)
 
 
@@ -43,7 +45,9 @@ def test_a_simulated_log_shows_the_habits_that_it_was_given():
     reviews = keep_up(learner(), 200, 5)
     found = habits_of(Log(History(START.history.cards, reviews, START.history.day_origin)))
     for name in ("first_seconds", "pass_seconds", "card_time_spread", "first_pass_rate"):
-        assert getattr(found, name) == pytest.approx(getattr(HABITS, name), rel=0.15), name
+        assert getattr(found, name) == pytest.approx(getattr(ANSWER_BEHAVIOUR, name), rel=0.15), (
+            name
+        )
 
 
 @pytest.mark.parametrize(("kind", "shared"), [("fsrs", False), ("topics", True)])

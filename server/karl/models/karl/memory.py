@@ -11,7 +11,7 @@ from karl.models.karl.network import Inputs, inputs_at
 from karl.models.karl.replay import Answers, describe_outcomes, replay
 from karl.models.karl.state import State, empty_state, layout_of
 from karl.retrieval.neighbours import Neighbours, StudiedIndex
-from karl.retrieval.shortening import Vectors, has_text
+from karl.retrieval.projection import Vectors, has_text
 from karl_shared.anki_data.records import DAY_SECONDS
 
 _NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0))

@@ -11,13 +11,13 @@ from karl.arrays import Floats, Ints
 from karl.cores import in_parts
 from karl.history.history import Cards, Reviews
 from karl.models.interface import UNDO_DEPTH, Forecast
+from karl.models.karl.adapter import BATCH, OnlineAdapter, predict, predict_batch
 from karl.models.karl.features import Features
-from karl.models.karl.habits import BATCH, Habits, predict, predict_batch
 from karl.models.karl.memory import Memory
 from karl.models.karl.network import Network, inputs_at
 from karl.models.karl.replay import Answers
 from karl.retrieval.neighbours import Neighbours, StudiedIndex
-from karl.retrieval.shortening import Vectors
+from karl.retrieval.projection import Vectors
 from karl_shared.anki_data.records import AGAIN, GOOD
 
 
@@ -36,8 +36,10 @@ class KarlModel:
         self._network = network
         index = index or StudiedIndex(vectors, str(network.mean.device))
         self._memory = Memory(cards, day_origin, vectors, index)
-        self._habits = Habits()
-        self._checkpoints: deque[tuple[Habits, Callable[[], None]]] = deque(maxlen=UNDO_DEPTH)
+        self._habits = OnlineAdapter()
+        self._checkpoints: deque[tuple[OnlineAdapter, Callable[[], None]]] = deque(
+            maxlen=UNDO_DEPTH
+        )
 
     @property
     def vectors(self) -> Floats:
@@ -54,8 +56,8 @@ class KarlModel:
         turn = self._habits.turn
         if turn:
             self._checkpoints.append((self._habits, self._memory.checkpoint(reviews.card)))
-        first = Habits.first_needed(turn + len(reviews))
-        self._habits = Habits(first) if first > turn else copy.deepcopy(self._habits)
+        first = OnlineAdapter.first_needed(turn + len(reviews))
+        self._habits = OnlineAdapter(first) if first > turn else copy.deepcopy(self._habits)
         asked = np.arange(self._habits.turn - turn, len(reviews))
         inputs = self._memory.take_in(Answers.of(reviews), asked, asked)
         self._habits.learn(self._network, inputs, reviews.passed[asked])
@@ -66,7 +68,7 @@ class KarlModel:
             self._habits, restore = self._checkpoints.pop()
             restore()
         if self._habits.turn > count:
-            self._habits = Habits()
+            self._habits = OnlineAdapter()
             self._memory.clear()
         return self._habits.turn
 

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import History
-from karl.models.karl.habits import Habits, predict
+from karl.models.karl.adapter import OnlineAdapter, predict
 from karl.models.karl.memory import past_inputs
 from karl.models.karl.network import Inputs, Network
-from karl.retrieval.shortening import Vectors
+from karl.retrieval.projection import Vectors
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class Past:
 
     def recall(self, network: Network, inputs: Inputs, known: Ints) -> Floats:
         """What the live model says of each input after its `known` count of reviews."""
-        first = Habits.first_needed(int(known[0]))
+        first = OnlineAdapter.first_needed(int(known[0]))
         lessons = self.between(first, int(known[-1]))
-        trail = Habits(first, int(known[-1])).learn(network, lessons.inputs, lessons.passed)
+        trail = OnlineAdapter(first, int(known[-1])).learn(network, lessons.inputs, lessons.passed)
         return predict(network, inputs, trail, known - first)[:, 0]
 
     def importance(self) -> Tensor:

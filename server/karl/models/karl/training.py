@@ -12,7 +12,7 @@ from karl.models.karl.network import Network
 from karl.models.karl.past import Past
 from karl.models.karl.weights import load_weights
 from karl.models.loss import log_loss
-from karl.retrieval.shortening import Vectors
+from karl.retrieval.projection import Vectors
 
 FEWEST_REVIEWS = 400
 _MOST_REVIEWS = 20_000  # The most recent; older ones still shape each card's state.

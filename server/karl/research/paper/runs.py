@@ -18,7 +18,7 @@ from karl.models.paper.family import FittedPaper
 from karl.research.paper.forgetting import forgetting_curves
 from karl.research.paper.split import Split
 from karl.research.parallel import spread
-from karl.research.travel import Luggage
+from karl.research.worker_setup import WorkerSetup
 from karl_shared import __version__
 from karl_shared.atomic import replace_file
 
@@ -46,7 +46,7 @@ class Runs:
         return runs
 
     def make(self, models: Sequence[str]) -> Iterator[tuple[str, Run]]:
-        work = partial(_run, self.split, Luggage.of(self.setup))
+        work = partial(_run, self.split, WorkerSetup.of(self.setup))
         runs = spread(work, models, lambda model: sum(self.split.cuts) * _SECONDS_A_REVIEW)
         for model, run in zip(models, runs, strict=True):
             path = self._path(model)
@@ -60,7 +60,7 @@ class Runs:
         return self.setup.cache.parent / "paper" / f"{name}.safetensors"
 
 
-def _run(split: Split, luggage: Luggage, model: str) -> Run:
+def _run(split: Split, luggage: WorkerSetup, model: str) -> Run:
     fitted = family_of(model, luggage.setup()).fit(split.training)
     curves: Floats = np.empty(0)
     if isinstance(fitted, FittedPaper):

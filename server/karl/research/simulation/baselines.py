@@ -7,7 +7,7 @@ import numpy as np
 
 from karl.arrays import Floats, Ints
 from karl.history.history import Reviews
-from karl.research.simulation.learner import Learner
+from karl.research.simulation.learner import SimulatedLearner
 from karl.research.simulation.scenarios import RETENTION, Setting, run
 
 DEFAULT, LOWER_RETENTION = "due-date", "lower-retention"
@@ -15,7 +15,7 @@ _LOWEST_RETENTION = 0.7  # Anki allows no less.
 _BISECTIONS = 6
 
 # Lowest first. Ties, and the default order, go by due date and then at random.
-_SORT_KEYS: dict[str, Callable[[Learner], Floats]] = {
+_SORT_KEYS: dict[str, Callable[[SimulatedLearner], Floats]] = {
     DEFAULT: lambda learner: np.zeros(len(learner.cards)),
     "easiest-first": lambda learner: learner.cards["difficulty"],
     "highest-retrievability": lambda learner: -learner.anki_recall(),
@@ -24,7 +24,7 @@ _SORT_KEYS: dict[str, Callable[[Learner], Floats]] = {
 BASELINES = (*_SORT_KEYS, LOWER_RETENTION)
 
 
-def due_cards(learner: Learner, retention: float = RETENTION) -> Ints:
+def due_cards(learner: SimulatedLearner, retention: float = RETENTION) -> Ints:
     """Longest overdue first."""
     days = learner.due_days(retention)
     due = np.flatnonzero(learner.seen & (days <= learner.day))
@@ -39,7 +39,7 @@ class AnkiQueue:
     new_per_day: int
     retention: float = RETENTION
 
-    def order(self, learner: Learner, unseen: Ints, seconds: float) -> Ints:
+    def order(self, learner: SimulatedLearner, unseen: Ints, seconds: float) -> Ints:
         due = due_cards(learner, self.retention)
         due = due[np.argsort(_SORT_KEYS[self.name](learner)[due], kind="stable")]
         return np.concatenate([unseen[: self.new_per_day], due])
@@ -67,7 +67,7 @@ def seconds_to_keep_up(setting: Setting, retention: float = RETENTION) -> float:
     return 60 * run(setting, AnkiQueue(DEFAULT, setting.new_per_day, retention), np.inf).minutes
 
 
-def keep_up(learner: Learner, days: int, new_per_day: int) -> Reviews:
+def keep_up(learner: SimulatedLearner, days: int, new_per_day: int) -> Reviews:
     """Study as Anki's defaults ask, to give the learner a recent past."""
     queue = AnkiQueue(DEFAULT, new_per_day)
     first, *rest = (

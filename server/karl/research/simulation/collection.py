@@ -10,7 +10,7 @@ from karl.history.history import Cards, History
 from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS
 from karl.research.simulation.estimation import Log, habits_of
 from karl.research.simulation.relations import Relations, relations_of
-from karl.research.simulation.traits import HABITS, Habits
+from karl.research.simulation.traits import ANSWER_BEHAVIOUR, AnswerBehaviour
 from karl_shared.anki_data.records import CardRecord
 from karl_shared.errors import KarlError
 
@@ -35,7 +35,7 @@ class Start:
     history: History
     relations: Relations
     parameters: Floats  # FSRS's, for both the learner's memory and Anki's scheduling.
-    habits: Habits
+    habits: AnswerBehaviour
 
 
 def built_in_history(size: int = BUILT_IN_CARDS, seed: int = 0) -> History:
@@ -62,9 +62,9 @@ def start_from(history: History) -> Start:
     """A learner with enough reviews lends their own FSRS parameters and answer times."""
     if len(history.cards) < FEWEST_CARDS:
         raise KarlError(f"A simulation needs {FEWEST_CARDS} cards; this has {len(history.cards)}")
-    parameters, habits = DEFAULT_PARAMETERS, HABITS
+    parameters, habits = DEFAULT_PARAMETERS, ANSWER_BEHAVIOUR
     if len(history.reviews) and (log := Log(history)).is_enough:
-        parameters, habits = log.parameters, habits_of(log, HABITS)
+        parameters, habits = log.parameters, habits_of(log, ANSWER_BEHAVIOUR)
     history = _sampled(history)
     return Start(history, relations_of(history.cards), parameters, habits)
 

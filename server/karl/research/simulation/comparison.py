@@ -19,7 +19,7 @@ from karl.research.simulation.baselines import (
     seconds_to_keep_up,
 )
 from karl.research.simulation.collection import Start
-from karl.research.simulation.learner import Learner
+from karl.research.simulation.learner import SimulatedLearner
 from karl.research.simulation.product import KarlQueue
 from karl.research.simulation.scenarios import (
     SCENARIOS,
@@ -116,7 +116,7 @@ def _one_learner(
     case: tuple[str, int],
 ) -> dict[str, Curves]:
     history, (name, seed) = start.history, case
-    learner = Learner(
+    learner = SimulatedLearner(
         history, start.relations, start.parameters, start.habits, LEARNERS[name], seed
     )
     pace = usual_pace(learner)

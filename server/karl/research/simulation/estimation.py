@@ -13,7 +13,7 @@ from karl.history.anki_file import load_history
 from karl.history.history import History
 from karl.models.fsrs import FsrsHistory
 from karl.research.simulation.relations import Relations, Warmth, relations_of
-from karl.research.simulation.traits import Habits, Kinship
+from karl.research.simulation.traits import AnswerBehaviour, Kinship
 from karl_shared.anki_data.records import AGAIN, EASY, HARD
 
 ENOUGH_REVIEWS = 200  # On a later day than the card's last, with a tenth as many failures.
@@ -39,7 +39,7 @@ class Log:
         return bool(self.seen.sum() >= ENOUGH_REVIEWS and failures >= ENOUGH_REVIEWS / 10)
 
 
-def habits_of(log: Log, usual: Habits | None = None) -> Habits:
+def habits_of(log: Log, usual: AnswerBehaviour | None = None) -> AnswerBehaviour:
     """Whatever the log has too few answers to tell is `usual`, or else NaN."""
     passed, rating = log.reviews.passed, log.reviews.rating
     seconds = log.reviews.seconds.clip(max=_LONGEST_SECONDS)
@@ -67,10 +67,10 @@ def habits_of(log: Log, usual: Habits | None = None) -> Habits:
         _mean(rating[~log.step & passed] == HARD),
         _mean(rating[~log.step & passed] == EASY),
     )
-    return Habits(*np.where(np.isnan(found), usual or np.nan, found).tolist())
+    return AnswerBehaviour(*np.where(np.isnan(found), usual or np.nan, found).tolist())
 
 
-def estimate(logs: Sequence[Log]) -> tuple[Habits, Kinship]:
+def estimate(logs: Sequence[Log]) -> tuple[AnswerBehaviour, Kinship]:
     """Habits are the median learner's. Kinship pools the learners, the large ones damped."""
     habits = np.nanmedian([habits_of(log) for log in logs], axis=0)
     covariance, normal, slopes = np.zeros((3, 2)), np.zeros((2, 2)), np.zeros(2)
@@ -84,7 +84,7 @@ def estimate(logs: Sequence[Log]) -> tuple[Habits, Kinship]:
     card, note, topic = (covariance[:, 0] / covariance[:, 1]).clip(min=0)
     shares = np.clip([(note - topic) / card, topic / card], 0, 1)
     kinship = np.array([np.sqrt(card), *shares, *np.linalg.solve(normal, slopes)])
-    return Habits(*habits.round(2).tolist()), Kinship(*kinship.round(2).tolist())
+    return AnswerBehaviour(*habits.round(2).tolist()), Kinship(*kinship.round(2).tolist())
 
 
 def _covariance_sums(log: Log, relations: Relations) -> Floats:

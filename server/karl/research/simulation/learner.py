@@ -15,7 +15,7 @@ from karl.compiled import compiled
 from karl.history.history import History, Reviews
 from karl.models.fsrs_dynamics import next_difficulty, next_stability, retrievability
 from karl.research.simulation.relations import Relations, Warmth
-from karl.research.simulation.traits import Habits, Kinship
+from karl.research.simulation.traits import AnswerBehaviour, Kinship
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
 
 CARD = np.dtype(
@@ -36,7 +36,7 @@ _STUDY_HOUR = 12
 _USUAL_DOUBT = 0.1
 
 
-class Learner:
+class SimulatedLearner:
     """A card's nth study meets the same luck whatever the policy, which sharpens comparisons."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Learner:
         history: History,
         relations: Relations,
         parameters: Floats,
-        habits: Habits,
+        habits: AnswerBehaviour,
         kinship: Kinship,
         seed: int,
     ) -> None:
@@ -121,7 +121,7 @@ class Learner:
 def _study(
     cards: np.ndarray,
     w: Floats,
-    habits: Habits,
+    habits: AnswerBehaviour,
     boosts: Floats,
     seed: int,
     day: int,

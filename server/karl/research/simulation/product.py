@@ -11,7 +11,7 @@ from karl.models.interface import StudentModel
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.scoring import Aim, scorer
 from karl.research.simulation.baselines import due_cards
-from karl.research.simulation.learner import Learner
+from karl.research.simulation.learner import SimulatedLearner
 from karl.research.simulation.scenarios import RETENTION, Setting
 from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.api.messages import Ranking
@@ -43,7 +43,7 @@ class KarlQueue:
         self._waits = Waits()
         self._due_picks = 0
 
-    def order(self, learner: Learner, unseen: Ints, seconds: float) -> Ints:
+    def order(self, learner: SimulatedLearner, unseen: Ints, seconds: float) -> Ints:
         due, early = due_cards(learner), self._early(learner)
         window = unseen[: _WINDOW_DAYS * self._setting.new_per_day]
         rows = np.concatenate([due, early, window])
@@ -79,7 +79,7 @@ class KarlQueue:
             self._times = self._times.after(reviews)
             self._due_picks += int((~reviews.learning).sum())
 
-    def _early(self, learner: Learner) -> Ints:
+    def _early(self, learner: SimulatedLearner) -> Ints:
         due, last = learner.due_days(RETENTION), learner.cards["last_day"]
         ripe = learner.day - last >= EARLY_SHARE * (due - last)
         return np.flatnonzero(learner.seen & (due > learner.day) & ripe & self._planned)

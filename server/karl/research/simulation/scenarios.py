@@ -8,7 +8,7 @@ import numpy as np
 
 from karl.arrays import Ints
 from karl.history.history import Reviews
-from karl.research.simulation.learner import Learner
+from karl.research.simulation.learner import SimulatedLearner
 
 RETENTION = 0.9  # Anki's default.
 DAYS_AFTER = 90
@@ -41,7 +41,7 @@ class Setting:
     """A scenario on the morning of its first day."""
 
     scenario: Scenario
-    learner: Learner
+    learner: SimulatedLearner
     past: Reviews
     syllabus: Ints  # The unseen cards that may be introduced, in the user's order.
     new_per_day: int
@@ -52,7 +52,7 @@ class Queue(Protocol):
     def retention(self) -> float:
         """What Anki's intervals aim at."""
 
-    def order(self, learner: Learner, unseen: Ints, seconds: float) -> Ints:
+    def order(self, learner: SimulatedLearner, unseen: Ints, seconds: float) -> Ints:
         """Today's cards. Study stops where the time runs out."""
 
     def observe(self, reviews: Reviews) -> None: ...
@@ -69,11 +69,11 @@ class Result(NamedTuple):
     overdue_max: float
 
 
-def usual_pace(learner: Learner) -> int:
+def usual_pace(learner: SimulatedLearner) -> int:
     return -(-int((~learner.seen).sum()) // _DAYS_OF_NEW_CARDS)
 
 
-def setting_for(scenario: Scenario, learner: Learner, past: Reviews, pace: int) -> Setting:
+def setting_for(scenario: Scenario, learner: SimulatedLearner, past: Reviews, pace: int) -> Setting:
     learner = deepcopy(learner)
     learner.rest(scenario.break_days)
     new_per_day = scenario.new_pace * pace

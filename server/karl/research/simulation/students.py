@@ -11,7 +11,7 @@ from karl.models.catalogue import family_of
 from karl.models.family import Setup
 from karl.models.interface import StudentModel
 from karl.models.karl.family import Family as Pretrained
-from karl.research.travel import Luggage
+from karl.research.worker_setup import WorkerSetup
 from karl.retrieval.embeddings import Embeddings
 from karl_shared.encoders import DEFAULT_ENCODER
 
@@ -22,7 +22,7 @@ StudentMaker = Callable[[History], StudentModel]
 def student_maker(model: str, setup: Setup, history: History) -> StudentMaker:
     """The default model adapts as it goes, from its pretrained weights. Others are fitted first."""
     if not isinstance(family_of(model, setup), Pretrained):
-        return partial(_fitted_student, model, Luggage.of(setup))
+        return partial(_fitted_student, model, WorkerSetup.of(setup))
     with closing(Embeddings(setup.encoder or DEFAULT_ENCODER, setup.cache)) as embeddings:
         setup = replace(setup, tier=embeddings.best_tier_at_hand(history.cards.texts))
     # With no reviews the learner is not recognised, and gets the weights that the server uses.
@@ -30,7 +30,7 @@ def student_maker(model: str, setup: Setup, history: History) -> StudentMaker:
     return partial(_copy, family_of(model, setup).fit([]).student(cards_alone))
 
 
-def _fitted_student(model: str, luggage: Luggage, history: History) -> StudentModel:
+def _fitted_student(model: str, luggage: WorkerSetup, history: History) -> StudentModel:
     return family_of(model, luggage.setup()).fit([history]).student(history)
 
 

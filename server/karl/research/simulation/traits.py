@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Habits(NamedTuple):
+class AnswerBehaviour(NamedTuple):
     first_seconds: float  # The mean for a card's first answer.
     pass_seconds: float  # These two are on a later day than the card's last answer.
     failure_seconds: float
@@ -26,7 +26,9 @@ class Kinship(NamedTuple):
     topic_transfer: float
 
 
-HABITS = Habits(15.18, 11.24, 19.74, 12.74, 19.92, 0.8, 0.36, 0.73, 0.71, 0.9, 0.09, 0.03)
+ANSWER_BEHAVIOUR = AnswerBehaviour(
+    15.18, 11.24, 19.74, 12.74, 19.92, 0.8, 0.36, 0.73, 0.71, 0.9, 0.09, 0.03
+)
 KINSHIP = Kinship(1.08, 0.28, 0.07, 0.38, -0.05)
 
 LEARNERS = {"fsrs": Kinship(KINSHIP.difficulty_spread, 0.0, 0.0, 0.0, 0.0), "topics": KINSHIP}

@@ -7,9 +7,9 @@ import numpy as np
 from karl.arrays import Floats, Ints
 from karl.history.history import Cards, History, Reviews
 from karl.history.store import Store
-from karl.policies.delta import delta_scores
+from karl.policies.scores import delta_scores
 from karl.service.insight.replies import CardSummary, Recalls, Similar, Why
-from karl.service.learner import Learner
+from karl.service.profiles.ranker import Ranker
 from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.api.insight import RecallRequest, WhyRequest
 
@@ -19,7 +19,7 @@ _MOST_CHARACTERS = 200
 LATEST_DAYS = 6
 
 
-def explain(learner: Learner, store: Store, request: WhyRequest) -> Why | None:
+def explain(learner: Ranker, store: Store, request: WhyRequest) -> Why | None:
     cards, model, at = learner.cards, learner.model, learner.not_before_last_review(request.at)
     row = cards.rows([request.card_id])
     if row[0] < 0:
@@ -44,7 +44,7 @@ def explain(learner: Learner, store: Store, request: WhyRequest) -> Why | None:
     )
 
 
-def recalls(learner: Learner, request: RecallRequest) -> Recalls:
+def recalls(learner: Ranker, request: RecallRequest) -> Recalls:
     rows = learner.cards.rows(request.card_ids)
     rows = rows[rows >= 0]
     if not len(rows):
@@ -76,13 +76,13 @@ def summaries(cards: Cards, store: Store, ids: Sequence[int] | Ints) -> dict[int
     return {
         card_id: CardSummary(
             card_id,
-            shortened(cards.fronts[row]),
-            shortened(cards.backs[row]),
+            projected(cards.fronts[row]),
+            projected(cards.backs[row]),
             daily.passed[daily.card == row][-LATEST_DAYS:].tolist(),
         )
         for row, card_id in zip(rows, cards.ids[rows].tolist(), strict=True)
     }
 
 
-def shortened(text: str) -> str:
+def projected(text: str) -> str:
     return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS].rstrip()}…"

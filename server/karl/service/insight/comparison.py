@@ -13,12 +13,12 @@ from karl.arrays import Bools, Floats, Ints
 from karl.history.history import History
 from karl.models.calibration import calibration, calibration_error
 from karl.models.fsrs import FsrsHistory
-from karl.models.karl.habits import Habits
+from karl.models.karl.adapter import OnlineAdapter
 from karl.models.karl.network import Network
 from karl.models.karl.past import Past
 from karl.models.loss import log_loss
 from karl.models.protocol import SEEN, blocks, scored_kinds, spans
-from karl.retrieval.shortening import Vectors
+from karl.retrieval.projection import Vectors
 from karl.service.insight.replies import Comparison, Score
 from karl_shared.api.insight import FEWEST_SCORED
 
@@ -57,7 +57,7 @@ def compare(history: History, vectors: Vectors, shipped: Network) -> Comparison:
 
 def _by_karl(history: History, vectors: Vectors, network: Network, places: Ints) -> Floats:
     first, count = int(places[0]), len(history.reviews)
-    past = Past.of(history, vectors, Habits.first_needed(first))
+    past = Past.of(history, vectors, OnlineAdapter.first_needed(first))
     return past.recall(network, past.between(first, count).inputs, np.arange(first, count))[
         places - first
     ]

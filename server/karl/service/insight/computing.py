@@ -8,15 +8,15 @@ import numpy as np
 
 from karl.history.store import Store
 from karl.models.karl import KarlModel, load_weights
-from karl.service import indexing
-from karl.service.folders import ProfileFolder
 from karl.service.insight.comparison import compare
 from karl.service.insight.figures import Figures
 from karl.service.insight.known import known_over_time
 from karl.service.insight.pairs import failed_pairs
 from karl.service.insight.topics import find_clusters
 from karl.service.options import ModelOptions
-from karl.service.vectors import profile_vectors
+from karl.service.profiles import indexing
+from karl.service.profiles.folders import ProfileFolder
+from karl.service.profiles.vectors import profile_vectors
 
 
 def renewed(

@@ -6,11 +6,11 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from karl.service.background import Report, Tell
-from karl.service.folders import ProfileFolder
 from karl.service.insight.figures import Figures, read_figures, write_figures
+from karl.service.jobs.background import Report, Tell
+from karl.service.jobs.worker import Task, Worker
 from karl.service.options import ModelOptions
-from karl.service.worker import Task, Worker
+from karl.service.profiles.folders import ProfileFolder
 from karl_shared.errors import KarlError
 
 _FRESH_SECONDS = 3600  # Recall falls even while nothing is studied.
@@ -22,7 +22,7 @@ _STOPPED = "The figures could not be worked out: see the server's log"
 log = logging.getLogger(__name__)
 
 
-class Renewal:
+class DashboardJob:
     """Safe to share between threads."""
 
     def __init__(self, folder: ProfileFolder, options: ModelOptions, worker: Worker) -> None:

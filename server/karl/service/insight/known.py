@@ -4,11 +4,11 @@ import numpy as np
 
 from karl.arrays import Floats
 from karl.history.history import History
-from karl.models.karl.habits import predict
+from karl.models.karl.adapter import predict
 from karl.models.karl.memory import Memory
 from karl.models.karl.network import Network, inputs_at
 from karl.models.karl.replay import Answers
-from karl.retrieval.shortening import Vectors
+from karl.retrieval.projection import Vectors
 from karl.service.insight.replies import Known
 from karl_shared.anki_data.records import DAY_SECONDS
 

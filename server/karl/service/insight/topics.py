@@ -11,9 +11,9 @@ import numpy as np
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import Cards
 from karl.models.interface import StudentModel
+from karl.retrieval.projection import has_text
 from karl.retrieval.search import nearest
-from karl.retrieval.shortening import has_text
-from karl.service.insight.cards import shortened
+from karl.service.insight.cards import projected
 from karl.service.insight.replies import Topic
 
 _MOST_FITTED, _ROUNDS = 20_000, 20
@@ -85,7 +85,7 @@ def weakest(clusters: Sequence[Cluster], cards: Cards, suspended: Sequence[int])
     return [
         Topic(
             words=_telling_words(_word_shares(cards, rows, _TEXTS_NAMING), background),
-            example=shortened(cards.fronts[rows[0]] or cards.backs[rows[0]]),
+            example=projected(cards.fronts[rows[0]] or cards.backs[rows[0]]),
             card_ids=cards.ids[rows].tolist(),
             studied=studied,
             recall=recall_of_topic,

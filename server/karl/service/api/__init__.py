@@ -1,0 +1,1 @@
+"""The HTTP routes: who may call them, and their handlers."""

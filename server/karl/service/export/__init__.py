@@ -1,0 +1,1 @@
+"""A profile's study log, as a file for researchers."""

@@ -1,0 +1,1 @@
+"""Each Anki profile's files, and the ranker that follows them."""

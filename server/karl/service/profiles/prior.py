@@ -1,0 +1,38 @@
+"""Starting weights that a profile was given, as by a study's researchers."""
+
+from contextlib import closing
+
+from karl.history.store import Store
+from karl.service.profiles.folders import ProfileFolder
+from karl_shared.atomic import replace_file, scratch_folder
+from karl_shared.errors import KarlError
+
+MAX_WEIGHTS_BYTES = 8 * 2**20
+
+
+def set_prior(folder: ProfileFolder, content: bytes | None) -> None:
+    """None goes back to the shipped weights. Fine-tuning starts again from the new ones."""
+    if content is None:
+        if not folder.prior.exists():
+            return
+        folder.prior.unlink()
+    else:
+        _check(content)
+        replace_file(folder.prior, content, durable=True)
+    folder.weights.unlink(missing_ok=True)
+    with closing(Store(folder.store)) as store:
+        store.record_training(0)
+
+
+def _check(content: bytes) -> None:
+    from karl.models.karl import load_weights
+
+    if len(content) > MAX_WEIGHTS_BYTES:
+        raise KarlError("The file is too large to hold weights of the default model")
+    with scratch_folder() as scratch:
+        path = scratch / "weights"
+        path.write_bytes(content)
+        try:
+            load_weights(path, "cpu")
+        except KarlError as error:
+            raise KarlError(str(error).replace(str(path), "The file")) from None

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from karl.retrieval import neighbours, persistent
+from karl.retrieval.neighbours import StudiedIndex
+from karl.retrieval.persistent import PersistentIndex
+
+VECTORS = np.random.default_rng(0).normal(size=(300, 16)).astype(np.float32)
+EVERY = np.arange(300)
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    monkeypatch.setattr(persistent, "_WORTH_SAVING", 1)
+    path = tmp_path / "neighbours.npz"
+    start_up(PersistentIndex(VECTORS, "cpu", path), EVERY, 200, 240)
+    return path
+
+
+def start_up(index, studied, first, last):
+    """A replay of the latest reviews, and then a ranking of every card."""
+    index.search(studied[first:last], studied[:last], np.arange(first, last))
+    return index.search(EVERY, studied[:last], np.full(len(EVERY), last))
+
+
+def assert_exact(vectors, path, *history):
+    found = start_up(PersistentIndex(vectors, "cpu", path), *history)
+    expected = start_up(StudiedIndex(vectors), *history)
+    assert np.array_equal(found.cards, expected.cards)
+    assert found.similarity == pytest.approx(expected.similarity, abs=1e-5)
+
+
+@pytest.mark.parametrize("studied", [EVERY, np.roll(EVERY, 7)], ids=["same", "synced"])
+@pytest.mark.parametrize(("first", "last"), [(200, 240), (220, 280), (150, 210), (0, 30)])
+def test_saved_lists_give_what_a_search_would(path, studied, first, last):
+    for _ in range(2):
+        assert_exact(VECTORS, path, studied, first, last)
+
+
+def test_the_next_start_compares_only_with_the_latest_cards(path, monkeypatch):
+    searched, nearest = [], neighbours.nearest
+
+    def spy(queries, keys, *rest):
+        searched.append(len(keys))
+        return nearest(queries, keys, *rest)
+
+    monkeypatch.setattr(neighbours, "nearest", spy)
+    start_up(PersistentIndex(VECTORS, "cpu", path), EVERY, 210, 250)
+    assert max(searched) == 40
+    assert path.stat().st_mode & 0o077 == 0
+
+
+def test_lists_of_other_text_are_removed(path):
+    PersistentIndex(VECTORS[::-1], "cpu", path)
+    assert not path.exists()
+
+
+def test_damaged_lists_are_not_used(path):
+    saved = bytearray(path.read_bytes())
+    saved[len(saved) // 3] ^= 1
+    path.write_bytes(saved)
+    assert_exact(VECTORS, path, EVERY, 200, 240)
