@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .link.link import LinkState
+from .client.link import LinkState
 
 
 @dataclass(frozen=True)

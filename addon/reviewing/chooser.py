@@ -23,10 +23,10 @@ from ..karl_shared.settings import DEFAULT_MODEL, ModelName
 from . import private
 from .answering import record_answer
 from .eligibility import Eligibility
-from .forecast import Forecast
 from .mix import Counts, Mix
 from .picking import Choice, pick_due, pick_new
 from .progress import Progress
+from .rankings import PrefetchedRankings
 from .session import Session, spares_the_limit
 
 _TRAIL_LENGTH = 40  # More than Anki can undo.
@@ -63,7 +63,7 @@ class Chooser:
 
     def next_card(
         self,
-        forecast: Forecast | None,
+        forecast: PrefetchedRankings | None,
         *,
         window_days: int | None,
         now: float,
@@ -144,7 +144,9 @@ class Chooser:
         steps = self._ankis_next(2).cards
         return self._ankis(steps[1].card, ranked, out_of_turn=True) if len(steps) > 1 else None
 
-    def _among_due(self, queued: QueuedCards, forecast: Forecast | None, now: float) -> Shown:
+    def _among_due(
+        self, queued: QueuedCards, forecast: PrefetchedRankings | None, now: float
+    ) -> Shown:
         ranked = forecast.current(self._col, now) if forecast else None
         shown = None
         if ranked or any(earlier.out_of_turn for earlier in self._trail):
@@ -155,7 +157,7 @@ class Chooser:
         return shown or self._ankis(queued.cards[0].card, ranked, out_of_turn=False)
 
     def _in_ankis_mix(
-        self, queued: QueuedCards, forecast: Forecast, ranked: Ranked, rules: Eligibility
+        self, queued: QueuedCards, forecast: PrefetchedRankings, ranked: Ranked, rules: Eligibility
     ) -> Shown | None:
         top, preset = queued.cards[0].card, rules.tree.preset
         left = Counts(queued.review_count, rules.day_learning_count, queued.new_count)
@@ -179,7 +181,7 @@ class Chooser:
         return self._ours(_not_given_away(chain([choice], map(of_queue, other)), ranked) or choice)
 
     def _within_time(
-        self, queued: QueuedCards, forecast: Forecast | None, session: Session, now: float
+        self, queued: QueuedCards, forecast: PrefetchedRankings | None, session: Session, now: float
     ) -> Shown | None:
         col, rules = self._col, self._rules(new_first=True)
         left = session.seconds_left(now)
@@ -200,7 +202,12 @@ class Chooser:
         return self._other_step(queued, ranked, now) or self._ankis(top, ranked, out_of_turn=False)
 
     def _most_valuable(
-        self, forecast: Forecast, ranked: Ranked, rules: Eligibility, session: Session, now: float
+        self,
+        forecast: PrefetchedRankings,
+        ranked: Ranked,
+        rules: Eligibility,
+        session: Session,
+        now: float,
     ) -> Choice | None:
         def fits(card_id: int) -> bool:
             return not self._trail or ranked.seconds_of(card_id) <= session.seconds_left(now)
@@ -219,7 +226,7 @@ class Chooser:
 
     def _due(
         self,
-        forecast: Forecast,
+        forecast: PrefetchedRankings,
         ranked: Ranked,
         rules: Eligibility,
         wanted: Callable[[Candidate], bool],
@@ -238,7 +245,9 @@ class Chooser:
             return ankis
         return pick_due(*state, wanted=wanted, recent_recall=recalls, early=early) or ankis
 
-    def _new(self, forecast: Forecast, ranked: Ranked, rules: Eligibility) -> Choice | None:
+    def _new(
+        self, forecast: PrefetchedRankings, ranked: Ranked, rules: Eligibility
+    ) -> Choice | None:
         return pick_new(
             forecast.snapshot.candidates,
             ranked,

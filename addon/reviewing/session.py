@@ -11,7 +11,7 @@ from ..karl_shared.scheduling.candidates import REVIEW, Candidate
 from ..karl_shared.scheduling.ordering import EARLY, Ranked, order_due
 from ..karl_shared.scheduling.planning import new_card_quota, new_card_room
 from .eligibility import Eligibility
-from .forecast import Forecast
+from .rankings import PrefetchedRankings
 
 _NEW_CARDS_END = 0.7  # Of the time, which leaves the rest for their learning steps.
 
@@ -44,7 +44,9 @@ class Session:
             return "Your time is up."
         return "No more cards are worth studying now, within today's limits."
 
-    def wants_new(self, forecast: Forecast, ranked: Ranked, rules: Eligibility, now: float) -> bool:
+    def wants_new(
+        self, forecast: PrefetchedRankings, ranked: Ranked, rules: Eligibility, now: float
+    ) -> bool:
         """New cards are spread evenly, or come at once when the review limit is running out."""
         root = rules.tree.decks[rules.tree.root]
         if self._new_quota is None:
@@ -60,7 +62,7 @@ class Session:
     def has_new(self, rules: Eligibility) -> bool:
         return self._new_done(rules) < self._new_allowed
 
-    def preview(self, forecast: Forecast, rules: Eligibility) -> "Preview":
+    def preview(self, forecast: PrefetchedRankings, rules: Eligibility) -> "Preview":
         """What the session would hold if the ranking stayed as it is."""
         ranked, costs = forecast.now, self._new_costs(forecast, forecast.now, rules)
         quota = self._quota(costs)
@@ -87,7 +89,9 @@ class Session:
         full = not room.of(rules.tree.root)
         return Preview(kinds[False], kinds[True], len(costs), waiting, self.seconds - left, full)
 
-    def _new_costs(self, forecast: Forecast, ranked: Ranked, rules: Eligibility) -> list[float]:
+    def _new_costs(
+        self, forecast: PrefetchedRankings, ranked: Ranked, rules: Eligibility
+    ) -> list[float]:
         """Of today's new cards. As in Anki, a backlog holds them back, but not before an exam."""
         room = RemainingLimits(rules.tree, dict(rules.new_room.left))
         if self.unseen_in_exam:
@@ -118,7 +122,7 @@ class Preview(NamedTuple):
 
 
 def spares_the_limit(
-    forecast: Forecast, ranked: Ranked, rules: Eligibility
+    forecast: PrefetchedRankings, ranked: Ranked, rules: Eligibility
 ) -> Callable[[Candidate], bool]:
     """Whether a card leaves room for every due card that is worth more, if it is an early one."""
 

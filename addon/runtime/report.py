@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ..client.link import LinkState
 from ..karl_shared.encoders import KNOWN_ENCODERS
-from ..link.link import LinkState
 from ..notices import ABSENT, Notice, link_notice
 from .installer import disk_bytes, download_bytes
 from .platforms import SUPPORTED

@@ -17,7 +17,7 @@ from ..karl_shared.scheduling.ordering import Pick, Ranked
 from ..karl_shared.settings import TEST_POLICIES, ModelName
 from ..notices import Notice
 from ..reviewing import private
-from ..reviewing.forecast import Forecast
+from ..reviewing.rankings import PrefetchedRankings
 from .experiment import Experiment, Item, NewerExperimentError, Trial
 from .matching import match
 from .schedule import Standing
@@ -119,7 +119,7 @@ class Proctor:
             return _FILTERED
         return "" if standing.left or standing.done else _NO_CARDS
 
-    def ranking(self, forecast: Forecast | None, model: ModelName) -> Ranked | None:
+    def ranking(self, forecast: PrefetchedRankings | None, model: ModelName) -> Ranked | None:
         """Only if it is of our cards, by this model, and reflects every answer."""
         if forecast and forecast.model == model and forecast.snapshot.test_cards == self.to_rank:
             return forecast.current(self._col, self._clock())
@@ -149,7 +149,7 @@ class Proctor:
             now = int(self._clock() * 1000)
             self._save(replace(running, trials=trials, ended_ms=now, finished=finished))
 
-    def next_card(self, forecast: Forecast | None, chosen: ModelName) -> QueuedCards:
+    def next_card(self, forecast: PrefetchedRankings | None, chosen: ModelName) -> QueuedCards:
         """No card if the day is done, or if KAR³L's set could not have its own order."""
         earlier, self._attempt = self._attempt, None
         standing = self.standing()

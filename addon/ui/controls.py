@@ -10,11 +10,11 @@ from aqt.main import AnkiQt
 from aqt.qt import QApplication, QMainWindow, qconnect
 from aqt.utils import tooltip
 
-from ..companion import Companion
+from ..client.link import LinkState
+from ..controller import ProfileController
 from ..files import remove_profile_files
 from ..karl_shared.home import karl_home
 from ..karl_shared.settings import Settings
-from ..link.link import LinkState
 from ..runtime import report
 from ..runtime.bundle import Bundle
 from ..runtime.diagnostics import diagnostics
@@ -35,13 +35,13 @@ class Controls:
         self,
         mw: AnkiQt,
         menu: ToolsMenu,
-        companion: Callable[[], Companion | None],
+        controller: Callable[[], ProfileController | None],
         *,
         show_notice: Callable[[], None],
         close_profile: Callable[[], None],
         open_profile: Callable[[], None],
     ) -> None:
-        self._mw, self._companion = mw, companion
+        self._mw, self._controller = mw, controller
         self._show_notice = show_notice
         self._close_profile, self._open_profile = close_profile, open_profile
         platform = platform_of(this_machine())
@@ -100,12 +100,12 @@ class Controls:
                 self._mw.progress.single_shot(0, self.open_setup)
 
         def build_the_rest() -> None:
-            if not (companion := self._companion()):
+            if not (controller := self._controller()):
                 return
             parent = QApplication.activeWindow() or mw
-            dialog = SettingsDialog(parent, mw, companion.settings, server, save)
-            if companion.settings_fault:
-                dialog.show_fault(companion.settings_fault.detail)
+            dialog = SettingsDialog(parent, mw, controller.settings, server, save)
+            if controller.settings_fault:
+                dialog.show_fault(controller.settings_fault.detail)
             if at_server:
                 dialog.tabs.setCurrentWidget(server)
             after_a_breath(dialog.open)
@@ -116,25 +116,25 @@ class Controls:
         after_a_breath(build_the_rest)
 
     def _flip_switch(self) -> None:
-        if not (companion := self._companion()):
+        if not (controller := self._controller()):
             return
-        if companion.settings_fault:
+        if controller.settings_fault:
             self.open_settings()
             return
-        enabled = not companion.settings.enabled
+        enabled = not controller.settings.enabled
         try:
-            self._apply(replace(companion.settings, enabled=enabled))
+            self._apply(replace(controller.settings, enabled=enabled))
         except OSError as error:
             warn_unsaved(error)
         else:
             tooltip("Cards now come in KAR³L's order." if enabled else "Back to Anki's order.")
 
     def _apply(self, settings: Settings) -> None:
-        if companion := self._companion():
-            was_off, keys = companion.why_off, companion.settings.keys
-            companion.change_settings(settings)
-            if was_off != companion.why_off:
-                companion.leave_reviewer()
+        if controller := self._controller():
+            was_off, keys = controller.why_off, controller.settings.keys
+            controller.change_settings(settings)
+            if was_off != controller.why_off:
+                controller.leave_reviewer()
                 self._show_screen_afresh()
             elif keys != settings.keys and self._mw.state == "overview":
                 self._mw.overview.refresh()  # Its buttons' tooltips name their keys.
@@ -153,9 +153,9 @@ class Controls:
             self._mw.overview.refresh()
 
     def _show_switch(self) -> None:
-        companion = self._companion()
-        self.switch.setEnabled(bool(companion))
-        self.switch.setChecked(bool(companion and companion.settings.enabled))
+        controller = self._controller()
+        self.switch.setEnabled(bool(controller))
+        self.switch.setChecked(bool(controller and controller.settings.enabled))
 
     def _act(self, action: report.Action) -> None:
         runtime, dialog = self.runtime, self.setup
@@ -199,25 +199,25 @@ class Controls:
         if state.name != before.name:
             self._reconnect()
         hidden = not (self.setup and self.setup.isVisible())
-        if hidden and self._companion() and state.problem and not before.problem:
+        if hidden and self._controller() and state.problem and not before.problem:
             # A dialog that took the keys in the middle of a review would be worse than the fault.
             tooltip(f"{state.problem.title}. See Tools > KAR³L > Status and Set-up.", period=8000)
         self._refresh_setup()
         self._show_notice()
 
     def _reconnect(self) -> None:
-        if companion := self._companion():
-            companion.link.wake()
+        if controller := self._controller():
+            controller.link.wake()
 
     def _refresh_setup(self) -> None:
         if self.setup:
-            companion = self._companion()
-            if not (companion and self._started):
+            controller = self._controller()
+            if not (controller and self._started):
                 self.setup.present(report.NOT_STARTED)
                 return
-            why_off = companion.why_off if self._mw.col and self._mw.col.db else None
+            why_off = controller.why_off if self._mw.col and self._mw.col.db else None
             self.setup.present(report.page(self.runtime, self._link_state(), why_off))
 
     def _link_state(self) -> LinkState:
-        companion = self._companion()
-        return companion.link.state if companion else LinkState("absent")
+        controller = self._controller()
+        return controller.link.state if controller else LinkState("absent")

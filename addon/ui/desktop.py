@@ -1,4 +1,4 @@
-"""Connects the open profile's companion to Anki's window and hooks."""
+"""Connects the open profile's controller to Anki's window and hooks."""
 
 import html
 import time
@@ -17,7 +17,7 @@ from aqt.qt import QMenu, qconnect
 from aqt.utils import tooltip
 
 from .. import notices
-from ..companion import Companion
+from ..controller import ProfileController
 from ..files import ProfileFiles
 from ..karl_shared.home import karl_home
 from ..logs import log_fault
@@ -67,17 +67,17 @@ class Desktop:
         self._mw = mw
         self.indicator = Indicator(mw, lambda: self.controls.open_setup())
         self.menu = ToolsMenu(mw)
-        self.companion: Companion | None = None
-        self._study = Starter(mw, lambda: self.companion).study
-        self.plan_buttons = PlanButtons(mw, lambda: self.companion, self._study)
-        self.hint_key = HintKey(mw, lambda: self.companion)
-        self.screens = Screens(mw, self.menu, lambda: self.companion, self._study)
+        self.controller: ProfileController | None = None
+        self._study = Starter(mw, lambda: self.controller).study
+        self.plan_buttons = PlanButtons(mw, lambda: self.controller, self._study)
+        self.hint_key = HintKey(mw, lambda: self.controller)
+        self.screens = Screens(mw, self.menu, lambda: self.controller, self._study)
         self.menu.add("&Test Mode…", self.open_test_mode)
         self.menu.addSeparator()
         self.controls = Controls(
             mw,
             self.menu,
-            lambda: self.companion,
+            lambda: self.controller,
             show_notice=self._show_notice,
             close_profile=self.close_profile,
             open_profile=lambda: self.open_profile(mw.col),
@@ -87,7 +87,9 @@ class Desktop:
         self._rivals.settle()
         self._offered: int | None = _NO_CARD  # None where the choice was left to Anki.
         self._warned_of_rival = False
-        self._answering: Companion | None = None  # Its profile may close before the answer is in.
+        self._answering: ProfileController | None = (
+            None  # Its profile may close before the answer is in.
+        )
 
     def show_fault(self) -> None:
         on_main_thread(self._mw, partial(self.indicator.show, notices.BROKEN))
@@ -98,70 +100,72 @@ class Desktop:
         if not (self._hooked and private.is_supported(col)):
             self.indicator.show(notices.UNSUPPORTED)
             return
-        self.companion = Companion(
+        self.controller = ProfileController(
             col,
             ProfileFiles(Path(self._mw.pm.profileFolder())),
             karl_home(),
             read=partial(read_in_turn, self._mw, col),
             on_state=lambda: once_free(self._mw, self._link_changed),
         )
-        self.companion.link.start()
-        self._look_for_rival(self.companion)
+        self.controller.link.start()
+        self._look_for_rival(self.controller)
         self.controls.profile_opened()
         self._show_notice()
 
     def close_profile(self) -> None:
-        if self.companion:
-            self.companion.link.stop()
-            self.companion.flush()
-        self.companion = None
+        if self.controller:
+            self.controller.link.stop()
+            self.controller.flush()
+        self.controller = None
 
     @_quiet
     def screen_will_change(self, new: str, old: str) -> None:
-        if self.companion and new != "review":
+        if self.controller and new != "review":
             self._offered = _NO_CARD
-            self._look_for_rival(self.companion)
-            self.companion.leave_reviewer()
+            self._look_for_rival(self.controller)
+            self.controller.leave_reviewer()
             self._show_notice()
-        elif self.companion and old != "review":
-            self.companion.enter_reviewer()
+        elif self.controller and old != "review":
+            self.controller.enter_reviewer()
 
     @_quiet
     def operation_done(self, changes: OpChanges, initiator: object | None) -> None:
-        if self.companion and initiator is not self._mw.reviewer:
-            self.companion.collection_changed(changes)
+        if self.controller and initiator is not self._mw.reviewer:
+            self.controller.collection_changed(changes)
 
     @_quiet
     def question_shown(self, card: Card) -> None:
         """Catches an add-on that replaces some other part of the reviewer."""
         overruled = self._offered not in (None, card.id)
-        if self.companion and self._look_for_rival(self.companion, overruled=overruled):
+        if self.controller and self._look_for_rival(self.controller, overruled=overruled):
             self._show_notice()
 
     @_quiet
     def answer_shown(self, card: Card) -> None:
-        if self.companion and (sitting := self.companion.test_sitting):
+        if self.controller and (sitting := self.controller.test_sitting):
             sitting.answer_shown()
 
     def card_graded(self, verdict: T, reviewer: object, card: Card) -> T:
-        self._answering = self.companion
-        if self.companion:
-            self.companion.card_graded(card.id)
+        self._answering = self.controller
+        if self.controller:
+            self.controller.card_graded(card.id)
         return verdict
 
     @_quiet
     def open_test_mode(self) -> None:
-        import_module(".test_dialog", __package__)  # Few use it, so Anki's start-up goes without.
+        import_module(
+            ".experiment_dialog", __package__
+        )  # Few use it, so Anki's start-up goes without.
         after_a_breath(self._build_test_dialog)
 
     @_quiet
     def _build_test_dialog(self) -> None:
-        from .test_dialog import TestDialog
+        from .experiment_dialog import ExperimentDialog
 
         if self._mw.state == "review":
             self._mw.moveToState("overview")
-        if self.companion:
-            dialog = TestDialog(self._mw, self.companion)
+        if self.controller:
+            dialog = ExperimentDialog(self._mw, self.controller)
             qconnect(dialog.accepted, self._study)
             qconnect(dialog.rejected, self._show_notice)
             after_a_breath(dialog.open)
@@ -170,28 +174,28 @@ class Desktop:
 
     @_quiet
     def day_changed(self) -> None:
-        if self.companion:
-            self.companion.refresh()
+        if self.controller:
+            self.controller.refresh()
             self._show_notice()
 
     @_quiet
     def collection_replaced(self, col: Collection | None = None) -> None:
-        if self.companion:
-            self.companion.collection_replaced()
+        if self.controller:
+            self.controller.collection_replaced()
 
     @_quiet
     def extend_deck_menu(self, menu: QMenu, deck_id: int) -> None:
-        if self.companion and not self.companion.settings_fault:
-            fixed = self.companion.settings.new_cards.fixed_decks
+        if self.controller and not self.controller.settings_fault:
+            fixed = self.controller.settings.new_cards.fixed_decks
             add_new_card_switch(
                 menu, self._mw.col, DeckId(deck_id), fixed, lambda on: self._switch(deck_id, on)
             )
 
     @_quiet
     def _switch(self, deck_id: int, on: bool) -> None:
-        if self.companion:
+        if self.controller:
             try:
-                self.companion.set_new_cards_fixed(deck_id, not on)
+                self.controller.set_new_cards_fixed(deck_id, not on)
             except OSError as error:
                 warn_unsaved(error)
 
@@ -199,58 +203,58 @@ class Desktop:
     def _next_card(self) -> QueuedCards | None:
         """Other add-ons call this on Anki's worker thread, so it touches no Qt."""
         self._offered = None
-        if not (companion := self.companion):
+        if not (controller := self.controller):
             return None
-        if self._look_for_rival(companion):
-            companion.chooser.restart()
+        if self._look_for_rival(controller):
+            controller.chooser.restart()
             return None
-        queued = companion.next_card()
+        queued = controller.next_card()
         self._offered = queued.cards[0].card.id if queued.cards else _NO_CARD
         if not queued.cards:
-            on_main_thread(self._mw, self._why_no_card(companion))
+            on_main_thread(self._mw, self._why_no_card(controller))
         on_main_thread(self._mw, self._show_notice)
         return queued
 
-    def _why_no_card(self, companion: Companion) -> Callable[[], object]:
+    def _why_no_card(self, controller: ProfileController) -> Callable[[], object]:
         """What tells the user. It is settled now, as the sitting ends when the reviewer is left."""
-        if companion.test_sitting:
+        if controller.test_sitting:
             return partial(self._mw.progress.single_shot, 0, self.open_test_mode)
-        if companion.session:
-            return partial(tooltip, companion.session.farewell(time.time()), period=5000)
+        if controller.session:
+            return partial(tooltip, controller.session.farewell(time.time()), period=5000)
         return (
             partial(tooltip, html.escape(_HELD), period=5000)
-            if companion.chooser.passed_over
+            if controller.chooser.passed_over
             else lambda: None
         )
 
     def _answer(
         self, col: Collection, answer: CardAnswer, native: private.NativeAnswer
     ) -> OpChanges:
-        companion, self._answering = self.companion or self._answering, None
-        if companion and companion.serves(col):
-            return companion.answer(answer, native)
+        controller, self._answering = self.controller or self._answering, None
+        if controller and controller.serves(col):
+            return controller.answer(answer, native)
         return native(answer)
 
     @_quiet
     def _show_notice(self) -> None:
-        if self.companion and self._mw.col and self._mw.col.db:
-            self.indicator.show(explained(self.companion.notice, self.controls.runtime))
+        if self.controller and self._mw.col and self._mw.col.db:
+            self.indicator.show(explained(self.controller.notice, self.controls.runtime))
 
     @_quiet
     def _link_changed(self) -> None:
         self._show_notice()
         self.controls.link_changed()
 
-    def _look_for_rival(self, companion: Companion, *, overruled: bool = False) -> bool:
+    def _look_for_rival(self, controller: ProfileController, *, overruled: bool = False) -> bool:
         module = self._rivals.find()
         if module is None and not overruled:
-            companion.rival = None
+            controller.rival = None
             return False
         addons, folder = self._mw.addonManager, (module or "").partition(".")[0]
         name = addons.addonName(folder) if folder in addons.allAddons() else None
-        companion.rival = notices.rival_notice(name)
+        controller.rival = notices.rival_notice(name)
         if not self._warned_of_rival:
             self._warned_of_rival = True
-            text = html.escape(companion.rival.detail).replace(". ", ".<br>")
+            text = html.escape(controller.rival.detail).replace(". ", ".<br>")
             on_main_thread(self._mw, partial(tooltip, text, period=10_000))
         return True

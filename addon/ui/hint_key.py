@@ -7,7 +7,7 @@ from anki.cards import Card
 from aqt.main import AnkiQt
 from aqt.qt import qconnect
 
-from ..companion import Companion
+from ..controller import ProfileController
 from .keys import Key, window_action
 from .reviewer_link import ReviewerLink
 
@@ -24,9 +24,9 @@ _SHOW = f"""document.body.append(Object.assign(document.createElement('div'),
 
 
 class HintKey:
-    def __init__(self, mw: AnkiQt, companion: Callable[[], Companion | None]) -> None:
-        self._mw, self._companion = mw, companion
-        self.key = Key(mw, "hint", window_action(mw, self._reveal), companion, self._holds_key)
+    def __init__(self, mw: AnkiQt, controller: Callable[[], ProfileController | None]) -> None:
+        self._mw, self._controller = mw, controller
+        self.key = Key(mw, "hint", window_action(mw, self._reveal), controller, self._holds_key)
         self.link = ReviewerLink(mw, _ID, "Hint", self.key)
         self._on_screen = False
         qconnect(self.key.refreshed, self._update)
@@ -34,22 +34,22 @@ class HintKey:
     def side_shown(self, card: Card) -> None:
         self._update()
 
-    def _holds_key(self, companion: Companion) -> bool:
-        return self._mw.state == "review" and companion.gives_hints and not companion.why_off
+    def _holds_key(self, controller: ProfileController) -> bool:
+        return self._mw.state == "review" and controller.gives_hints and not controller.why_off
 
     def _update(self) -> None:
-        companion, card = self._asking(), self._mw.reviewer.card
-        self.link.show(bool(companion), with_key=True)
-        self._draw(companion.hints.latest(card) if companion and card else "")
+        controller, card = self._asking(), self._mw.reviewer.card
+        self.link.show(bool(controller), with_key=True)
+        self._draw(controller.hints.latest(card) if controller and card else "")
 
-    def _asking(self) -> Companion | None:
-        mw, companion = self._mw, self._companion()
+    def _asking(self) -> ProfileController | None:
+        mw, controller = self._mw, self._controller()
         asking = (mw.state, mw.reviewer.state) == ("review", "question")
-        return companion if asking and companion and companion.gives_hints else None
+        return controller if asking and controller and controller.gives_hints else None
 
     def _reveal(self) -> None:
-        if (companion := self._asking()) and (card := self._mw.reviewer.card):
-            hint = companion.hints.give(card, companion.settings.answer_fields)
+        if (controller := self._asking()) and (card := self._mw.reviewer.card):
+            hint = controller.hints.give(card, controller.settings.answer_fields)
             self._draw(hint, otherwise=_NO_HINT)
 
     def _draw(self, hint: str, otherwise: str = "") -> None:

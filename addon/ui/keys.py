@@ -16,7 +16,7 @@ from aqt.qt import (
     qconnect,
 )
 
-from ..companion import Companion
+from ..controller import ProfileController
 
 
 class Key(QObject):
@@ -29,12 +29,12 @@ class Key(QObject):
         window: QMainWindow,
         name: str,
         action: QAction,
-        companion: Callable[[], Companion | None],
-        usable: Callable[[Companion], bool] = lambda companion: True,
+        controller: Callable[[], ProfileController | None],
+        usable: Callable[[ProfileController], bool] = lambda controller: True,
     ) -> None:
         super().__init__(window)
         self.name, self.action = name, action
-        self._companion, self._usable = companion, usable
+        self._controller, self._usable = controller, usable
         self.taken: set[QKeySequence] = set()  # Others' keys, when this one was last wanted.
         action.setAutoRepeat(False)
 
@@ -44,10 +44,10 @@ class Key(QObject):
         return self.action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
 
     def wanted(self) -> QKeySequence:
-        companion = self._companion()
-        on = companion and companion.settings.enabled and not companion.settings_fault
-        if companion and on and self._usable(companion):
-            return parse_key(getattr(companion.settings.keys, self.name))
+        controller = self._controller()
+        on = controller and controller.settings.enabled and not controller.settings_fault
+        if controller and on and self._usable(controller):
+            return parse_key(getattr(controller.settings.keys, self.name))
         return QKeySequence()
 
 
@@ -65,8 +65,8 @@ def window_action(window: QMainWindow, run: Callable[[], object]) -> QAction:
     return action
 
 
-def orders_current_deck(mw: AnkiQt, companion: Companion) -> bool:
-    return not (mw.col.decks.current()["dyn"] or companion.why_off)
+def orders_current_deck(mw: AnkiQt, controller: ProfileController) -> bool:
+    return not (mw.col.decks.current()["dyn"] or controller.why_off)
 
 
 def keys_of(window: QWidget) -> list[Key]:

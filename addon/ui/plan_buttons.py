@@ -9,7 +9,7 @@ from aqt.qt import qconnect
 from aqt.utils import showWarning
 
 from .. import plans
-from ..companion import Companion
+from ..controller import ProfileController
 from ..reviewing import exams
 from .keys import Key, orders_current_deck, window_action
 from .plan_dialogs import ExamDialog, MinutesDialog
@@ -20,13 +20,16 @@ _MINUTES, _EXAM = "karl-minutes", "karl-exam"
 
 class PlanButtons:
     def __init__(
-        self, mw: AnkiQt, companion: Callable[[], Companion | None], study: Callable[[], None]
+        self,
+        mw: AnkiQt,
+        controller: Callable[[], ProfileController | None],
+        study: Callable[[], None],
     ) -> None:
-        self._mw, self._companion, self._study = mw, companion, study
+        self._mw, self._controller, self._study = mw, controller, study
         self._minutes = 10
         self._keys = {
             link: Key(
-                mw, name, window_action(mw, partial(self._open, link)), companion, self._holds_keys
+                mw, name, window_action(mw, partial(self._open, link)), controller, self._holds_keys
             )
             for link, name in ((_MINUTES, "minutes"), (_EXAM, "exam"))
         }
@@ -34,46 +37,46 @@ class PlanButtons:
     def add_to_overview(
         self, handler: Callable[[str], bool], links: list[list[str]]
     ) -> Callable[[str], bool]:
-        if not (companion := self._usable()):
+        if not (controller := self._usable()):
             return handler
-        exam = companion.exam
+        exam = controller.exam
         days = exams.days_until(self._mw.col, exam) if exam else None
         labels = {_MINUTES: f"I Have {self._minutes} Min", _EXAM: plans.exam_button(days)}
         links += [[html.escape(key.label), link, labels[link]] for link, key in self._keys.items()]
         return lambda link: self._open(link) if link in labels else handler(link)
 
-    def _holds_keys(self, companion: Companion) -> bool:
-        return self._mw.state == "overview" and orders_current_deck(self._mw, companion)
+    def _holds_keys(self, controller: ProfileController) -> bool:
+        return self._mw.state == "overview" and orders_current_deck(self._mw, controller)
 
-    def _usable(self) -> Companion | None:
-        companion = self._companion()
-        return companion if companion and orders_current_deck(self._mw, companion) else None
+    def _usable(self) -> ProfileController | None:
+        controller = self._controller()
+        return controller if controller and orders_current_deck(self._mw, controller) else None
 
     def _open(self, link: str) -> bool:
-        if not (companion := self._usable()):
+        if not (controller := self._usable()):
             return False
-        if companion.settings_fault:
-            showWarning(companion.settings_fault.detail, textFormat="plain")
+        if controller.settings_fault:
+            showWarning(controller.settings_fault.detail, textFormat="plain")
         elif link == _MINUTES:
-            self._ask_minutes(companion)
+            self._ask_minutes(controller)
         else:
-            self._ask_exam(companion)
+            self._ask_exam(controller)
         return False
 
-    def _ask_minutes(self, companion: Companion) -> None:
+    def _ask_minutes(self, controller: ProfileController) -> None:
         def start() -> None:
             self._minutes = dialog.minutes.value()
-            companion.start_session(60 * self._minutes)
+            controller.start_session(60 * self._minutes)
             self._study()
 
-        dialog = MinutesDialog(self._mw, companion, self._minutes)
+        dialog = MinutesDialog(self._mw, controller, self._minutes)
         qconnect(dialog.accepted, start)
         dialog.open()
 
-    def _ask_exam(self, companion: Companion) -> None:
+    def _ask_exam(self, controller: ProfileController) -> None:
         def save() -> None:
             try:
-                companion.set_exam(deck_id, None if dialog.removed else dialog.exam)
+                controller.set_exam(deck_id, None if dialog.removed else dialog.exam)
             except OSError as error:
                 warn_unsaved(error)
                 return
@@ -82,8 +85,8 @@ class PlanButtons:
             else:
                 self._mw.overview.refresh()
 
-        current = companion.exam
+        current = controller.exam
         deck_id = current.deck_id if current else self._mw.col.decks.get_current_id()
-        dialog = ExamDialog(self._mw, companion, deck_id, current)
+        dialog = ExamDialog(self._mw, controller, deck_id, current)
         qconnect(dialog.accepted, save)
         dialog.open()

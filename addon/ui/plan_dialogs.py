@@ -24,7 +24,7 @@ from aqt.qt import (
 )
 
 from .. import notices, plans
-from ..companion import Companion
+from ..controller import ProfileController
 from ..karl_shared.api.messages import Outlook
 from ..karl_shared.scheduling.candidates import fsrs_is_on
 from ..karl_shared.settings import MOST_MINUTES, ExamSettings
@@ -40,9 +40,9 @@ _Role = QDialogButtonBox.ButtonRole
 class _PlanDialog(QDialog):
     """A form, a few paragraphs that follow it, and buttons."""
 
-    def __init__(self, mw: AnkiQt, companion: Companion, title: str, purpose: str) -> None:
+    def __init__(self, mw: AnkiQt, controller: ProfileController, title: str, purpose: str) -> None:
         super().__init__(mw)
-        self._col, self._companion = mw.col, companion
+        self._col, self._controller = mw.col, controller
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._page, self._form = QVBoxLayout(self), QFormLayout()
@@ -81,17 +81,17 @@ class _PlanDialog(QDialog):
         self._poll.start()
 
     def _why_waiting(self, without_server: str) -> str:
-        notice = notices.link_notice(self._companion.link.state)
+        notice = notices.link_notice(self._controller.link.state)
         return f"{notice.detail} {without_server}" if notice.reason else _WORKING
 
 
 class MinutesDialog(_PlanDialog):
-    def __init__(self, mw: AnkiQt, companion: Companion, minutes: int) -> None:
+    def __init__(self, mw: AnkiQt, controller: ProfileController, minutes: int) -> None:
         purpose = (
             "Study the cards that add most to what you know. Due cards that you still know well"
             " may wait, and cards at risk may come early."
         )
-        super().__init__(mw, companion, "I Have a Few Minutes", purpose)
+        super().__init__(mw, controller, "I Have a Few Minutes", purpose)
         self.minutes.setValue(minutes)
         self.minutes.selectAll()
         self._form.addRow("&Minutes:", self.minutes)
@@ -101,29 +101,29 @@ class MinutesDialog(_PlanDialog):
         self._shown: object = None
         self._forecast: object = None
         self._starting = False
-        companion.prepare_session(True)
-        qconnect(self.rejected, lambda: companion.prepare_session(False))
+        controller.prepare_session(True)
+        qconnect(self.rejected, lambda: controller.prepare_session(False))
         qconnect(self._poll.timeout, self._update)
         self._update()
 
     def accept(self) -> None:
         """A session that began before its ranking came would end at once on a finished deck."""
         if (
-            self._companion.preview(self.minutes.value())
-            or self._companion.link.state.name != "ready"
+            self._controller.preview(self.minutes.value())
+            or self._controller.link.state.name != "ready"
         ):
             super().accept()
         else:
             self._starting = True
 
     def _update(self) -> None:
-        minutes, link = self.minutes.value(), self._companion.link
+        minutes, link = self.minutes.value(), self._controller.link
         if self._shown == (minutes, link.state) and self._forecast is link.forecast:
             return
         self._shown, self._forecast = (minutes, link.state), link.forecast
         if self._starting:
             self.accept()
-        preview = self._companion.preview(minutes)
+        preview = self._controller.preview(minutes)
         if preview:
             self.summary.setText(plans.describe_preview(preview, minutes))
         else:
@@ -134,14 +134,14 @@ class ExamDialog(_PlanDialog):
     """Once accepted, `exam` is the plan, unless it was `removed`."""
 
     def __init__(
-        self, mw: AnkiQt, companion: Companion, deck_id: int, current: ExamSettings | None
+        self, mw: AnkiQt, controller: ProfileController, deck_id: int, current: ExamSettings | None
     ) -> None:
         name = mw.col.decks.name(deck_id)  # type: ignore[arg-type]
         purpose = (
             f"Until the exam, Study Now spends your daily minutes on the cards of “{name}” that"
             " most raise your recall on that day. The plan then ends by itself."
         )
-        super().__init__(mw, companion, "Exam Date", purpose)
+        super().__init__(mw, controller, "Exam Date", purpose)
         self._deck_id, self.removed, self.studies_now = deck_id, False, False
         today = _qdate(exams.anki_date(self._col))
         self.date = QDateEdit(today.addDays(_USUAL_EXAM_DAYS))
@@ -181,10 +181,10 @@ class ExamDialog(_PlanDialog):
 
     def _update(self) -> None:
         failed = self._reply.done() and not self._reply.result()
-        if self._asked != self.exam or (failed and self._companion.link.state.name == "ready"):
+        if self._asked != self.exam or (failed and self._controller.link.state.name == "ready"):
             count = partial(exams.coverage, self._col, self.exam)
             self._coverage = self._mw.taskman.run_in_background(count, lambda _: None)
-            self._asked, self._reply = self.exam, self._companion.ask_outlook(self.exam)
+            self._asked, self._reply = self.exam, self._controller.ask_outlook(self.exam)
         outlook = self._reply.result() if self._reply.done() else None
         if self._coverage.done():
             self.coverage.setText(plans.describe_coverage(self._coverage.result(), outlook))

@@ -8,7 +8,7 @@ from typing import TypeVar
 from anki.collection import Collection
 from aqt.main import AnkiQt
 
-from ..link.link import CollectionBusyError
+from ..client.link import CollectionBusyError
 
 T = TypeVar("T")
 

@@ -4,25 +4,25 @@ from collections.abc import Callable
 
 from aqt.main import AnkiQt
 
-from ..companion import Companion
+from ..controller import ProfileController
 from ..reviewing import private
 
 _WAIT_MS, _MOST_WAITS = 50, 60
 
 
 class Starter:
-    def __init__(self, mw: AnkiQt, companion: Callable[[], Companion | None]) -> None:
-        self._mw, self._companion = mw, companion
+    def __init__(self, mw: AnkiQt, controller: Callable[[], ProfileController | None]) -> None:
+        self._mw, self._controller = mw, controller
 
     def study(self) -> None:
         """It gives up if the user goes elsewhere meanwhile."""
-        mw, companion, screen = self._mw, self._companion(), self._mw.state
+        mw, controller, screen = self._mw, self._controller(), self._mw.state
 
         def look(waits: int, was_drawing: bool) -> None:
-            if mw.state != screen or not companion or companion is not self._companion():
+            if mw.state != screen or not controller or controller is not self._controller():
                 return
             # Without a ranking, a finished deck would have no card.
-            unranked = companion.link.state.name == "ready" and not companion.link.forecast
+            unranked = controller.link.state.name == "ready" and not controller.link.forecast
             # A page reports in just after it has loaded, so it gets one more turn.
             drawing = private.is_drawing(mw)
             if waits and (unranked or drawing or was_drawing):

@@ -18,7 +18,7 @@ class Participant(PlainReviewer):
 
     @property
     def proctor(self):
-        return self.companion.open_test_mode()
+        return self.controller.open_test_mode()
 
     @property
     def arms(self):
@@ -31,13 +31,13 @@ class Participant(PlainReviewer):
     def begin(self, search="", seed=0):
         self.proctor.pool = read_pool(self.col, search)
         self._attend(self.proctor.can_begin)
-        self.companion.begin_test(Random(seed))
+        self.controller.begin_test(Random(seed))
         self.proctor.attended = False
-        self.companion.refresh()
+        self.controller.refresh()
 
     def sit(self, *, wait=True):
         """The first card of a sitting, or None."""
-        self.companion.leave_reviewer()
+        self.controller.leave_reviewer()
         if wait:
             self._attend(self.proctor.standing().is_ranked_by)
         self.proctor.attended, self.proctor.sitting = False, True
@@ -47,7 +47,7 @@ class Participant(PlainReviewer):
         self.now += seconds
         self.proctor.answer_shown()
         self.now += 2
-        self.companion.answer(
+        self.controller.answer(
             self.answer_now(self.queued.cards[0], ease), self.col.sched.answer_card
         )
         return self.show(wait=wait)
@@ -65,9 +65,9 @@ class Participant(PlainReviewer):
 
     def _attend(self, is_ready):
         def ready():
-            self.companion.refresh()
+            self.controller.refresh()
             self.link.catch_up()
-            return is_ready(self.companion.test_ranking)
+            return is_ready(self.controller.test_ranking)
 
         self.proctor.attended = True
         wait_for(ready, "a ranking", seconds=120)

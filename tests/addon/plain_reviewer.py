@@ -5,7 +5,7 @@ from pathlib import Path
 
 from anki.cards import Card
 
-from addon.companion import Companion
+from addon.controller import ProfileController
 from addon.files import ProfileFiles
 
 
@@ -17,21 +17,21 @@ class PlainReviewer:
 
     def reopen(self):
         """As if Anki had been closed and started again."""
-        self.companion = Companion(
+        self.controller = ProfileController(
             self.col, self.files, self.home, read=lambda job: job(self.col), clock=self._clock
         )
-        self.link = self.companion.link
+        self.link = self.controller.link
 
     def study(self, deck):
         """Opens the deck's overview, waits there a moment, and shows the first card."""
         self.col.decks.select(deck)
-        self.companion.leave_reviewer()
+        self.controller.leave_reviewer()
         self.link.catch_up()
         return self.show()
 
     def show(self, *, wait=True):
         """The id of the next card, or None. With `wait`, the link runs while it is on screen."""
-        self.queued = self.companion.next_card()
+        self.queued = self.controller.next_card()
         if wait:
             self.link.catch_up()
         self.card_id = self.queued.cards[0].card.id if self.queued.cards else None
@@ -39,16 +39,16 @@ class PlainReviewer:
 
     @property
     def pick(self):
-        return self.companion.chooser.showing.pick
+        return self.controller.chooser.showing.pick
 
     def answer(self, ease=4, *, wait=True, native=None):
         answer = build_answer(self.col, self.queued.cards[0], ease)
-        self.companion.answer(answer, native or self.col.sched.answer_card)
+        self.controller.answer(answer, native or self.col.sched.answer_card)
         return self.show(wait=wait)
 
     def after(self, result):
         """Takes the result of any other operation, and refreshes."""
-        self.companion.collection_changed(getattr(result, "changes", result))
+        self.controller.collection_changed(getattr(result, "changes", result))
         return self.show()
 
     def finish(self, ease=4):

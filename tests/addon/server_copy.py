@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import astuple
 from pathlib import Path
 
-from addon.link.outbox import Outbox
+from addon.client.outbox import Outbox
 from karl.history.store import Store
 from karl_shared.anki_data.collection import card_stamps, read_cards, read_reviews
 from karl_shared.api.messages import REVIEW_DAYS_SQL

@@ -2,7 +2,7 @@
 
 import pytest
 
-from addon.link import mirror, shortlist
+from addon.client import mirror, shortlist
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.collection_builder import add_deck, add_notes, make_due
 

@@ -7,8 +7,8 @@ from itertools import count
 
 import pytest
 
+from addon.client import shortlist
 from addon.files import remove_profile_files
-from addon.link import shortlist
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.server_copy import copy_from_scratch, stored_copy
 from tests.addon.walk import Walk
@@ -91,7 +91,7 @@ def test_any_use_equals_native_use(tmp_path, live_server, log_in, monkeypatch, f
                 break
             assert number < STEPS + 1000, walk.done
             step = walk.choose_step()
-            print(number, step, "while showing", reviewer.companion.chooser.showing)
+            print(number, step, "while showing", reviewer.controller.chooser.showing)
             walk.take(step)
 
             assert_equal(walk.ours, walk.twin)

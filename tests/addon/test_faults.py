@@ -79,8 +79,8 @@ def full_disk(folder):
 def test_an_answer_waits_while_the_reviewer_is_left(col, deck, server, reviewer):
     card = reviewer.study(deck)
     assert card != native_queue(col)[0]
-    reviewer.companion.card_graded(card)
-    reviewer.companion.leave_reviewer()
+    reviewer.controller.card_graded(card)
+    reviewer.controller.leave_reviewer()
     reviewer.answer()
     assert col.db.scalar("select cid from revlog order by id desc") == card
     [outcome] = [outcome for changes in server.changes for outcome in changes["outcomes"]]
@@ -93,13 +93,13 @@ def test_a_full_disk_stops_neither_the_order_nor_the_outcomes(col, deck, server,
     with full_disk(reviewer.files.outbox.parent):
         cards = answer_some(reviewer, 3)
         assert cards == outcome_cards(server) == native[:-4:-1]
-        assert not reviewer.companion.notice.reason
+        assert not reviewer.controller.notice.reason
         with pytest.raises(OSError, match="No space"):
-            reviewer.companion.change_settings(Settings(enabled=False))
-    reviewer.companion.leave_reviewer()
+            reviewer.controller.change_settings(Settings(enabled=False))
+    reviewer.controller.leave_reviewer()
     reviewer.reopen()
-    assert reviewer.companion.chooser.progress.due_picks == 3
-    assert reviewer.companion.settings == Settings()
+    assert reviewer.controller.chooser.progress.due_picks == 3
+    assert reviewer.controller.settings == Settings()
 
 
 def test_what_a_full_disk_held_up_is_saved_once_there_is_room(col, deck, karl_home, tmp_path):
@@ -155,8 +155,8 @@ def test_damaged_settings_leave_the_order_to_anki_and_are_kept(col, deck, review
     reviewer.files.settings.write_bytes(damage)
     reviewer.reopen()
     assert reviewer.study(deck) == native[0]
-    assert reviewer.companion.notice.reason == "check settings"
-    reviewer.companion.change_settings(Settings())
+    assert reviewer.controller.notice.reason == "check settings"
+    reviewer.controller.change_settings(Settings())
     assert reviewer.study(deck) == native[-1]
     assert reviewer.files.settings.with_suffix(".damaged").read_bytes() == damage
 
@@ -171,7 +171,7 @@ def test_a_stale_server_file_is_outlived(col, deck, karl_home):
         reviewer = PlainReviewer(col, karl_home)
         reviewer.study(deck)
         assert answer_some(reviewer, 1) == native[:1]
-        assert reviewer.companion.notice.reason == "server off"
+        assert reviewer.controller.notice.reason == "server off"
     with ScriptedServer(karl_home, reverse_order) as server:
         assert reviewer.study(deck) == native[-1]
     assert outcome_cards(server) == native[:1]
@@ -208,7 +208,7 @@ def test_nonsense_from_the_server_is_not_used(col, deck, server, reviewer, route
     native, sound = native_queue(col), server.reply
     server.reply = lambda to, asked: (nonsense if to == route else dict)(sound(to, asked))
     assert reviewer.study(deck) == native[0]
-    assert reviewer.companion.notice.reason == "server fault"
+    assert reviewer.controller.notice.reason == "server fault"
     server.reply = sound
     reviewer.answer()
     assert reviewer.answer() == native[-1]
@@ -227,7 +227,7 @@ def test_a_nonsensical_exam_score_is_not_shown(col, deck, server, reviewer):
     sound = server.reply
     outlook = {"with_plan": "A", "without_plan": 0.5, "without_study": 0.5, "unseen": 0}
     server.reply = lambda to, asked: {"outlook": outlook} if to == "outlook" else sound(to, asked)
-    reply = reviewer.companion.ask_outlook(ExamSettings(deck, exams.anki_date(col).isoformat(), 5))
+    reply = reviewer.controller.ask_outlook(ExamSettings(deck, exams.anki_date(col).isoformat(), 5))
     reviewer.link.catch_up()
     assert reply.result(0) is None
 
@@ -275,7 +275,7 @@ def test_a_restored_backup_is_followed_and_costs_no_outcome(col, deck, live_serv
     col.close()
     shutil.copy(backup, col.path)
     col.reopen()
-    reviewer.companion.collection_replaced()
+    reviewer.controller.collection_replaced()
     reviewer.study(deck)
     cards += answer_some(reviewer, 1)
     assert col.db.list("select cid from revlog") == cards[-1:]
@@ -289,7 +289,7 @@ def test_a_clock_that_was_wrong_does_no_lasting_harm(col, deck, live_server, day
     reviewer, profile = connect(col, live_server)
     cards = answer_some(reviewer, 3)
     col.db.execute("update revlog set id = id + ?", days * 86_400_000)
-    reviewer.companion.collection_replaced()
+    reviewer.controller.collection_replaced()
     reviewer.study(deck)
     cards += answer_some(reviewer, 3)
     assert_in_step(reviewer, profile)

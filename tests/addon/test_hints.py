@@ -141,20 +141,20 @@ def test_a_hint_belongs_to_one_attempt_and_waits_for_the_server(col, karl_home):
     deck = add_deck(col, "Deck")
     [card] = add_notes(col, deck, 1, back="Canberra")
     reviewer = PlainReviewer(col, karl_home)
-    companion = reviewer.companion
-    assert not companion.gives_hints
-    companion.change_settings(Settings(hints=True))
+    controller = reviewer.controller
+    assert not controller.gives_hints
+    controller.change_settings(Settings(hints=True))
     reviewer.study(deck)
-    given = [companion.hints.give(col.get_card(card)) for _ in range(3)]
+    given = [controller.hints.give(col.get_card(card)) for _ in range(3)]
     assert given == ["Can", "Canber", "Canber"]
 
     reviewer.answer(3)
     assert reviewer.after(col.undo()) == card
-    assert companion.hints.latest(col.get_card(card)) == "Canber"
+    assert controller.hints.latest(col.get_card(card)) == "Canber"
     assert reviewer.answer(1) == card
-    assert companion.hints.latest(col.get_card(card)) == ""
+    assert controller.hints.latest(col.get_card(card)) == ""
     reviewer.answer(1)
-    companion.hints.give(col.get_card(card))
+    controller.hints.give(col.get_card(card))
     reviewer.answer(3)
     assert [outcome.hint for outcome in waiting_outcomes(reviewer.files.outbox)] == [2, 2, 0, 1]
 
@@ -169,12 +169,12 @@ def test_the_real_servers_chosen_model_takes_a_hint_into_account(col, live_serve
     add_notes(col, deck, 3, back="Canberra")
     reviewer = PlainReviewer(col, live_server.home)
     profile = live_server.profile(reviewer.files.profile_id())
-    reviewer.companion.change_settings(Settings(model="mofacts", hints=True))
+    reviewer.controller.change_settings(Settings(model="mofacts", hints=True))
     wait_for(lambda: reviewer.study(deck) and reviewer.link.state.model == "mofacts", "MoFaCTS")
     card, recall = reviewer.study(deck), []
     for hinted in (False, False, True):
         if hinted:
-            reviewer.companion.hints.give(col.get_card(card))
+            reviewer.controller.hints.give(col.get_card(card))
         reviewer.answer(3)
         recall += profile.rank(RankRequest(time.time() + 86_400, [card])).now.recall
         assert reviewer.after(col.undo()) == card

@@ -3,11 +3,11 @@ from copy import deepcopy
 
 import pytest
 
+from addon.client import api, mirror, outbox
+from addon.client.outbox import Outbox
 from addon.files import ProfileFiles
 from addon.karl_shared.api.messages import Outcome
 from addon.karl_shared.settings import Settings
-from addon.link import client, mirror, outbox
-from addon.link.outbox import Outbox
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.scripted_server import ScriptedServer, reverse_order
 from tests.addon.server_copy import assert_mirrors, logged_outcomes, waiting_outcomes
@@ -97,7 +97,7 @@ def test_outcomes_outlast_an_absent_server_and_a_restart(col, deck, karl_home):
     native = native_queue(col)
     reviewer = PlainReviewer(col, karl_home)
     reviewer.study(deck)
-    assert reviewer.companion.notice.reason == "server off"
+    assert reviewer.controller.notice.reason == "server off"
     assert reviewer.finish() == native
 
     with ScriptedServer(karl_home, reverse_order) as server:
@@ -124,11 +124,11 @@ def test_without_a_ranking_anki_chooses_and_the_notice_says_why(
     server.override = lambda: reply
     native = native_queue(col)
     assert reviewer.study(deck) == native[0]
-    assert reviewer.companion.notice.reason == reason
+    assert reviewer.controller.notice.reason == reason
 
 
 def test_a_server_that_hangs_is_given_up_on(col, deck, server, reviewer, monkeypatch):
-    monkeypatch.setattr(client, "_RANK_SECONDS", 0.05)
+    monkeypatch.setattr(api, "_RANK_SECONDS", 0.05)
     released = threading.Event()
     server.override = lambda: released.wait() and b""
     native = native_queue(col)
@@ -136,7 +136,7 @@ def test_a_server_that_hangs_is_given_up_on(col, deck, server, reviewer, monkeyp
         assert reviewer.study(deck) == native[0]
     finally:
         released.set()
-    assert reviewer.companion.notice.reason == "server slow"
+    assert reviewer.controller.notice.reason == "server slow"
 
 
 def test_a_line_cut_short_costs_no_other_outcome(tmp_path):
@@ -162,16 +162,16 @@ def test_the_chosen_model_is_sent_and_the_one_that_served_is_logged(deck, server
         return [changes[key] for changes in server.changes if changes[key]]
 
     reviewer.study(deck)
-    reviewer.companion.change_settings(Settings(model="mofacts"))
+    reviewer.controller.change_settings(Settings(model="mofacts"))
     reviewer.link.catch_up()
     assert sent("model") == ["karl", "mofacts"]
-    assert reviewer.companion.notice.progress == "model not ready"
+    assert reviewer.controller.notice.progress == "model not ready"
 
     server.model = "mofacts"
     for _ in range(3):  # The card on screen, and the next, were ranked before.
         reviewer.answer()
     assert [outcome["model"] for [outcome] in sent("outcomes")] == ["karl", "karl", "mofacts"]
-    assert not reviewer.companion.notice.progress
+    assert not reviewer.controller.notice.progress
 
     server.changes.clear()
     reviewer.reopen()
@@ -185,7 +185,7 @@ def test_a_ranking_on_its_way_during_a_sync_is_dropped(col, deck, server, review
     def sync_meanwhile(card_ids):
         seen.append(reviewer.link.forecast)
         if len(seen) == 1:
-            reviewer.companion.collection_replaced()
+            reviewer.controller.collection_replaced()
         return sound(card_ids)
 
     server.order = sync_meanwhile

@@ -24,7 +24,7 @@ class Clock:
 def clock(reviewer, monkeypatch):
     """Only sessions see it move."""
     clock = Clock()
-    monkeypatch.setattr(reviewer.companion, "_clock", clock)
+    monkeypatch.setattr(reviewer.controller, "_clock", clock)
     return clock
 
 
@@ -49,11 +49,11 @@ def deck_of(col, *, due=0, early=0, unseen=0, fsrs=True, **options):
 
 
 def start(reviewer, minutes):
-    reviewer.companion.leave_reviewer()
-    reviewer.companion.prepare_session(True)
+    reviewer.controller.leave_reviewer()
+    reviewer.controller.prepare_session(True)
     reviewer.link.catch_up()
-    preview = reviewer.companion.preview(minutes)
-    reviewer.companion.start_session(60 * minutes)
+    preview = reviewer.controller.preview(minutes)
+    reviewer.controller.start_session(60 * minutes)
     reviewer.show()
     return preview
 
@@ -177,19 +177,19 @@ def test_an_exam_aims_its_own_cards_even_from_a_parent_deck(col, server, reviewe
     deck, *_ = deck_of(col, due=2)
     child = add_deck(col, "Deck::Child")
     covered = make_due(col, add_notes(col, child, 3))
-    reviewer.companion.set_exam(child, exam_in(col, child, 10))
+    reviewer.controller.set_exam(child, exam_in(col, child, 10))
     reviewer.study(deck)
     [asked] = server.last_rank_request["exams"]
     assert sorted(asked["card_ids"]) == covered
     assert 9 < (asked["at"] - time.time()) / 86_400 < 11
-    assert reviewer.companion.exam is None
+    assert reviewer.controller.exam is None
 
 
 def test_an_exam_plan_sees_unseen_cards_through_a_backlog(col, reviewer, clock):
     deck, *_ = deck_of(col, due=30, unseen=8, reviews=10)
-    reviewer.companion.set_exam(deck, exam_in(col, deck, 2, minutes=30))
+    reviewer.controller.set_exam(deck, exam_in(col, deck, 2, minutes=30))
     reviewer.link.catch_up()
-    reviewer.companion.enter_reviewer()
+    reviewer.controller.enter_reviewer()
     reviewer.show()
     kinds = [pick.kind for pick in finish(reviewer, clock)]
     assert (kinds.count("new"), kinds.count("due")) == (8, 2)
@@ -198,22 +198,22 @@ def test_an_exam_plan_sees_unseen_cards_through_a_backlog(col, reviewer, clock):
 @pytest.mark.parametrize(("days", "planned"), [(0, True), (-1, False)])
 def test_the_plan_ends_by_itself_after_the_exam(col, server, reviewer, days, planned):
     deck, *_ = deck_of(col, due=2)
-    reviewer.companion.set_exam(deck, exam_in(col, deck, days))
+    reviewer.controller.set_exam(deck, exam_in(col, deck, days))
     reviewer.reopen()
     reviewer.link.catch_up()
-    reviewer.companion.enter_reviewer()
-    assert bool(reviewer.companion.session) == bool(server.last_rank_request["exams"]) == planned
+    reviewer.controller.enter_reviewer()
+    assert bool(reviewer.controller.session) == bool(server.last_rank_request["exams"]) == planned
 
 
 def test_once_the_days_minutes_are_spent_study_goes_on_with_the_due_cards(col, reviewer):
     deck, due, _, _ = deck_of(col, due=3, early=3)
-    reviewer.companion.set_exam(deck, exam_in(col, deck, 5))
+    reviewer.controller.set_exam(deck, exam_in(col, deck, 5))
     reviewer.study(deck)
     reviewer.answer()
     col.db.execute("update revlog set time = 60000")
-    reviewer.companion.leave_reviewer()
+    reviewer.controller.leave_reviewer()
     reviewer.link.catch_up()
-    reviewer.companion.enter_reviewer()
+    reviewer.controller.enter_reviewer()
     reviewer.show()
     assert set(reviewer.finish()) < set(due)
 

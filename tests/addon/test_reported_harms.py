@@ -36,7 +36,7 @@ def test_a_phones_unsynced_reviews_survive_every_feature(col, server, reviewer, 
     col.db.execute("update cards set ivl = 30, mod = 1 where type = 2")
     col.db.execute("delete from revlog")
     devices = Devices(col, tmp_path / "phone.anki2", log_in)
-    companion, query = reviewer.companion, "select id, queue, due, ivl, reps, data from cards"
+    controller, query = reviewer.controller, "select id, queue, due, ivl, reps, data from cards"
     with closing(devices.phone) as phone:
         on_phone = cards[::2]
         for card in on_phone:
@@ -46,13 +46,13 @@ def test_a_phones_unsynced_reviews_survive_every_feature(col, server, reviewer, 
 
         def sitting(begin):
             """Takes back any answer to a card of the phone's, and leaves that card on screen."""
-            companion.leave_reviewer()
+            controller.leave_reviewer()
             begin()
             reviewer.link.catch_up()
             best = server.last_rank_request["card_ids"]
             ours = [card for card in best if card not in on_phone][-1]
             server.order = lambda ids: sorted(ids, key=lambda c: (c != ours, c not in on_phone))
-            companion.refresh()
+            controller.refresh()
             reviewer.link.catch_up()
             for _ in range(2):
                 card = reviewer.show()
@@ -64,10 +64,10 @@ def test_a_phones_unsynced_reviews_survive_every_feature(col, server, reviewer, 
         policies, undone = set(), []
         col.decks.select(deck)
         exam = ExamSettings(deck, anki_date(col).isoformat(), 10)
-        sitting(lambda: companion.change_settings(Settings()))
-        sitting(lambda: companion.start_topic(plan_topic(col, cards[8:]).notes))
-        sitting(lambda: (companion.start_session(600), companion.refresh()))
-        sitting(lambda: (companion.set_exam(deck, exam), companion.enter_reviewer()))
+        sitting(lambda: controller.change_settings(Settings()))
+        sitting(lambda: controller.start_topic(plan_topic(col, cards[8:]).notes))
+        sitting(lambda: (controller.start_session(600), controller.refresh()))
+        sitting(lambda: (controller.set_exam(deck, exam), controller.enter_reviewer()))
         assert policies >= {"gain", "early"}
         assert undone
 
@@ -100,13 +100,13 @@ def test_a_deck_without_a_preset_and_imported_history_are_studied(col, live_serv
     wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a forecast", 60)
     reviewer.study(deck)
     assert sorted(reviewer.finish()) == cards
-    assert not reviewer.companion.notice.reason
+    assert not reviewer.controller.notice.reason
     assert stored_copy(live_server.profile(reviewer.files.profile_id())) == copy_from_scratch(col)
 
 
 def test_the_addon_needs_only_what_anki_ships_and_never_starts_ankis_python():
     allowed = {*sys.stdlib_module_names, "PyQt6", "anki", "aqt", "bs4", "requests", "soupsieve"}
-    assert {"companion.py", "ordering.py"} <= {path.name for path in SOURCES}
+    assert {"controller.py", "ordering.py"} <= {path.name for path in SOURCES}
     for path in SOURCES:
         source = path.read_text()
         assert "sys.executable" not in source, path

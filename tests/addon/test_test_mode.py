@@ -37,7 +37,7 @@ def participant(col, deck, server):
 
 def obstacle(participant):
     proctor = participant.proctor
-    return proctor.obstacle(participant.companion.settings.model, proctor.standing())
+    return proctor.obstacle(participant.controller.settings.model, proctor.standing())
 
 
 def answer_elsewhere(participant, card):
@@ -113,7 +113,7 @@ def test_six_days_with_a_real_server_end_in_a_report_that_pools(col, deck, live_
     assert everything_but(arms) == untouched
     assert col.db.scalar("select count() from revlog") == 140
     participant.study(deck)
-    assert not participant.companion.chooser.held_notes
+    assert not participant.controller.chooser.held_notes
     assert_mirrors(profile, col)
     policies = Counter(outcome.policy for outcome in logged_outcomes(profile))
     assert policies == {"test-fsrs": 50, "test-delta": 50, "post-test": 40}
@@ -208,9 +208,9 @@ def test_it_says_what_stands_in_its_way(col, participant):
     assert "needs FSRS" in obstacle(participant)
     col.set_config("fsrs", True)
 
-    participant.companion.change_settings(Settings(model="mofacts"))
+    participant.controller.change_settings(Settings(model="mofacts"))
     assert "Change it back" in obstacle(participant)
-    participant.companion.change_settings(Settings())
+    participant.controller.change_settings(Settings())
 
     filtered = col.sched.get_or_create_filtered_deck(0)
     filtered.config.search_terms[0].search = f"cid:{min(participant.arms)}"
@@ -235,7 +235,7 @@ def test_cards_that_go_or_are_studied_elsewhere_are_reported(col, server, partic
     answer_elsewhere(participant, sibling)
     for day in range(2, 7):
         participant.sleep()
-        assert participant.companion.notice.progress == f"test day {day} to do"
+        assert participant.controller.notice.progress == f"test day {day} to do"
         if day == 6:
             server.override = bytes  # The post-test needs no server.
         participant.sit()
@@ -251,9 +251,9 @@ def test_ordinary_study_passes_over_its_notes_until_it_is_abandoned(
     col, deck, participant, enabled
 ):
     due = make_due(col, add_notes(col, deck, 3))
-    participant.companion.change_settings(Settings(enabled=enabled, hints=True))
+    participant.controller.change_settings(Settings(enabled=enabled, hints=True))
     participant.sit()
-    assert not participant.companion.gives_hints
+    assert not participant.controller.gives_hints
     participant.finish(1)
     participant.reopen()
     held = {c for card in participant.arms for c in col.get_card(card).note().card_ids()}
@@ -263,7 +263,7 @@ def test_ordinary_study_passes_over_its_notes_until_it_is_abandoned(
     assert participant.after(col.undo()) == first
     studied = participant.finish()
     assert {*due} <= {*studied} == set(col.find_cards("")) - held
-    assert participant.companion.chooser.passed_over
+    assert participant.controller.chooser.passed_over
 
     participant.proctor.end(finished=False)
     participant.study(deck)
@@ -299,7 +299,7 @@ def test_a_damaged_record_holds_no_card_and_a_newer_one_is_left_alone(deck, part
 def test_the_first_record_and_the_second_settings_still_open(col, karl_home, tmp_path):
     shutil.copytree(Path(__file__).with_name("later_formats"), tmp_path / "karl")
     participant = Participant(col, karl_home)
-    assert participant.companion.settings == Settings(model="karl-paper", hints=True)
+    assert participant.controller.settings == Settings(model="karl-paper", hints=True)
     assert len(participant.proctor.held_notes) == 40
     [trial] = participant.proctor.experiment.trials
     assert (trial.card_id, trial.response.seconds) == (100, 4.5)

@@ -202,7 +202,7 @@ class Walk:
             del deck.config.search_terms[:]
             search = f"cid:{','.join(map(str, cards))}"
             deck.config.search_terms.add(search=search, limit=9, order="ADDED")
-            self.reviewer.companion.collection_changed(
+            self.reviewer.controller.collection_changed(
                 col.sched.add_or_update_filtered_deck(deck).changes
             )
         self.open_deck([name])
@@ -231,16 +231,16 @@ class Walk:
         deck = self._deck(names)
         self.twin.decks.select(deck)
         self.ours.decks.select(deck)
-        self._enter(self.reviewer.companion.enter_reviewer)
+        self._enter(self.reviewer.controller.enter_reviewer)
 
     def timed_session(self):
-        companion, seconds = self.reviewer.companion, self.rng.choice([60, 600])
-        self._enter(lambda: companion.start_session(seconds), timed=True)
+        controller, seconds = self.reviewer.controller, self.rng.choice([60, 600])
+        self._enter(lambda: controller.start_session(seconds), timed=True)
 
     def plan_exam(self):
         deck, day = self._deck(DECKS), anki_date(self.ours) + timedelta(self.rng.randint(-9, 9))
-        self.reviewer.companion.set_exam(deck, ExamSettings(deck, day.isoformat(), 5))
-        self._enter(self.reviewer.companion.enter_reviewer)
+        self.reviewer.controller.set_exam(deck, ExamSettings(deck, day.isoformat(), 5))
+        self._enter(self.reviewer.controller.enter_reviewer)
 
     def restart(self):
         self.reviewer.reopen()
@@ -270,7 +270,7 @@ class Walk:
 
     def sync(self):
         self._sync("desktop")
-        self.reviewer.companion.collection_replaced()
+        self.reviewer.controller.collection_replaced()
         self.reviewer.show()
 
     def full_sync(self):
@@ -279,7 +279,7 @@ class Walk:
             world.full_sync(world.desktop, upload=upload)
             if upload:
                 world.full_sync(world.phone, upload=False)
-        self.reviewer.companion.collection_replaced()
+        self.reviewer.controller.collection_replaced()
         self.open_deck()
 
     def _sync(self, device):
@@ -293,8 +293,8 @@ class Walk:
             world.sync(col)
 
     def _enter(self, begin, *, timed=False):
-        self.reviewer.companion.leave_reviewer()
-        self.reviewer.companion.prepare_session(timed)
+        self.reviewer.controller.leave_reviewer()
+        self.reviewer.controller.prepare_session(timed)
         self.reviewer.link.catch_up()
         begin()
         self.reviewer.show()

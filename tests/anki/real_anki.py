@@ -16,7 +16,7 @@ from karl.demo.profile import anki_command, anki_environment, install_addon
 from tests.live_server import wait_for
 
 ANKI_PYTHON = os.environ.get("ANKI_PYTHON", sys.executable)
-COMPANION = "desktop().companion"
+CONTROLLER = "desktop().controller"
 # Real card templates ask for fonts and scripts from the web.
 _OFFLINE = '--host-resolver-rules="MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"'
 # Anki's media server can fail a request that is under way as it shuts down.
@@ -150,7 +150,7 @@ class RealAnki:
     def wait_for_forecast(self):
         """Until the server has replied about the card on screen, or the overview."""
         self.wait(
-            f"(f := {COMPANION}.link.forecast) and f.current(mw.col, __import__('time').time())"
+            f"(f := {CONTROLLER}.link.forecast) and f.current(mw.col, __import__('time').time())"
             " is f.now and f.snapshot.showing == (mw.reviewer.card and mw.reviewer.card.id)"
         )
 

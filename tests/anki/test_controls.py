@@ -9,7 +9,7 @@ import pytest
 from karl.demo.profile import create_profile
 from karl.demo.sample_deck import create_sample_collection
 from tests.addon.scripted_server import ScriptedServer, reverse_order
-from tests.anki.real_anki import COMPANION, RealAnki
+from tests.anki.real_anki import CONTROLLER, RealAnki
 from tests.live_server import wait_for
 
 CONTROLS = "desktop().controls"
@@ -143,7 +143,7 @@ def test_an_unticked_deck_and_its_subdecks_keep_ankis_order(anki):
         keys(anki, "space", "Return")
         assert saved(anki)["off_decks"] == off_decks
         anki.open_deck(child)
-        assert bool(anki(f"{COMPANION}.why_off")) == bool(off_decks)
+        assert bool(anki(f"{CONTROLLER}.why_off")) == bool(off_decks)
         anki.open_deck(deck)
         anki.wait_for_forecast()
         assert (anki.study() == anki(ANKIS_TOP)) == bool(off_decks)
@@ -165,8 +165,8 @@ def test_an_own_server_is_tested_saved_and_used(anki, tmp_path):
     with ScriptedServer(tmp_path, reverse_order) as own:
         assert verdict(f"localhost:{own.server_port}").startswith("✓")
         anki("dialog.accept()")
-        anki.wait(f"(c := {COMPANION}.link._connection) and 'localhost' in c[0].address.url")
-        anki.wait(f"{COMPANION}.link.state.name == 'ready'")
+        anki.wait(f"(c := {CONTROLLER}.link._connection) and 'localhost' in c[0].address.url")
+        anki.wait(f"{CONTROLLER}.link.state.name == 'ready'")
         assert [card for changes in own.changes for card in changes["cards"]]
         open_settings(anki)
         assert anki("dialog.server.url.text()") == f"localhost:{own.server_port}"
@@ -198,7 +198,7 @@ def test_it_steps_aside_for_an_addon_that_chooses_cards(anki, method, rival, nam
         assert anki.study() == anki(ANKIS_TOP)
         anki.wait_for_indicator("Anki order\nother add-on")
         anki.screenshot("rival")
-        assert name in anki(f"{COMPANION}.notice.detail")
+        assert name in anki(f"{CONTROLLER}.notice.detail")
         assert anki.answer(3) == anki(ANKIS_TOP)
     finally:
         anki(f"setattr(reviewer, {method!r}, ours)")
@@ -215,14 +215,14 @@ def test_it_steps_aside_for_one_that_was_loaded_first(tmp_path_factory, package,
         anki.open_deck(anki("mw.col.decks.id('Sample')"))
         anki.wait_for_forecast()
         assert anki.study() == anki(ANKIS_TOP)
-        assert "<Early>" in anki(f"{COMPANION}.notice.detail")
+        assert "<Early>" in anki(f"{CONTROLLER}.notice.detail")
 
 
 def test_removing_everything_resets_the_settings_and_spares_the_collection(anki):
     reviews = anki("mw.col.db.scalar('select count() from revlog')")
     (anki.home / "server.json").unlink()
     (anki.home / "profiles").mkdir()
-    known_as = anki(f"{COMPANION}.link._profile_id")
+    known_as = anki(f"{CONTROLLER}.link._profile_id")
     anki(f"{CONTROLS}.switch.trigger()")
     anki(f"{CONTROLS}.open_setup(), {CONTROLS}.setup.buttons['copy'].click()")
     assert "Runtime: " in anki("qt.QApplication.clipboard().text()")
@@ -231,6 +231,6 @@ def test_removing_everything_resets_the_settings_and_spares_the_collection(anki)
     anki.wait_for_indicator("Anki order\nnot set up")
     assert not (anki.home / "profiles").exists()
     assert not (anki.base / "Demo" / "karl" / "settings.json").exists()
-    new_id = anki(f"{COMPANION}.link._profile_id")
+    new_id = anki(f"{CONTROLLER}.link._profile_id")
     assert [place.name for place in (anki.home / "places").iterdir()] == [new_id] != [known_as]
     assert anki("mw.col.db.scalar('select count() from revlog')") == reviews

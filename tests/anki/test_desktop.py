@@ -10,7 +10,7 @@ import pytest
 from karl.demo.profile import create_profile
 from karl.demo.sample_deck import create_sample_collection
 from tests.addon.scripted_server import ScriptedServer, reverse_order
-from tests.anki.real_anki import COMPANION, RealAnki
+from tests.anki.real_anki import CONTROLLER, RealAnki
 from tests.live_server import wait_for
 
 MENU = "qt.QApplication.activePopupWidget()"
@@ -52,7 +52,7 @@ def sent(server, field):
 def test_the_package_holds_the_shared_code_and_no_caches(package):
     with zipfile.ZipFile(package) as archive:
         names = archive.namelist()
-    assert {"manifest.json", "__init__.py", "karl_shared/ordering.py"} <= set(names)
+    assert {"manifest.json", "__init__.py", "karl_shared/scheduling/ordering.py"} <= set(names)
     assert len(set(names)) == len(names)
     assert not [name for name in names if "__pycache__" in name]
 
@@ -74,7 +74,7 @@ def test_the_indicator_says_why_anki_chooses_and_its_text_stays_text(anki, serve
     server.override = lambda: json.dumps(
         {"status": {"state": "indexing", "detail": detail}}
     ).encode()
-    anki(f"{COMPANION}.refresh()")
+    anki(f"{CONTROLLER}.refresh()")
     anki.wait_for_indicator("Anki order\nindexing")
 
     assert anki.study() == anki(ANKIS_TOP)
@@ -96,7 +96,7 @@ def test_the_gear_menu_switches_a_decks_new_cards_back_to_anki(anki):
         assert anki(f"{MENU}.actions()[-1].isChecked()") == checked
         anki.screenshot(f"gear-menu-{'on' if checked else 'off'}")
         anki(f"{MENU}.actions()[-1].trigger(), {MENU}.close()")
-        assert anki(f"{COMPANION}.settings.new_cards.fixed_decks") == ([deck] if checked else [])
+        assert anki(f"{CONTROLLER}.settings.new_cards.fixed_decks") == ([deck] if checked else [])
 
 
 def test_edits_deletions_and_synced_reviews_reach_the_server(anki, server):
@@ -115,8 +115,8 @@ def test_edits_deletions_and_synced_reviews_reach_the_server(anki, server):
 
 
 def test_a_collection_closed_for_a_while_is_picked_up_again(anki):
-    anki(f"mw.col.close_for_full_sync(), {COMPANION}.refresh()")
-    anki.wait(f"{COMPANION}.link._connection is None")
+    anki(f"mw.col.close_for_full_sync(), {CONTROLLER}.refresh()")
+    anki.wait(f"{CONTROLLER}.link._connection is None")
     anki("mw.reopen(after_full_sync=True)")
     anki.wait_for_forecast()
     assert anki.study() != anki(ANKIS_TOP)
@@ -142,12 +142,12 @@ def test_a_server_may_start_during_a_sync_or_an_import(anki):
 
 
 def test_a_fault_while_choosing_leaves_the_card_to_anki_with_no_dialog(anki):
-    anki(f"setattr({COMPANION}.chooser, '_among_due', None)")
+    anki(f"setattr({CONTROLLER}.chooser, '_among_due', None)")
     anki("__import__('logging').disable()")  # Leaving Anki checks for tracebacks.
     assert anki.study() == anki(ANKIS_TOP)
     anki.wait_for_indicator("Anki order\nadd-on fault")
     anki.answer(3)
-    anki(f"delattr({COMPANION}.chooser, '_among_due'), __import__('logging').disable(0)")
+    anki(f"delattr({CONTROLLER}.chooser, '_among_due'), __import__('logging').disable(0)")
 
 
 def test_nothing_is_written_or_held_open_in_the_addons_own_folder(anki, package):
@@ -188,10 +188,10 @@ def switch_profile(anki, name):
 
 
 def test_each_profile_is_its_own_learner(anki):
-    known_as = anki(f"{COMPANION}.link._profile_id")
+    known_as = anki(f"{CONTROLLER}.link._profile_id")
     switch_profile(anki, "Second")
     anki.wait_for_forecast()
-    assert anki(f"{COMPANION}.link._profile_id") != known_as
+    assert anki(f"{CONTROLLER}.link._profile_id") != known_as
     assert anki.study() != anki(ANKIS_TOP)
 
 

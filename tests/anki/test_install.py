@@ -9,7 +9,7 @@ import pytest
 
 from karl.demo.profile import create_profile
 from karl.demo.sample_deck import create_sample_collection
-from tests.anki.real_anki import COMPANION, RealAnki
+from tests.anki.real_anki import CONTROLLER, RealAnki
 from tests.live_server import wait_for
 from tests.runtime.local_sources import local_python, local_wheels
 from tests.service.test_server import is_alive
@@ -50,12 +50,12 @@ def study_a_card_of_the_servers_choice(anki):
     anki.wait_for_forecast()
     anki.study()
     for _ in range(10):  # Learning steps stay Anki's.
-        if anki(f"{COMPANION}.chooser.showing.pick.policy") != "anki":
+        if anki(f"{CONTROLLER}.chooser.showing.pick.policy") != "anki":
             break
         anki.wait_for_forecast()
         anki.answer(4)
-    assert anki(f"{COMPANION}.chooser.showing.pick.policy") != "anki"
-    assert 0 < anki(f"{COMPANION}.chooser.showing.pick.recall") < 1
+    assert anki(f"{CONTROLLER}.chooser.showing.pick.policy") != "anki"
+    assert 0 < anki(f"{CONTROLLER}.chooser.showing.pick.recall") < 1
     anki.wait_for_indicator("KAR³L order")
     anki.answer(3)
 

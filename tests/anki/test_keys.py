@@ -5,7 +5,7 @@ from dataclasses import asdict
 import pytest
 
 from karl_shared.settings import KeySettings
-from tests.anki.real_anki import COMPANION
+from tests.anki.real_anki import CONTROLLER
 from tests.anki.test_research import open_from_menu, shoot
 from tests.anki.test_screens import BROWSER, WHY, open_browser, press
 from tests.collection_builder import add_deck, add_notes
@@ -169,4 +169,4 @@ def test_the_answers_field_is_named_for_the_note_type_on_screen(anki):
     open_from_menu(anki, "Settings")
     assert anki("(page := dialog.model).answer_field.currentText()") == "Never hinted"
     anki("page.answer_field.setCurrentText('Back'), dialog.accept()")
-    assert anki(f"[each.field for each in {COMPANION}.settings.answer_fields]") == ["Back"]
+    assert anki(f"[each.field for each in {CONTROLLER}.settings.answer_fields]") == ["Back"]

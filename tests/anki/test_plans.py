@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.addon.server_copy import logged_outcomes
-from tests.anki.real_anki import COMPANION
+from tests.anki.real_anki import CONTROLLER
 from tests.collection_builder import add_deck, add_notes, make_due
 from tests.live_server import wait_for
 
@@ -66,7 +66,7 @@ def study_by(anki, button):
 
 
 def policy(anki):
-    return anki(f"{COMPANION}.chooser.showing.pick.policy")
+    return anki(f"{CONTROLLER}.chooser.showing.pick.policy")
 
 
 @pytest.mark.parametrize("theme", THEMES)
@@ -82,7 +82,7 @@ def test_minutes_bound_a_sitting_in_a_backlog(anki, theme):
     anki.wait_for_indicator("3 min left")
     anki.wait_for_forecast()
     assert anki.answer(3)
-    anki(f"setattr({COMPANION}.session, 'start', {COMPANION}.session.start - 180)")
+    anki(f"setattr({CONTROLLER}.session, 'start', {CONTROLLER}.session.start - 180)")
     assert anki.answer(3) is None
     assert anki("mw.state") == "overview"
     assert anki("mw.col.sched.counts()[2]") > 0
@@ -148,13 +148,13 @@ def test_an_exam_shows_its_scores_and_plans_each_sitting_until_removed(anki, the
 
     open_deck(anki, "Sample", theme)
     anki.study()
-    assert 0 < anki(f"{COMPANION}.session.seconds") <= 300
+    assert 0 < anki(f"{CONTROLLER}.session.seconds") <= 300
     open_deck(anki, "Sample", theme)
     press(anki, "Exam in 30 Days")
     assert anki(f"{DIALOG}.save.isDefault()")
     anki.screenshot(f"exam-set-{theme.lower()}")
     anki(f"{DIALOG}.remove.click()")
-    assert anki(f"{COMPANION}.settings.exams") == []
+    assert anki(f"{CONTROLLER}.settings.exams") == []
 
 
 def test_an_exam_says_when_the_limits_leave_cards_unseen(anki):
@@ -164,7 +164,7 @@ def test_an_exam_says_when_the_limits_leave_cards_unseen(anki):
     anki.screenshot("exam-limited")
     anki(f"{DIALOG}.reject()")
     assert "will not allow 15 of the 45 unseen cards" in text
-    assert anki(f"{COMPANION}.settings.exams") == []
+    assert anki(f"{CONTROLLER}.settings.exams") == []
 
 
 def test_look_alikes_from_different_notes_are_kept_apart(anki):

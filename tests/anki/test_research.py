@@ -8,11 +8,11 @@ import pytest
 
 from karl_shared.experiment_report import Report
 from tests.addon.server_copy import logged_outcomes
-from tests.anki.real_anki import COMPANION
+from tests.anki.real_anki import CONTROLLER
 from tests.collection_builder import add_deck, add_notes
 from tests.live_server import wait_for
 
-PROCTOR = f"{COMPANION}.proctor"
+PROCTOR = f"{CONTROLLER}.proctor"
 HINT = "document.getElementById('karl-hint')"
 
 
@@ -61,7 +61,7 @@ def test_the_papers_model_needs_agreement_and_hints_are_opt_in(anki):
     anki("(page := dialog.model).model.setCurrentIndex(page.model.findData('karl-paper'))")
     anki("dialog.accept()")
     assert "agrees to its download" in anki("dialog.fault.text()")
-    assert anki(f"{COMPANION}.settings.model") == "karl"
+    assert anki(f"{CONTROLLER}.settings.model") == "karl"
     shoot(anki, "settings-model")
     anki("page.model.setCurrentIndex(0), page.hints.click(), dialog.accept()")
 
@@ -158,4 +158,4 @@ def test_six_days_from_the_menu_to_a_saved_report(anki, tmp_path):
     assert (report.finished, report.outside_reviews, report.untested_cards) == (True, 0, 0)
     assert f"{report.measures('karl').throughput:.2f}" in anki("dialog.table.text()")
     anki("dialog.reject()")
-    assert not anki(f"bool({COMPANION}.chooser.held_notes)")
+    assert not anki(f"bool({CONTROLLER}.chooser.held_notes)")

@@ -12,11 +12,11 @@ from anki.collection import Collection
 
 from karl.demo.profile import create_profile
 from karl.demo.sample_deck import create_sample_collection
-from tests.anki.real_anki import COMPANION, RealAnki
+from tests.anki.real_anki import CONTROLLER, RealAnki
 from tests.live_server import LiveServer, wait_for
 
 MARKUP = "<img src=x onerror=ran=1><script>ran=1</script><b>\"');ran=1//"
-PROFILE_ID = f"{COMPANION}.link._profile_id"
+PROFILE_ID = f"{CONTROLLER}.link._profile_id"
 WHY = "desktop().screens.why.page"
 BROWSER, DASHBOARD, PAIRS = (
     f"sys.modules['aqt'].dialogs._dialogs['{name}'][1]"
@@ -152,7 +152,7 @@ def test_why_waits_for_the_answer_and_agrees_with_the_pick(anki):
     press(anki, "mw", "space")
     text = wait_for_text(anki, WHY, "Similar cards")
     assert not anki.javascript("mw.bottomWeb", link_is_hidden)
-    recall = anki(f"{COMPANION}.chooser.showing.pick.recall")
+    recall = anki(f"{CONTROLLER}.chooser.showing.pick.recall")
     assert anki.javascript(WHY, "shown.why.recall") == pytest.approx(recall, abs=0.01)
     lines = chart_lines(anki, WHY)
     gain = lines["With this review"][-1]["y"] - lines["Without"][-1]["y"]
@@ -168,7 +168,7 @@ def test_why_waits_for_the_answer_and_agrees_with_the_pick(anki):
 
 def test_why_shows_markup_as_text(anki):
     notes = "frozenset(mw.col.find_notes('integral'))"
-    anki(f"{COMPANION}.start_topic({notes})")
+    anki(f"{CONTROLLER}.start_topic({notes})")
     anki.wait_for_forecast()
     anki.study()
     anki("mw.reviewer._showAnswer()")

@@ -16,7 +16,7 @@ from karl_shared.scheduling.spacing import LIKELY_FAILURE
 from tests.addon.scripted_server import ScriptedServer, ankis_order
 from tests.addon.server_copy import assert_mirrors, logged_outcomes
 from tests.anki import native
-from tests.anki.real_anki import ANKI_PYTHON, COMPANION, RealAnki
+from tests.anki.real_anki import ANKI_PYTHON, CONTROLLER, RealAnki
 from tests.live_server import LiveServer
 
 EASES = [3, 3, 1, 4, 3, 2, 3]
@@ -87,7 +87,7 @@ class Sitting:
         self.anki.answer(ease)
 
     def policy(self):
-        return self.anki(f"{COMPANION}.chooser.showing.pick.policy")
+        return self.anki(f"{CONTROLLER}.chooser.showing.pick.policy")
 
     def do(self, action):
         self.actions.append((action, self.anki.card_id, None))
@@ -113,7 +113,7 @@ def answer_and_check_the_next_card(sitting):
     """The next card must be the server's best of its kind, given this answer, but for spacing."""
     anki = sitting.anki
     anki.wait_for_forecast()
-    anki(f"(asked := {COMPANION}.link.forecast) and None")
+    anki(f"(asked := {CONTROLLER}.link.forecast) and None")
     sitting.answer()
     outcome = "after_failure" if sitting.answers[-1][1] == 1 else "after_pass"
     queue, policy = anki("mw.reviewer.card.queue"), sitting.policy()
@@ -126,7 +126,7 @@ def answer_and_check_the_next_card(sitting):
     due = dict(due)
     alike = dict(anki(f"asked.{outcome}.ranking.alike"))
     passed_over = {card for card, ago in alike.items() if ago < alike.get(anki.card_id, 99)}
-    recent = anki(f"[shown.pick.recall for shown in {COMPANION}.chooser._trail[-4:-1]]")
+    recent = anki(f"[shown.pick.recall for shown in {CONTROLLER}.chooser._trail[-4:-1]]")
     if policy == "gain" and len(recent) == 3 and all((p or 1) < LIKELY_FAILURE for p in recent):
         return  # An easier card is in order.
     due = {card: day for card, day in due.items() if card not in passed_over}

@@ -4,7 +4,7 @@ import pytest
 
 from karl.demo.profile import create_profile
 from tests.addon.scripted_server import ScriptedServer, reverse_order
-from tests.anki.real_anki import COMPANION, RealAnki
+from tests.anki.real_anki import CONTROLLER, RealAnki
 from tests.collection_builder import add_deck, add_notes, make_due, new_collection
 
 # It fetches cards as AnkiMorphs does, and notes each call of the add-on's that reaches Qt.
@@ -82,7 +82,7 @@ def test_cards_may_be_fetched_on_a_worker_thread(anki, deck):
     anki.wait_for_forecast()
     top = anki("mw.col.sched.get_queued_cards().cards[0].card.id")
     if deck == "Timed":
-        anki(f"{COMPANION}.start_session(600)")
+        anki(f"{CONTROLLER}.start_session(600)")
     assert (anki.study() == top) == (deck == "Cram")
     anki.wait_for_indicator({"Plain": "KAR³L order", "Timed": "min left", "Cram": "filtered"}[deck])
     for _ in range(3):
@@ -99,7 +99,7 @@ def test_every_hook_goes_through_the_guard(anki):
 
 def test_hooks_fired_on_a_worker_thread_are_handled_on_the_main_one(anki):
     anki.open_deck(anki("mw.col.decks.id('Default')"))
-    anki(f"setattr({COMPANION}, 'settings', type({COMPANION}.settings)(enabled=False))")
+    anki(f"setattr({CONTROLLER}, 'settings', type({CONTROLLER}.settings)(enabled=False))")
     hooks = "sys.modules['aqt'].gui_hooks"
     fire = f"({hooks}.day_did_change(), {hooks}.overview_will_render_bottom('handler', []))"
     anki(f"{OTHER}.on_worker(lambda: {fire}, {OTHER}.handled.append)")

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 
 from build_addon import build_addon
-from tests.anki.real_anki import COMPANION, RealAnki
+from tests.anki.real_anki import CONTROLLER, RealAnki
 from tests.benchmarks import peers
 from tests.benchmarks.subject import Line, timed
 from tests.live_server import LiveServer, wait_for
@@ -135,8 +135,8 @@ def _opened(anki, server):
         start = time.perf_counter()
         with server:
             footprint = _Footprint(server)
-            anki(f"[w.close() for w in mw.findChildren(qt.QDialog)], {COMPANION}.refresh()")
-            wait_for(lambda: anki(f"bool({COMPANION}.link.forecast)"), "a ranked queue", 600)
+            anki(f"[w.close() for w in mw.findChildren(qt.QDialog)], {CONTROLLER}.refresh()")
+            wait_for(lambda: anki(f"bool({CONTROLLER}.link.forecast)"), "a ranked queue", 600)
             yield time.perf_counter() - start, footprint
             anki("mw.moveToState('deckBrowser')")
 
@@ -152,7 +152,7 @@ def _sitting(anki, deck, seconds_a_card, is_fresh):
 
 def _answers(subject, anki, deck, native):
     """A pick is `ranked` only if its ranking took in the revlog's last answer, grade included."""
-    waits, fresh = _sitting(anki, deck, SECONDS_A_CARD, f"{COMPANION}.chooser.showing.ranked")
+    waits, fresh = _sitting(anki, deck, SECONDS_A_CARD, f"{CONTROLLER}.chooser.showing.ranked")
     ours, theirs = (np.percentile(times, [50, 95]) for times in (waits, native))
     larger = subject.size in ("10k", "100k")
     limit, target = (100, "100 ms") if larger else (theirs[1] + 15, "Anki's + 15 ms")
@@ -166,12 +166,12 @@ def _answers(subject, anki, deck, native):
 
 def _edit_a_note(anki, server):
     """The server then holds two models for a while, which is its peak."""
-    profile = server.profile(anki(f"{COMPANION}.link._profile_id"))
+    profile = server.profile(anki(f"{CONTROLLER}.link._profile_id"))
     anki("mw.moveToState('deckBrowser')")
     before = profile.inventory().cards
     anki("(note := mw.col.get_note(mw.col.db.scalar('select min(id) from notes'))) and None")
     anki("note.fields.__setitem__(0, 'An edit')")
-    anki(f"{COMPANION}.collection_changed(mw.col.update_note(note))")
+    anki(f"{CONTROLLER}.collection_changed(mw.col.update_note(note))")
     wait_for(lambda: time.sleep(0.5) or profile.inventory().cards != before, "the edit")
     wait_for(lambda: profile.status().detail != "Updating the model", "the new model")
     time.sleep(1.5)  # For the ranking that follows.

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from anki.collection import Collection
 
-from addon.link.client import Client
+from addon.client.api import Client
 from karl.history.history import SIDE_BREAK
 from karl.models.karl import load_weights, personalise
 from karl.retrieval.embeddings import Embeddings

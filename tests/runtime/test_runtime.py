@@ -11,7 +11,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from addon.link.link import LinkState
+from addon.client.link import LinkState
 from addon.runtime import problems, report
 from addon.runtime import runtime as runtime_module
 from addon.runtime.choices import Choices

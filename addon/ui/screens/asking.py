@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from aqt.main import AnkiQt
 
 from ... import notices
-from ...companion import Companion
-from ...link.link import LinkState, explain
+from ...client.link import LinkState, explain
+from ...controller import ProfileController
 from ...logs import log_fault
 
 UNAVAILABLE = "KAR³L is not running in this profile. The corner of the toolbar says why."
@@ -21,18 +21,18 @@ class Reply(NamedTuple):
 
 
 class Asker:
-    def __init__(self, mw: AnkiQt, companion: Callable[[], Companion | None]) -> None:
-        self.mw, self.companion = mw, companion
+    def __init__(self, mw: AnkiQt, controller: Callable[[], ProfileController | None]) -> None:
+        self.mw, self.controller = mw, controller
 
     def ask(self, route: str, request: object, then: Callable[[Reply], None]) -> None:
         """`then` is not called if the profile has been closed meanwhile."""
-        if not (companion := self.companion()):
+        if not (controller := self.controller()):
             self.mw.progress.single_shot(0, lambda: then(Reply(problem=UNAVAILABLE)))
             return
 
         def call() -> Reply:
             try:
-                with closing(companion.link.new_client()) as client:
+                with closing(controller.link.new_client()) as client:
                     status, found = client.inquire(route, request)
                 state = LinkState(status.state, status.detail)
             except Exception as error:

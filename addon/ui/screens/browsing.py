@@ -61,7 +61,7 @@ class Browsing:
         column.setCheckable(True)
         qconnect(menu.aboutToShow, lambda: column.setChecked(is_shown()))
         self._similar_action = add("Show &Similar Cards", lambda: self._show_similar(browser))
-        Key(browser, "similar", self._similar_action, self._asker.companion)
+        Key(browser, "similar", self._similar_action, self._asker.controller)
         # Other add-ons may add their keys after this hook.
         after_a_breath(lambda: None if sip.isdeleted(browser) else refresh_keys(browser))
         add("&Look-Alikes You Keep Failing", self._open_look_alikes)

@@ -10,7 +10,7 @@ from aqt.operations.deck import set_current_deck
 from aqt.qt import QDialog
 from aqt.utils import tooltip
 
-from ...companion import Companion
+from ...controller import ProfileController
 from ...reviewing.topics import TopicStudy
 from ..keys import Key, orders_current_deck
 from ..menu import ToolsMenu
@@ -26,11 +26,11 @@ class Screens:
         self,
         mw: AnkiQt,
         menu: ToolsMenu,
-        companion: Callable[[], Companion | None],
+        controller: Callable[[], ProfileController | None],
         study: Callable[[], None],
     ) -> None:
-        self._mw, self._companion, self._study = mw, companion, study
-        asker = Asker(mw, companion)
+        self._mw, self._controller, self._study = mw, controller, study
+        asker = Asker(mw, controller)
         mw.addonManager.setWebExports(__name__, WEB_FILES)
         aqt.dialogs.register_dialog(Dashboard.key(), partial(Dashboard, asker, self._study_topic))
         aqt.dialogs.register_dialog(LookAlikes.key(), partial(LookAlikes, asker))
@@ -38,7 +38,7 @@ class Screens:
         self.why = WhyPanel(asker)
         self.browsing = Browsing(asker, open_look_alikes)
         dashboard = menu.add("&Dashboard", partial(aqt.dialogs.open, Dashboard.key()))
-        Key(mw, "dashboard", dashboard, companion, self._holds_dashboard_key)
+        Key(mw, "dashboard", dashboard, controller, self._holds_dashboard_key)
         menu.add("&Look-Alikes You Keep Failing", open_look_alikes)
         menu.addSeparator()
         for label, key, opener in (
@@ -48,19 +48,19 @@ class Screens:
             aqt.dialogs.register_dialog(key, partial(opener, asker, key))
             menu.add(label, partial(aqt.dialogs.open, key))
 
-    def _holds_dashboard_key(self, companion: Companion) -> bool:
+    def _holds_dashboard_key(self, controller: ProfileController) -> bool:
         """Cards that KAR³L does not order keep every key."""
-        return self._mw.state != "review" or orders_current_deck(self._mw, companion)
+        return self._mw.state != "review" or orders_current_deck(self._mw, controller)
 
     def _study_topic(self, topic: TopicStudy) -> None:
         def start(_: object) -> None:
             self._mw.moveToState("overview")
-            if not (companion := self._companion()):
+            if not (controller := self._controller()):
                 return
-            if companion.notice.reason:  # Anki's order would not keep to the topic.
-                tooltip(html.escape(companion.notice.detail), period=5000)
+            if controller.notice.reason:  # Anki's order would not keep to the topic.
+                tooltip(html.escape(controller.notice.detail), period=5000)
             else:
-                companion.start_topic(topic.notes)
+                controller.start_topic(topic.notes)
                 self._study()
 
         self._mw.moveToState("deckBrowser")  # A reviewer would show the new deck's first card.

@@ -7,7 +7,7 @@ from anki.cards import Card
 from aqt.qt import QDockWidget, Qt, QWidget, qconnect
 
 from ... import notices
-from ...companion import Companion
+from ...controller import ProfileController
 from ...karl_shared.anki_data.records import DAY_SECONDS
 from ...karl_shared.api.insight import WhyRequest
 from ...karl_shared.scheduling.candidates import LEARNING
@@ -37,7 +37,7 @@ class WhyPanel:
     def __init__(self, asker: Asker) -> None:
         self._asker, self._mw = asker, asker.mw
         action = window_action(self._mw, self.toggle)
-        self.key = Key(self._mw, "why", action, asker.companion, self._holds_key)
+        self.key = Key(self._mw, "why", action, asker.controller, self._holds_key)
         self.link = ReviewerLink(self._mw, _COMMAND, TITLE, self.key)
         qconnect(self.key.refreshed, self._show_link)
         self._dock: QDockWidget | None = None
@@ -69,12 +69,12 @@ class WhyPanel:
             self.page.draw(state="question")
             self._dock.hide()
 
-    def _holds_key(self, companion: Companion) -> bool:
-        reviewing = self._mw.state == "review" and not companion.test_sitting
-        return reviewing and orders_current_deck(self._mw, companion)
+    def _holds_key(self, controller: ProfileController) -> bool:
+        reviewing = self._mw.state == "review" and not controller.test_sitting
+        return reviewing and orders_current_deck(self._mw, controller)
 
     def _show_link(self) -> None:
-        offered = self._asker.companion() and not self._in_test()
+        offered = self._asker.controller() and not self._in_test()
         self.link.show(bool(offered) and self._answer_is_shown())
 
     def _answer_is_shown(self) -> bool:
@@ -82,7 +82,7 @@ class WhyPanel:
 
     def _in_test(self) -> bool:
         """The panel would then show other cards of the test, and hint at each card's set."""
-        return bool((companion := self._asker.companion()) and companion.test_sitting)
+        return bool((controller := self._asker.controller()) and controller.test_sitting)
 
     def _update(self) -> None:
         if not self._wanted or self._in_test():
@@ -108,13 +108,13 @@ class WhyPanel:
         return self.page
 
     def _ask(self, turn: int) -> None:
-        companion, card = self._asker.companion(), self._mw.reviewer.card
+        controller, card = self._asker.controller(), self._mw.reviewer.card
         if turn != self._turn or not (card and self._answer_is_shown()):
             return
         now, reason, exam = time.time(), _REASONS[ANKI], None
         horizon = now + _HORIZON_DAYS * DAY_SECONDS
-        if companion:
-            reason, planned = _reason(companion, card), companion.settings.exams
+        if controller:
+            reason, planned = _reason(controller, card), controller.settings.exams
             if exam := exams.exam_of(self._mw.col, planned, card.current_deck_id()):
                 horizon = exams.exam_time(self._mw.col, exam, now)
         show = partial(self._show, turn, reason=reason, exam=bool(exam))
@@ -129,8 +129,8 @@ class WhyPanel:
             self._mw.progress.single_shot(_RETRY_MS, partial(self._ask, turn))
 
 
-def _reason(companion: Companion, card: Card) -> str:
-    shown = companion.chooser.showing
+def _reason(controller: ProfileController, card: Card) -> str:
+    shown = controller.chooser.showing
     if card.odid:
         return notices.FILTERED.detail
     if card.queue == LEARNING:

@@ -21,10 +21,10 @@ from aqt.qt import (
     qconnect,
 )
 
+from ...client.api import Client
 from ...karl_shared.anki_data.decks import database
 from ...karl_shared.api.sharing import ExportPreview, ExportRequest
 from ...karl_shared.atomic import replace_file
-from ...link.client import Client
 from ..screens.asking import Asker
 from ..widgets import paragraph
 from .window import SharingWindow
@@ -170,9 +170,9 @@ class ExportDialog(SharingWindow):
 
         def hear(revlog_rows: int, preview: ExportPreview) -> None:
             if preview.revlog_rows != revlog_rows:
-                companion = self._asker.companion()
-                if companion and companion.link.state.name == "ready":
-                    companion.link.rescan()
+                controller = self._asker.controller()
+                if controller and controller.link.state.name == "ready":
+                    controller.link.rescan()
                 wait(_CATCHING_UP)
                 return
             self._asking = False

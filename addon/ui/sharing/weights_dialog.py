@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aqt.qt import QDialogButtonBox, QFileDialog, QPushButton, QVBoxLayout, qconnect
 
-from ...link.client import Client
+from ...client.api import Client
 from ..screens.asking import Asker
 from ..widgets import paragraph
 from .window import SharingWindow

@@ -8,8 +8,8 @@ from typing import TypeVar
 import aqt
 from aqt.qt import QDialog, qconnect
 
+from ...client.api import Client
 from ...karl_shared.api.connection import LinkError
-from ...link.client import Client
 from ..screens.asking import UNAVAILABLE, Asker
 
 T = TypeVar("T")
@@ -31,13 +31,13 @@ class SharingWindow(QDialog):
         otherwise: Callable[[str], None],
     ) -> None:
         """Off the UI thread. `otherwise` gets the cause in plain words."""
-        if not (companion := self._asker.companion()):
+        if not (controller := self._asker.controller()):
             otherwise(UNAVAILABLE)
             return
 
         def call() -> Callable[[], None]:
             try:
-                with closing(companion.link.new_client()) as client:
+                with closing(controller.link.new_client()) as client:
                     return partial(then, job(client))
             except LinkError as error:
                 return partial(otherwise, str(error))

@@ -134,6 +134,8 @@ class OutlookRequest:
     # Every card of the exam: its id, the days until it is due, and its interval, 0 if unseen.
     cards: list[tuple[int, int, int]]
     deck_size: int | None = None  # Where `cards` is an even sample of more.
+    # The cards of subdecks that are switched off. They keep Anki's order and never come early.
+    off_card_ids: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ _SUBJECTS = {
     "mineral": ["crystal form", "chief mine", "common impurity", "discoverer", "ore"],
     "composer": ["first opera", "teacher", "birthplace", "patron", "favourite instrument"],
     "moth": ["host plant", "genus", "predator", "wing marking", "breeding ground"],
-    "star": ["constellation", "companion", "largest planet", "catalogue name", "cluster"],
+    "star": ["constellation", "controller", "largest planet", "catalogue name", "cluster"],
     "verb": ["past tense", "imperative", "participle", "opposite", "noun form"],
 }
 _NOTES_A_LESSON = 10

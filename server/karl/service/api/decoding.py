@@ -52,7 +52,7 @@ RANGES: dict[type, dict[str, Limits]] = {
     RankRequest: {"at": _TIME, "card_ids": _ID, "showing": _ID},
     OutlookRequest: {"at": _TIME, "exam_at": _TIME}
     | dict.fromkeys(["seconds_a_day", "new_per_day", "reviews_per_day"], (0, _AMOUNT[1]))
-    | {"deck_size": (1, MAX_CARDS)},
+    | {"deck_size": (1, MAX_CARDS), "off_card_ids": _ID},
     insight.WhyRequest: {"at": _TIME, "card_id": _ID, "horizon_at": _TIME},
     insight.RecallRequest: {"at": _TIME, "card_ids": _ID},
     insight.SimilarRequest: {"card_id": _ID},

@@ -10,14 +10,14 @@ from ..karl_shared.scheduling.candidates import Candidates, read_candidates
 from ..karl_shared.scheduling.ordering import Ranked
 from ..karl_shared.settings import PolicySettings, Settings
 from ..reviewing.exams import exam_cards
-from ..reviewing.forecast import Forecast, Snapshot, last_two_answers
+from ..reviewing.rankings import PrefetchedRankings, Snapshot, last_two_answers
 from .shortlist import Shortlist, is_backlog
 
 _TEST_POLICY = PolicySettings("delta", delta_days=1)  # As in the paper's user study.
 
 
 @dataclass(frozen=True)
-class Wish:
+class RankingSpec:
     """What the next forecast should be about."""
 
     settings: Settings
@@ -26,14 +26,14 @@ class Wish:
     topic: frozenset[int] | None = None  # The notes to keep to.
     test_cards: tuple[int, ...] = ()  # If any, just these are ranked, for test mode.
 
-    def is_met_by(self, other: "Wish") -> bool:
+    def is_met_by(self, other: "RankingSpec") -> bool:
         """Whether a forecast for the other can serve until a newer one comes."""
         return replace(self, showing=other.showing, timed=other.timed) == other
 
 
 @dataclass(frozen=True)
-class Question:
-    wish: Wish
+class RankingQuery:
+    wish: RankingSpec
     snapshot: Snapshot
     exams: list[ExamCards]
     shortlist: Shortlist | None  # The one that it keeps to.
@@ -41,8 +41,8 @@ class Question:
 
     @classmethod
     def read(
-        cls, col: Collection, wish: Wish, shortlist: Shortlist | None, now: float
-    ) -> "Question":
+        cls, col: Collection, wish: RankingSpec, shortlist: Shortlist | None, now: float
+    ) -> "RankingQuery":
         """The shortlist serves only while a card is on screen: a preview counts every card."""
         deck_id, day = col.decks.get_current_id(), col.sched.today
         last_answer, _ = last_two_answers(col, now)
@@ -72,7 +72,7 @@ class Question:
         card_ids = list(asked.test_cards) or asked.candidates.card_ids
         return RankRequest(now, card_ids, self._policy, asked.showing, self.exams, asked.timed)
 
-    def forecast(self, reply: RankReply) -> Forecast | None:
+    def forecast(self, reply: RankReply) -> PrefetchedRankings | None:
         now, passed, failed = (
             Ranked(ranking, self._policy.name) if ranking else None
             for ranking in (reply.now, reply.after_pass, reply.after_failure)
@@ -80,9 +80,13 @@ class Question:
         candidates = self.snapshot.candidates
         due, early = ({c.id: c for c in kind} for kind in (candidates.due, candidates.early))
         model = reply.status.model
-        return Forecast(self.snapshot, due, early, now, passed, failed, model) if now else None
+        return (
+            PrefetchedRankings(self.snapshot, due, early, now, passed, failed, model)
+            if now
+            else None
+        )
 
-    def new_shortlist(self, forecast: Forecast, now: float) -> Shortlist | None:
+    def new_shortlist(self, forecast: PrefetchedRankings, now: float) -> Shortlist | None:
         about = _about(self.wish, self.snapshot.deck_id, self.snapshot.day)
         return Shortlist.of(forecast, self.backlog, about, now) if self.backlog else None
 
@@ -96,5 +100,5 @@ class Question:
         return policy
 
 
-def _about(wish: Wish, deck_id: int, day: int) -> object:
+def _about(wish: RankingSpec, deck_id: int, day: int) -> object:
     return wish.settings, wish.topic, wish.timed, deck_id, day

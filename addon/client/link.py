@@ -16,12 +16,12 @@ from ..karl_shared.api.connection import LinkError, ServerAbsentError, ServerSlo
 from ..karl_shared.api.messages import Changes, Outlook, OutlookRequest
 from ..karl_shared.settings import DEFAULT_MODEL, ModelName, Settings
 from ..logs import log_fault
-from ..reviewing.forecast import Forecast
+from ..reviewing.rankings import PrefetchedRankings
 from ..runtime.choices import Choices
-from .client import Client
+from .api import Client
 from .mirror import Mirror, Reader
 from .outbox import Outbox
-from .question import Question, Wish
+from .query import RankingQuery, RankingSpec
 from .shortlist import Shortlist
 
 _INDEXING_POLL_SECONDS = 0.2
@@ -57,11 +57,11 @@ class Link:
     ) -> None:
         self._home, self._profile_id, self._outbox = home, profile_id, outbox
         self._read, self._clock, self._on_state = read, clock, on_state
-        self.forecast: Forecast | None = None
+        self.forecast: PrefetchedRankings | None = None
         self._generation = 0  # How often the forecast has been discarded.
         self._forecast_lock = threading.Lock()
         self.state = LinkState("absent")
-        self._wish = Wish(Settings())
+        self._wish = RankingSpec(Settings())
         self._questions: deque[tuple[_Asking, Future[Outlook | None]]] = deque(maxlen=1)
         self._wake, self._stopped = threading.Event(), threading.Event()
         self._forecast_wanted, self._scan_wanted = threading.Event(), threading.Event()
@@ -82,7 +82,7 @@ class Link:
         self._stopped.set()
         self._wake.set()
 
-    def want(self, wish: Wish) -> None:
+    def want(self, wish: RankingSpec) -> None:
         before, self._wish = self._wish, wish
         if not wish.is_met_by(before):
             self.discard_forecast()
@@ -214,10 +214,12 @@ class Link:
     def _fetch_forecast(self, client: Client, mirror: Mirror, *, renewing: bool = False) -> None:
         """When `renewing`, all is ranked for the shortlist's sake, and the forecast stays."""
 
-        def read_together(col: Collection) -> tuple[Changes, Question]:
+        def read_together(col: Collection) -> tuple[Changes, RankingQuery]:
             """In one job, so that no answer comes between what is sent and what is asked."""
             now = self._clock()
-            question = Question.read(col, self._wish, None if renewing else self._shortlist, now)
+            question = RankingQuery.read(
+                col, self._wish, None if renewing else self._shortlist, now
+            )
             if not question.shortlist:
                 self._renewal_wanted.clear()
             return mirror.recent_changes(col, now), question

@@ -26,7 +26,7 @@ from aqt.qt import (
 )
 
 from .. import notices
-from ..companion import Companion
+from ..controller import ProfileController
 from ..karl_shared.anki_data.records import CardRecord
 from ..karl_shared.atomic import replace_file
 from ..karl_shared.errors import KarlError
@@ -40,12 +40,12 @@ _WIDTH, _POLL_MS = 460, 250
 _WAITING = "Waiting for KAR³L's server."
 
 
-class TestDialog(QDialog):
+class ExperimentDialog(QDialog):
     """Accepted when the participant wants the day's cards."""
 
-    def __init__(self, mw: AnkiQt, companion: Companion) -> None:
+    def __init__(self, mw: AnkiQt, controller: ProfileController) -> None:
         super().__init__(mw)
-        self._mw, self._companion, self._proctor = mw, companion, companion.open_test_mode()
+        self._mw, self._controller, self._proctor = mw, controller, controller.open_test_mode()
         self.setWindowTitle("KAR³L Test Mode")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.heading, self.table, self.text, self.status = (paragraph() for _ in range(4))
@@ -75,7 +75,7 @@ class TestDialog(QDialog):
         qconnect(self._poll.timeout, self._update)
         qconnect(self._buttons.rejected, self.reject)
         self._proctor.attended = True
-        companion.refresh()
+        controller.refresh()
         self._poll.start(_POLL_MS)
         self._update()
         self.heading.setFocus()  # On no button, which a key meant for the reviewer would press.
@@ -85,7 +85,7 @@ class TestDialog(QDialog):
         self._proctor.attended, self._proctor.pool = False, ()
         self._proctor.sitting = result == QDialog.DialogCode.Accepted
         if self._is_live():
-            self._companion.refresh()
+            self._controller.refresh()
         super().done(result)
 
     def save_report(self, path: str) -> None:
@@ -144,7 +144,11 @@ class TestDialog(QDialog):
 
     def _show_day(self, standing: Standing) -> None:
         status = self._obstacle(standing)
-        if standing.left and not status and not standing.is_ranked_by(self._companion.test_ranking):
+        if (
+            standing.left
+            and not status
+            and not standing.is_ranked_by(self._controller.test_ranking)
+        ):
             status = self._waiting()
         parts = [self.abandon, self.study] if standing.left else [self.abandon]
         self._show(wording.heading(standing), wording.describe_day(standing), status, *parts)
@@ -153,7 +157,7 @@ class TestDialog(QDialog):
     def _show_choice(self) -> None:
         proctor = self._proctor
         self._read_pool()
-        ready = proctor.can_begin(self._companion.test_ranking)
+        ready = proctor.can_begin(self._controller.test_ranking)
         status = self._obstacle(None)
         self.begin.setEnabled(ready and not status)
         if not status and proctor.pool and not ready:
@@ -170,18 +174,18 @@ class TestDialog(QDialog):
         self._show(heading, wording.describe_report(report), self._news, *parts)
 
     def _obstacle(self, standing: Standing | None) -> str:
-        companion = self._companion
-        if notice := companion.settings_fault or companion.rival:
+        controller = self._controller
+        if notice := controller.settings_fault or controller.rival:
             return f"✗ {notice.detail}"
-        obstacle = self._proctor.obstacle(companion.settings.model, standing)
+        obstacle = self._proctor.obstacle(controller.settings.model, standing)
         return f"✗ {obstacle}" if obstacle else ""
 
     def _waiting(self) -> str:
-        state = self._companion.link.state
+        state = self._controller.link.state
         if state.name != "ready":
             return f"{_WAITING} {notices.link_notice(state).detail}"
-        if self._companion.link.forecast:  # It was of no use, so ask again.
-            self._companion.refresh()
+        if self._controller.link.forecast:  # It was of no use, so ask again.
+            self._controller.refresh()
         return f"{_WAITING} {state.detail}".strip()
 
     def _read_pool(self) -> None:
@@ -201,7 +205,7 @@ class TestDialog(QDialog):
         try:
             self._proctor.pool = pool = reply.result()
             self._news = f"The sets will be drawn from the first {len(pool)} cards that qualify."
-            self._companion.refresh()
+            self._controller.refresh()
         except KarlError as error:
             self._news = f"✗ {error}"
         except Exception as error:
@@ -212,7 +216,7 @@ class TestDialog(QDialog):
         self._update()  # The search may have been typed since the last look.
         if self.begin.isEnabled():
             try:
-                self._companion.begin_test(SystemRandom())
+                self._controller.begin_test(SystemRandom())
                 self._choosing, self._news = False, ""
             except OSError as error:
                 self._news = f"✗ The test could not be saved: {error.strerror}."
@@ -225,7 +229,7 @@ class TestDialog(QDialog):
     def _ask_to_abandon(self) -> None:
         def abandon() -> None:
             self._proctor.end(finished=False)
-            self._companion.refresh()
+            self._controller.refresh()
             self._update()
 
         box = QMessageBox(QMessageBox.Icon.Question, "End the Test", wording.END_EARLY, parent=self)

@@ -13,6 +13,10 @@ from anki.collection import Collection, OpChanges
 from anki.scheduler.v3 import CardAnswer, QueuedCards
 
 from . import notices
+from .client.link import Link
+from .client.mirror import Reader
+from .client.outbox import Outbox
+from .client.query import RankingSpec
 from .files import ProfileFiles, read_or_empty
 from .karl_shared.anki_data.decks import deck_path, read_tree
 from .karl_shared.api.messages import Outcome, Outlook
@@ -25,19 +29,15 @@ from .karl_shared.settings import (
     NewerSettingsError,
     Settings,
 )
-from .link.link import Link
-from .link.mirror import Reader
-from .link.outbox import Outbox
-from .link.question import Wish
 from .logs import log_fault
 from .notices import Notice
 from .reviewing import exams, private
 from .reviewing.answering import record_answer
 from .reviewing.chooser import Chooser, Shown
 from .reviewing.eligibility import Eligibility
-from .reviewing.forecast import review_of
 from .reviewing.given_hints import GivenHints
 from .reviewing.progress import Progress
+from .reviewing.rankings import review_of
 from .reviewing.session import Preview, Session
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class _Graded(NamedTuple):
     sitting: "Proctor | None"
 
 
-class Companion:
+class ProfileController:
     def __init__(
         self,
         col: Collection,
@@ -179,12 +179,12 @@ class Companion:
         if proctor := self.proctor:
             self.chooser.held_notes = proctor.held_notes
             if cards := proctor.to_rank:
-                self.link.want(Wish(self.settings, proctor.showing, test_cards=cards))
+                self.link.want(RankingSpec(self.settings, proctor.showing, test_cards=cards))
                 return
         shown = self.chooser.showing
         timed = bool(self.session or self._preparing_session or (not shown and self.exam))
         topic = self.session.topic if self.session else None
-        self.link.want(Wish(self.settings, shown.card.id if shown else None, timed, topic))
+        self.link.want(RankingSpec(self.settings, shown.card.id if shown else None, timed, topic))
 
     def prepare_session(self, wanted: bool) -> None:
         """Fetch what `preview` and a session's first card need."""

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from ..karl_shared.anki_data.decks import DeckTree, RemainingLimits
 from ..karl_shared.scheduling.candidates import REVIEW, Candidate, Candidates
-from ..reviewing.forecast import Forecast
+from ..reviewing.rankings import PrefetchedRankings
 
 _MOST_WITHOUT = 1500  # Up to this many due cards, all are ranked every time.
 _BEST, _SPARE = 1000, 100
@@ -26,7 +26,9 @@ class Shortlist:
     uses: int = 0
 
     @classmethod
-    def of(cls, whole: Forecast, tree: DeckTree, about: object, now: float) -> "Shortlist":
+    def of(
+        cls, whole: PrefetchedRankings, tree: DeckTree, about: object, now: float
+    ) -> "Shortlist":
         """The best, and enough of the oldest and the easiest for the rules that pick those."""
         ranking, due = whole.now.ranking, whole.due
         best = list(filter(None, map(due.get, ranking.card_ids)))

@@ -56,7 +56,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class PrefetchedRankings:
     snapshot: Snapshot
     due: dict[int, Candidate]  # The snapshot's due cards by id, in the same order.
     early: dict[int, Candidate]
