@@ -1,23 +1,25 @@
 """The papers' models, for a profile that has chosen one. Imports torch."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from karl.history.history import History
 from karl.models.family import Setup
 from karl.models.interface import LiveModel
 from karl.retrieval.hub import is_downloaded, revision_of
-from karl.service.jobs.tasks import Job, fetch_bert, read_as_published
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
 from karl.service.profiles.vectors import are_few, open_embeddings
 from karl_shared.encoders import PAPER_ENCODER
 from karl_shared.settings import ModelName
 
+# Background work that a ranker is waiting for.
+Need = Literal["embeddings", "bert", "paper-embeddings"]
+
 
 class Chosen(NamedTuple):
     student: LiveModel | None  # With no review taken in. None where the default model predicts.
-    chore: Job | None = None  # What the model still needs.
+    need: Need | None = None
 
 
 def chosen(
@@ -48,8 +50,8 @@ def _paper(history: History, setup: Setup, unread: set[str]) -> Chosen:
 
     fronts = history.cards.fronts
     at_hand = is_downloaded(PAPER_ENCODER, revision_of(PAPER_ENCODER))
-    chore = (read_as_published if at_hand else fetch_bert) if unread else None
+    need: Need | None = ("paper-embeddings" if at_hand else "bert") if unread else None
     if not are_few(unread, fronts):
-        return Chosen(None, chore)
+        return Chosen(None, need)
     cards = replace(history.cards, fronts=["" if front in unread else front for front in fronts])
-    return Chosen(Family(Options(), setup).fit([]).student(replace(history, cards=cards)), chore)
+    return Chosen(Family(Options(), setup).fit([]).student(replace(history, cards=cards)), need)

@@ -4,7 +4,7 @@ import logging
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -14,9 +14,8 @@ from karl.models.karl import KarlModel, Network, Trial, load_weights, personalis
 from karl.retrieval.embeddings import Progress
 from karl.retrieval.persistent import PersistentIndex
 from karl.retrieval.projection import Vectors
-from karl.service.jobs.tasks import Job, read_closely
 from karl.service.options import ModelOptions
-from karl.service.profiles.choosing import chosen
+from karl.service.profiles.choosing import Need, chosen
 from karl.service.profiles.folders import ProfileFolder
 from karl.service.profiles.ranker import Ranker
 from karl.service.profiles.vectors import profile_vectors
@@ -28,8 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class Indexed(NamedTuple):
-    learner: Ranker
-    chore: Job | None  # What would make a better one.
+    ranker: Ranker
+    need: Need | None
 
 
 def ranker_at(history: History, vectors: Vectors, network: Network, at: float) -> Ranker:
@@ -38,7 +37,15 @@ def ranker_at(history: History, vectors: Vectors, network: Network, at: float) -
     return Ranker(history.cards, model, history.before(at).reviews)
 
 
-def index_profile(
+def index_profile(*arguments: Any) -> tuple[Ranker, Any]:
+    from karl.service.jobs.tasks import fetch_bert, read_as_published, read_closely
+
+    ranker, need = build_ranker(*arguments)
+    jobs = {"embeddings": read_closely, "bert": fetch_bert, "paper-embeddings": read_as_published}
+    return ranker, need and jobs[need]
+
+
+def build_ranker(
     folder: ProfileFolder,
     options: ModelOptions,
     history: History,
@@ -52,12 +59,12 @@ def index_profile(
     vectors, complete = profile_vectors(folder, options, cards.texts, progress, keep=True)
     index = PersistentIndex(vectors, str(network.mean.device), folder.neighbours)
     default = KarlModel(cards, history.day_origin, vectors, network, index)
-    student, chore = chosen(name, history, folder, options)
+    student, need = chosen(name, history, folder, options)
     learner = Ranker(cards, default, history.reviews, (name, student) if student else None)
     # A first ranking compiles and loads what it needs, which no request should wait for.
     for card_id in cards.ids[:1].tolist():
         learner.rank(RankRequest(0, [card_id], showing=card_id))
-    return Indexed(learner, chore if complete else read_closely)
+    return Indexed(learner, need if complete else "embeddings")
 
 
 def train_profile(
