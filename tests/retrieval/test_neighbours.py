@@ -37,6 +37,20 @@ def test_any_run_of_searches_equals_brute_force(platform, seed):
             check(index, rng.integers(30, size=12), studied, np.sort(rng.integers(CARDS, size=12)))
 
 
+@given(seed=st.integers(0, 1000))
+def test_searches_equal_brute_force_after_cards_are_edited_and_added(seed):
+    rng, index = np.random.default_rng(seed), StudiedIndex(VECTORS[:100])
+    for size in range(100, 108, 2):
+        every = np.arange(size)
+        check(index, every, every[20:], np.full(size, size - 20))
+        before, expected = index.vectors, index.vectors.copy()
+        rows = np.append(rng.choice(size, 3, replace=False), [size, size + 1])
+        vectors = before[rng.integers(size, size=5)] * np.float32([[1], [0], [0.9], [1], [1]])
+        index.update(rows, vectors)
+        assert np.array_equal(index.vectors[rows], vectors)
+        assert np.array_equal(before, expected)
+
+
 def test_cards_with_no_text_neither_have_nor_are_neighbours():
     every, textless = np.arange(CARDS), ~VECTORS.any(axis=1)
     found = StudiedIndex(VECTORS).search(every, every, np.full(CARDS, CARDS))

@@ -4,6 +4,7 @@ import pytest
 from karl.retrieval import neighbours, persistent
 from karl.retrieval.neighbours import StudiedIndex
 from karl.retrieval.persistent import PersistentIndex
+from karl.retrieval.projection import Projected
 
 VECTORS = np.random.default_rng(0).normal(size=(300, 16)).astype(np.float32)
 EVERY = np.arange(300)
@@ -60,3 +61,13 @@ def test_damaged_lists_are_not_used(path):
     saved[len(saved) // 3] ^= 1
     path.write_bytes(saved)
     assert_exact(VECTORS, path, EVERY, 200, 240)
+
+
+def test_an_update_is_never_saved_or_mistaken_for_what_was(path):
+    saved, index = path.read_bytes(), PersistentIndex(VECTORS, "cpu", path)
+    index.update(np.array([3, 300]), index.vectors[[250, 251]])
+    found = start_up(index, EVERY, 220, 240)
+    expected = start_up(StudiedIndex(Projected(index.vectors)), EVERY, 220, 240)
+    assert np.array_equal(found.cards, expected.cards)
+    assert path.read_bytes() == saved
+    assert_exact(Projected(index.vectors), path, EVERY, 220, 240)

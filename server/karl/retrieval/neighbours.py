@@ -1,8 +1,9 @@
 """Each card's most similar studied cards, at any point of a history."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from karl.arrays import Floats, Ints
 from karl.compiled import compiled_in_place
@@ -57,6 +58,28 @@ class StudiedIndex:
             start = part.stop
         return found
 
+    def update(self, rows: Ints, vectors: Floats) -> None:
+        """Gives these rows new projected vectors. Rows past the end make the index grow.
+
+        `self.vectors` becomes a new array, so whoever holds the old one sees no change.
+        """
+        added = max(int(rows.max(initial=-1)) + 1 - len(self.vectors), 0)
+        self.vectors = _extended(self.vectors, added, 0)
+        self._has_text = _extended(self._has_text, added, False)
+        self._compared = _extended(self._compared, added, 0)
+        self._cards = _extended(self._cards, added, -1)
+        self._similarity = _extended(self._similarity, added, 0)
+        self.vectors[rows], self._has_text[rows] = vectors, has_text(vectors)
+        self._forget(rows)
+        for card in self._studied[np.isin(self._studied, rows)]:
+            enters = self.vectors @ self.vectors[card] > self._similarity[:, -1]
+            self._forget(np.flatnonzero(enters & (self._compared > 0)))
+            self._forget(np.flatnonzero(self._cards == card) // NEIGHBOURS)
+
+    def _forget(self, cards: Ints) -> None:
+        """Empties these cards' lists, which their next search fills again."""
+        self._compared[cards], self._cards[cards], self._similarity[cards] = 0, -1, 0
+
     def _rewind(self, studied: Ints) -> None:
         """Drop what the lists hold beyond the start that they share with `studied`."""
         shared = min(len(studied), len(self._studied))
@@ -67,7 +90,7 @@ class StudiedIndex:
         ahead = np.flatnonzero(self._compared > shared)
         spoilt = ahead[np.isin(self._cards[ahead], self._studied[shared:]).any(axis=1)]
         self._compared[ahead] = shared
-        self._compared[spoilt], self._cards[spoilt], self._similarity[spoilt] = 0, -1, 0
+        self._forget(spoilt)
 
     def _catch_up(self, cards: Ints, count: int) -> None:
         behind = np.unique(cards[(self._compared[cards] < count) & self._has_text[cards]])
@@ -78,6 +101,10 @@ class StudiedIndex:
             similarity, rows = nearest(*pair, NEIGHBOURS + 1, self._device)
             _merge(self._cards, self._similarity, group, keys[rows], similarity)
         self._compared[behind] = count
+
+
+def _extended(array: NDArray[Any], rows: int, value: float) -> NDArray[Any]:
+    return np.concatenate([array, np.full((rows, *array.shape[1:]), value, array.dtype)])
 
 
 @compiled_in_place

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from karl.arrays import Ints
+from karl.arrays import Floats, Ints
 from karl.retrieval.neighbours import NEIGHBOURS, StudiedIndex
 from karl.retrieval.projection import Vectors
 from karl_shared.atomic import replacing
@@ -29,15 +29,25 @@ class PersistentIndex(StudiedIndex):
         self._base_cards = np.zeros((len(self.vectors), NEIGHBOURS), np.int32)
         self._base_similarity = np.zeros((len(self.vectors), NEIGHBOURS), np.float32)
         self._unsaved = 0
+        self._updated = False
         self._load()
 
+    def update(self, rows: Ints, vectors: Floats) -> None:
+        """Nothing is saved after this, because the file's digest names the original vectors."""
+        self._updated = True
+        super().update(rows, vectors)
+
     def _catch_up(self, cards: Ints, count: int) -> None:
+        if not self._updated:
+            self._keep_base_lists(cards, count)
+        super()._catch_up(cards, count)
+
+    def _keep_base_lists(self, cards: Ints, count: int) -> None:
         if self._base is None:
             self._base = self._studied[:count].copy()
             self._settle(np.flatnonzero(self._compared))
         if np.array_equal(self._studied[:count][: len(self._base)], self._base):
             self._settle(cards[~self._known[cards] & self._has_text[cards]])
-        super()._catch_up(cards, count)
 
     def _settle(self, cards: Ints) -> None:
         assert self._base is not None
