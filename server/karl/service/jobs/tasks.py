@@ -59,6 +59,13 @@ def read_as_published(folder: ProfileFolder, options: ModelOptions, tell: Tell) 
     _fill(folder.paper_embeddings, paper, fronts, "cls", doing, tell)
 
 
+JOB_FOR: dict[str, Job] = {
+    "embeddings": read_closely,
+    "bert": fetch_bert,
+    "paper-embeddings": read_as_published,
+}
+
+
 def learn(folder: ProfileFolder, options: ModelOptions, tell: Tell) -> None:
     from karl.service.profiles.indexing import train_profile
 

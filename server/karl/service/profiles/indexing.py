@@ -4,7 +4,7 @@ import logging
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -37,15 +37,7 @@ def ranker_at(history: History, vectors: Vectors, network: Network, at: float) -
     return Ranker(history.cards, model, history.before(at).reviews)
 
 
-def index_profile(*arguments: Any) -> tuple[Ranker, Any]:
-    from karl.service.jobs.tasks import fetch_bert, read_as_published, read_closely
-
-    ranker, need = build_ranker(*arguments)
-    jobs = {"embeddings": read_closely, "bert": fetch_bert, "paper-embeddings": read_as_published}
-    return ranker, need and jobs[need]
-
-
-def build_ranker(
+def index_profile(
     folder: ProfileFolder,
     options: ModelOptions,
     history: History,

@@ -16,7 +16,7 @@ from karl.service.heap import give_back
 from karl.service.insight.dashboard import DashboardJob
 from karl.service.jobs.background import Report
 from karl.service.jobs.scheduler import JobScheduler
-from karl.service.jobs.tasks import Job, learn, training_is_due
+from karl.service.jobs.tasks import JOB_FOR, Job, learn, training_is_due
 from karl.service.jobs.worker import Task, Worker
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
@@ -224,7 +224,8 @@ class Profile:
         with ThreadPoolExecutor(1) as reader:  # Meanwhile, torch takes a second to import.
             stored = reader.submit(read)
             from karl.service.profiles.indexing import index_profile
-        return index_profile(self._folder, self._options, *stored.result(), self._show_progress)
+        built = index_profile(self._folder, self._options, *stored.result(), self._show_progress)
+        return built.ranker, JOB_FOR[built.need] if built.need else None
 
     def _fail(self, reason: str) -> None:
         with self._lock:
