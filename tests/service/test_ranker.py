@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -10,13 +11,15 @@ from hypothesis import strategies as st
 
 from karl.history.store import Store
 from karl.models.karl import KarlModel, load_weights
+from karl.retrieval.projection import Projected, projected
+from karl.service.insight.cards import similar
 from karl.service.profiles.indexing import ranker_at
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS
 from karl_shared.api.messages import RankRequest, ReviewDay
 from karl_shared.settings import POLICY_NAMES, PolicySettings
-from tests.study_records import CARD_IDS, CARDS, NOW, changes, day_of, past_reviews, review
+from tests.study_records import CARD_IDS, CARDS, NOW, card, changes, day_of, past_reviews, review
 
-VECTORS = np.random.default_rng(0).normal(size=(len(CARDS), 8)).astype(np.float32)
+VECTORS = projected(np.random.default_rng(0).normal(size=(len(CARDS), 8)).astype(np.float32))
 NETWORK = load_weights(device="cpu")
 
 
@@ -29,13 +32,24 @@ class Following:
         self.live = self.fresh(NOW)
 
     def fresh(self, at):
-        return ranker_at(self.store.history(), VECTORS, NETWORK, at)
+        history = self.store.history()
+        known = {each.front: vector for each, vector in zip(CARDS, VECTORS.values, strict=True)}
+        vectors = [known.get(front, np.zeros(8, np.float32)) for front in history.cards.fronts]
+        return ranker_at(history, Projected(np.array(vectors)), NETWORK, at)
 
-    def toggle(self, row):
-        if not self.rows.pop(row.id, None):
-            self.rows[row.id] = row
-        day = ReviewDay(day_of(row), [r for r in self.rows.values() if day_of(r) == day_of(row)])
-        self.live.revlog_changed(self.store.apply(changes(review_days=[day])).first_changed_review)
+    def update(self, changed=(), deleted=()):
+        self.store.apply(changes(changed, deleted_cards=list(deleted)))
+        return self.live.update_cards(changed, deleted)
+
+    def toggle(self, *rows):
+        for row in rows:
+            if not self.rows.pop(row.id, None):
+                self.rows[row.id] = row
+        days = [
+            ReviewDay(day, [row for row in self.rows.values() if day_of(row) == day])
+            for day in set(map(day_of, rows))
+        ]
+        self.live.revlog_changed(self.store.apply(changes(review_days=days)).first_changed_review)
 
     def rank(self, request):
         self.live.catch_up(self.store, request.at)
@@ -78,7 +92,7 @@ def test_any_run_of_answers_undos_syncs_and_clock_changes_equals_a_fresh_build(s
 def test_an_answer_is_not_a_replay_even_beside_a_review_from_the_future(following):
     following.toggle(review(2, NOW + 1000 * DAY_SECONDS))
     following.rank(RankRequest(NOW, CARD_IDS))
-    with patch.object(KarlModel, "observe", autospec=True, side_effect=KarlModel.observe) as spy:
+    with counting_observed_reviews() as spy:
         following.toggle(review(1, NOW))
         following.rank(RankRequest(NOW + 1, CARD_IDS))
     assert [len(call.args[1]) for call in spy.call_args_list] == [1]
@@ -112,8 +126,71 @@ def test_an_undo_replays_only_the_latest_reviews_even_after_a_rebuild(following)
         following.live = following.fresh(request.at) if rebuilt else following.live
         for _ in range(30):
             following.toggle(answers.pop())
-            observe = KarlModel.observe
-            with patch.object(KarlModel, "observe", autospec=True, side_effect=observe) as spy:
+            with counting_observed_reviews() as spy:
                 undone = following.rank(request)
             assert sum(len(call.args[1]) for call in spy.call_args_list) < 32
         assert_same(undone.now, following.fresh(request.at).rank(request).now)
+
+
+def counting_observed_reviews():
+    return patch.object(KarlModel, "observe", autospec=True, side_effect=KarlModel.observe)
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_a_sync_of_older_reviews_replays_only_the_latest_days(following, rebuilt):
+    following.toggle(*(review(1 + turn % 30, NOW - 60 * turn) for turn in range(1, 4000)))
+    request = RankRequest(NOW + DAY_SECONDS, CARD_IDS, timed=True)
+    following.rank(request)
+    for turn in range(0, 700, 10):
+        following.toggle(*(review(1 + at % 33, NOW + 9 * at) for at in range(turn, turn + 10)))
+        following.live.catch_up(following.store, request.at)
+    following.live = following.fresh(request.at) if rebuilt else following.live
+
+    following.toggle(*(review(40 - turn % 9, NOW + 1000.5 + turn, AGAIN) for turn in range(50)))
+    with counting_observed_reviews() as spy:
+        synced = following.rank(request).now
+    assert 50 < sum(len(call.args[1]) for call in spy.call_args_list) < 1100
+    fresh = following.fresh(request.at).rank(request).now
+    assert_same(synced, fresh)
+    assert sorted(synced.seconds) == pytest.approx(sorted(fresh.seconds), abs=0.11)
+
+
+def test_added_edited_and_moved_cards_are_ranked_as_a_rebuild_would_with_no_replay(following):
+    request = RankRequest(NOW + 100, [*CARD_IDS, 41, 42])
+    following.rank(request)
+    added = [replace(card(41, "Who wrote Faust?"), deck_id=7, ordinal=3), card(42, "")]
+    edited, moved = replace(CARDS[35], front="Who wrote Emma?"), replace(CARDS[36], deck_id=7)
+    with counting_observed_reviews() as spy:
+        assert following.update([*added, edited, moved])
+        following.toggle(review(41, NOW, AGAIN))
+        updated = following.rank(request).now
+    assert [len(call.args[1]) for call in spy.call_args_list] == [1]
+    assert updated.textless == [42]
+    assert following.live.cards.fronts[35] == edited.front
+    assert_same(updated, following.fresh(request.at).rank(request).now)
+
+    following.toggle(review(41, NOW, AGAIN), review(41, NOW - 20 * DAY_SECONDS))
+    assert_same(following.rank(request).now, following.fresh(request.at).rank(request).now)
+
+
+def test_a_deleted_card_is_gone_at_once_and_returns_with_its_past(following):
+    live, request = following.live, RankRequest(NOW, CARD_IDS)
+    [gone, *_] = similar(live.cards, live.index.vectors, 1).card_ids
+    assert following.update(deleted=[gone])
+    assert sorted(following.rank(request).now.card_ids) == sorted({*CARD_IDS} - {gone})
+    assert gone not in similar(live.cards, live.index.vectors, 1).card_ids
+    assert CARDS[gone - 1].front not in live.cards.fronts
+    assert following.update([CARDS[gone - 1]])
+    assert gone in following.rank(request).now.card_ids
+
+    following.update(deleted=[5])
+    following.live = live = following.fresh(NOW)
+    assert following.update([CARDS[4]])
+    assert 5 in following.rank(request).now.card_ids
+    assert live.studied[live.cards.rows([5, 40])].tolist() == [True, False]
+
+
+def test_many_new_texts_need_a_rebuild_and_change_nothing(following):
+    assert not following.update([card(100 + number, f"Why {number}?") for number in range(10)])
+    assert following.live.cards.ids.tolist() == CARD_IDS
+    assert following.update([replace(each, deck_id=2) for each in CARDS])

@@ -16,7 +16,10 @@ _LEARNING, _FILTERED, _MANUAL = 0, 3, 4  # Revlog types.
 
 @dataclass(frozen=True)
 class Cards:
-    """In order of id. `note`, `deck` and `template` number their groups from 0."""
+    """In order of id, but for those that `updated` adds.
+
+    `note`, `deck` and `template` number their groups from 0.
+    """
 
     ids: Ints
     note: Ints
@@ -24,18 +27,35 @@ class Cards:
     template: Ints
     fronts: list[str]
     backs: list[str]
+    # Anki's key of each numbered note, deck and template.
+    group_keys: Sequence[Sequence[object]] = ((), (), ())
+    deleted: frozenset[int] = frozenset()  # The ids of cards whose rows remain, without text.
 
     @classmethod
     def from_records(cls, records: Iterable[CardRecord]) -> "Cards":
         ordered = sorted(records, key=lambda card: card.id)
-        return cls(
-            ids=np.array([card.id for card in ordered], np.int64),
-            note=_numbered(card.note_id for card in ordered),
-            deck=_numbered(card.deck_id for card in ordered),
-            template=_numbered((card.notetype_id, card.ordinal) for card in ordered),
-            fronts=[card.front for card in ordered],
-            backs=[card.back for card in ordered],
-        )
+        (note, deck, template), keys = _numbered_groups(ordered, cls.group_keys)
+        ids = np.array([card.id for card in ordered], np.int64)
+        fronts, backs = [card.front for card in ordered], [card.back for card in ordered]
+        return cls(ids, note, deck, template, fronts, backs, keys)
+
+    def updated(self, changed: Sequence[CardRecord], deleted: Sequence[int]) -> "Cards":
+        """Returns a copy in which every card keeps its row, and added cards follow the rest."""
+        changed_ids = np.array([card.id for card in changed], np.int64)
+        ids = np.concatenate([self.ids, np.setdiff1d(changed_ids, self.ids)])
+        added = len(ids) - len(self)
+        note, deck, template = np.pad([self.note, self.deck, self.template], ((0, 0), (0, added)))
+        fronts, backs = self.fronts + [""] * added, self.backs + [""] * added
+        numbers, keys = _numbered_groups(changed, self.group_keys)
+        cards = Cards(ids, note, deck, template, fronts, backs, keys)
+
+        rows, deleted_rows = cards.rows(changed_ids), cards.rows(deleted)
+        note[rows], deck[rows], template[rows] = numbers
+        for row, card in zip(rows, changed, strict=True):
+            fronts[row], backs[row] = card.front, card.back
+        for row in deleted_rows[deleted_rows >= 0]:
+            fronts[row] = backs[row] = ""
+        return replace(cards, deleted=self.deleted.difference(changed_ids.tolist()).union(deleted))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -46,13 +66,22 @@ class Cards:
         sides = zip(self.fronts, self.backs, strict=True)
         return [front + SIDE_BREAK + back if front or back else "" for front, back in sides]
 
+    def sides(self, row: int) -> tuple[str, str]:
+        return self.fronts[row], self.backs[row]
+
     def rows(self, card_ids: Sequence[int] | Ints) -> Ints:
         """The row of each card, or -1 where there is none."""
         wanted = np.asarray(card_ids, np.int64)
         if not len(self):
             return np.full(len(wanted), -1)
-        rows = np.searchsorted(self.ids, wanted).clip(max=len(self) - 1)
-        return np.where(self.ids[rows] == wanted, rows, -1)
+        places = np.searchsorted(self.ids, wanted, sorter=self._rows_by_id)
+        rows = self._rows_by_id[places.clip(max=len(self) - 1)]
+        found = (self.ids[rows] == wanted) & ~np.isin(wanted, list(self.deleted))
+        return np.where(found, rows, -1)
+
+    @cached_property
+    def _rows_by_id(self) -> Ints:
+        return np.argsort(self.ids, kind="stable")
 
 
 @dataclass(frozen=True)
@@ -155,6 +184,18 @@ class History:
         return ((self.reviews.time - self.day_origin) // DAY_SECONDS).astype(np.int64)
 
 
-def _numbered(keys: Iterable[object]) -> Ints:
-    numbers: dict[object, int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+def _numbered_groups(
+    cards: Sequence[CardRecord], known: Sequence[Sequence[object]]
+) -> tuple[list[Ints], list[list[object]]]:
+    """Numbers the cards' notes, decks and templates after the `known` keys, and lists all keys."""
+    groups: list[Iterable[object]] = [
+        (card.note_id for card in cards),
+        (card.deck_id for card in cards),
+        ((card.notetype_id, card.ordinal) for card in cards),
+    ]
+    columns, all_keys = [], []
+    for keys, known_keys in zip(groups, known, strict=True):
+        numbers = {key: number for number, key in enumerate(known_keys)}
+        columns.append(np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64))
+        all_keys.append(list(numbers))
+    return columns, all_keys

@@ -1,12 +1,12 @@
 """What the reviewer, the policies and the research tools need from any student model."""
 
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from karl.arrays import Floats, Ints
-from karl.history.history import Reviews
+from karl.history.history import Cards, Reviews
 
-UNDO_DEPTH = 32  # Anki undoes 30 answers at most. The rest is room for suppositions.
+UNDO_DEPTH = 32  # Anki undoes 30 answers at most. The other two are for supposed answers.
 
 
 class Forecast(NamedTuple):
@@ -40,7 +40,15 @@ class StudentModel(Protocol):
 
 
 class LiveModel(StudentModel, Protocol):
-    """One that can follow Anki, where answers are undone."""
+    """A student model that can follow Anki, where answers are undone."""
 
     def rewind(self, count: int) -> int:
         """Forget all but the first `count` reviews, or fewer. Returns how many are left."""
+
+
+@runtime_checkable
+class EditableModel(Protocol):
+    """A live model that takes in changed cards without replaying the reviews."""
+
+    def update_cards(self, cards: Cards) -> None:
+        """`cards` come from `Cards.updated`, and `Setup.index` has their vectors already."""

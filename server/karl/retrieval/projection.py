@@ -9,6 +9,7 @@ from karl.arrays import Bools, Floats
 
 _AXES = 128  # A third of the default encoder's, at no cost that could be measured.
 _PART = 2048  # Rows at a time, so that a large collection's are never copied whole.
+_FEW_TEXTS, _FEW_SHARE = 500, 0.1
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ Vectors = Floats | Projected  # A row for each card. Zeros mean that it has no t
 
 def has_text(vectors: Floats) -> Bools:
     return np.asarray(vectors.any(axis=1))
+
+
+def are_few(missing: int, total: int) -> bool:
+    """Whether so few texts lack a vector that they may wait for it while the rest keep theirs."""
+    return missing <= min(_FEW_TEXTS, _FEW_SHARE * total)
 
 
 def projected(vectors: Vectors) -> Projected:

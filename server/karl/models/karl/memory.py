@@ -1,6 +1,6 @@
 """A learner's state and retrieval together: reviews go in, and the network's inputs come out."""
 
-from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,21 @@ from karl_shared.anki_data.records import DAY_SECONDS
 _NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0))
 
 
+class Checkpoint(NamedTuple):
+    """The parts of a state that answers to the cards at `rows` would change."""
+
+    rows: Ints
+    cards: Any
+    pools: Any
+    learner: Any
+
+    def extended(self, later: "Checkpoint") -> "Checkpoint":
+        """Returns a checkpoint that also undoes the answers that `later` undoes."""
+        new = ~np.isin(later.rows, self.rows)
+        rows, cards = np.append(self.rows, later.rows[new]), np.append(self.cards, later.cards[new])
+        return self._replace(rows=rows, cards=cards)
+
+
 class Memory:
     """Cards whose vector is zero count as having no text."""
 
@@ -25,12 +40,16 @@ class Memory:
     ) -> None:
         self.day_origin = day_origin
         self._index = index or StudiedIndex(vectors)
-        self.vectors = self._index.vectors
-        self._layout = layout_of(cards, has_text(self.vectors))
+        self._layout = layout_of(cards, has_text(self._index.vectors))
         self.clear()
 
     def clear(self) -> None:
         self._state = empty_state(self._layout, self.day_origin)
+
+    def update_cards(self, cards: Cards) -> None:
+        self._layout = layout_of(cards, has_text(self._index.vectors))
+        parts = zip(self._state, empty_state(self._layout, self.day_origin), strict=True)
+        self._state = State(*(np.append(kept, empty[len(kept) :]) for kept, empty in parts))
 
     def take_in(self, answers: Answers, asked: Ints, known: Ints) -> Inputs:
         """Returns the inputs for the answers at `asked`, as they were after `known` answers."""
@@ -56,10 +75,10 @@ class Memory:
 
     def describe_on_usual_day(self, rows: Ints, at: float) -> Features:
         """Without the learner's recent form, or the lift from having just studied."""
-        restore = self.checkpoint(rows[:0])
+        checkpoint = self.checkpoint(rows[:0])
         self._state.pools["surprise"] = self._state.learner["sitting_surprise"] = 0
         features = self.describe(rows, self.neighbours(rows))
-        restore()
+        self.restore(checkpoint)
         features.clocks[:, 1] = features.clocks[:, 1].clip(max=at - DAY_SECONDS / 2)
         return features
 
@@ -77,15 +96,15 @@ class Memory:
         describe_outcomes(self._state, self._layout, rows, float(at), near, *rooms, *out)
         return left, studied
 
-    def checkpoint(self, rows: Ints) -> Callable[[], None]:
-        """Returns what undoes any answers to these cards that are taken in from now on."""
+    def checkpoint(self, rows: Ints) -> Checkpoint:
+        """Restoring it undoes any answers to these cards that are taken in from now on."""
         state = self._state
-        cards, pools, learner = state.cards[rows], state.pools.copy(), state.learner.copy()
+        return Checkpoint(rows, state.cards[rows], state.pools.copy(), state.learner.copy())
 
-        def restore() -> None:
-            state.cards[rows], state.pools[:], state.learner[:] = cards, pools, learner
-
-        return restore
+    def restore(self, checkpoint: Checkpoint) -> None:
+        state, count = self._state, len(checkpoint.pools)
+        state.cards[checkpoint.rows], state.learner[:] = checkpoint.cards, checkpoint.learner
+        state.pools[:count], state.pools[count:] = checkpoint.pools, 0
 
     def _studied(self) -> Ints:
         return self._state.studied[: self._state.learner["studied"][0]]

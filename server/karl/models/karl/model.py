@@ -1,8 +1,7 @@
 """The default student model, live."""
 
 import copy
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -13,12 +12,16 @@ from karl.history.history import Cards, Reviews
 from karl.models.interface import UNDO_DEPTH, Forecast
 from karl.models.karl.adapter import BATCH, OnlineAdapter, predict, predict_batch
 from karl.models.karl.features import Features
-from karl.models.karl.memory import Memory
+from karl.models.karl.memory import Checkpoint, Memory
 from karl.models.karl.network import Network, inputs_at
 from karl.models.karl.replay import Answers
 from karl.retrieval.neighbours import Neighbours, StudiedIndex
 from karl.retrieval.projection import Vectors
 from karl_shared.anki_data.records import AGAIN, GOOD
+
+# Beyond the checkpoints for undo, a few are kept this many reviews apart, since a sync may bring
+# reviews that are older than those already taken in.
+_OLD_CHECKPOINTS, _CHECKPOINT_SPACING = 8, 512
 
 
 class KarlModel:
@@ -37,14 +40,11 @@ class KarlModel:
         index = index or StudiedIndex(vectors, str(network.mean.device))
         self._memory = Memory(cards, day_origin, vectors, index)
         self._habits = OnlineAdapter()
-        self._checkpoints: deque[tuple[OnlineAdapter, Callable[[], None]]] = deque(
-            maxlen=UNDO_DEPTH
-        )
+        self._checkpoints: list[tuple[OnlineAdapter, Checkpoint]] = []
 
     @property
     def vectors(self) -> Floats:
-        """As retrieval compares them: centred, shortened, and of length 1 at most."""
-        return self._memory.vectors
+        return self._memory._index.vectors
 
     @property
     def habits(self) -> Floats:
@@ -55,7 +55,7 @@ class KarlModel:
             return
         turn = self._habits.turn
         if turn:
-            self._checkpoints.append((self._habits, self._memory.checkpoint(reviews.card)))
+            self._add_checkpoint(np.unique(reviews.card))
         first = OnlineAdapter.first_needed(turn + len(reviews))
         self._habits = OnlineAdapter(first) if first > turn else copy.deepcopy(self._habits)
         asked = np.arange(self._habits.turn - turn, len(reviews))
@@ -65,12 +65,15 @@ class KarlModel:
     def rewind(self, count: int) -> int:
         """Forget all but the first `count` reviews, or fewer. Returns how many are left."""
         while self._habits.turn > count and self._checkpoints:
-            self._habits, restore = self._checkpoints.pop()
-            restore()
+            self._habits, checkpoint = self._checkpoints.pop()
+            self._memory.restore(checkpoint)
         if self._habits.turn > count:
             self._habits = OnlineAdapter()
             self._memory.clear()
         return self._habits.turn
+
+    def update_cards(self, cards: Cards) -> None:
+        self._memory.update_cards(cards)
 
     def recall(self, cards: Ints, at: float) -> Floats:
         rows = np.array(cards, np.int64)
@@ -95,18 +98,27 @@ class KarlModel:
     def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:
         answer = int(card), float(at), GOOD if passed else AGAIN, np.nan
         answers, none = Answers(*(np.array([part]) for part in answer)), np.empty(0, np.int64)
-        restore, in_use = self._memory.checkpoint(answers.card), self._habits.in_use
+        checkpoint, in_use = self._memory.checkpoint(answers.card), self._habits.in_use
         self._memory.take_in(answers, none, none)
         self._habits.in_use = self._habits.latest
         try:
             yield
         finally:
-            restore()
+            self._memory.restore(checkpoint)
             self._habits.in_use = in_use
 
     def neighbours(self, cards: Ints) -> Neighbours:
         """The studied cards that inform each card's prediction."""
         return self._memory.neighbours(cards)
+
+    def _add_checkpoint(self, rows: Ints) -> None:
+        self._checkpoints.append((self._habits, self._memory.checkpoint(rows)))
+        if len(self._checkpoints) >= UNDO_DEPTH + 2:
+            beyond_undo = slice(-UNDO_DEPTH - 2, -UNDO_DEPTH)
+            (adapter, older), (next_adapter, newer) = self._checkpoints[beyond_undo]
+            if next_adapter.turn - adapter.turn < _CHECKPOINT_SPACING:
+                self._checkpoints[beyond_undo] = [(adapter, older.extended(newer))]
+        del self._checkpoints[: -UNDO_DEPTH - _OLD_CHECKPOINTS]
 
     def _curves(self, features: Features, times: Floats, habits: Floats) -> Floats:
         inputs = inputs_at(features, np.asarray(times)[None], self._memory.day_origin)

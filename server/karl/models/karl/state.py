@@ -52,7 +52,7 @@ LEARNER = _record(
 
 class State(NamedTuple):
     cards: Any  # CARD for each card.
-    pools: Any  # POOL for each stage, then for the whole collection, each deck and each template.
+    pools: Any  # POOL for each stage, then for the whole collection, then decks and templates.
     learner: Any  # One LEARNER.
     studied: Ints  # Cards by first review; `learner.studied` of them are filled in.
 
@@ -72,8 +72,8 @@ def layout_of(cards: Cards, has_text: Bools) -> Layout:
     lengths = has_text * np.log1p([list(map(len, cards.fronts)), list(map(len, cards.backs))])
     own = np.argsort(by_note)
     traits = [*lengths, *(lengths > 0), np.log(stop - start), np.log1p(own - start)]
-    decks = cards.deck.max(initial=0) + 1
-    pools = STAGES + np.stack([0 * cards.deck, 1 + cards.deck, 1 + decks + cards.template], axis=1)
+    # Decks and templates alternate, so that a new deck moves no other pool.
+    pools = STAGES + np.stack([0 * cards.deck, 1 + 2 * cards.deck, 2 + 2 * cards.template], axis=1)
     return Layout(np.stack(traits, axis=1), pools, by_note, np.stack([start, stop, own], axis=1))
 
 

@@ -30,12 +30,12 @@ def explain(learner: Ranker, store: Store, request: WhyRequest) -> Why | None:
     unseen = not learner.studied[row[0]]
     without = left * (not unseen)  # As the gain policy has it.
     gains = delta_scores(recall, without, passed, failed)
-    near = learner.default.neighbours(row)
+    near = learner.neighbours(row)
     weighed = near.cards[0, near.similarity[0] > near.similarity[0, -1]]
     return Why(
         recall=float(recall),
         unseen=unseen,
-        has_text=bool(cards.texts[row[0]]),
+        has_text=any(cards.sides(row[0])),
         gain=float(gains[-1]),
         days=(offsets / DAY_SECONDS).tolist(),
         with_review=(without + gains).tolist(),

@@ -7,9 +7,10 @@ from karl.history.history import History
 from karl.models.family import Setup
 from karl.models.interface import LiveModel
 from karl.retrieval.hub import is_downloaded, revision_of
+from karl.retrieval.projection import are_few
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
-from karl.service.profiles.vectors import are_few, open_embeddings
+from karl.service.profiles.vectors import open_embeddings
 from karl_shared.encoders import PAPER_ENCODER
 from karl_shared.settings import ModelName
 
@@ -51,7 +52,7 @@ def _paper(history: History, setup: Setup, unread: set[str]) -> Chosen:
     fronts = history.cards.fronts
     at_hand = is_downloaded(PAPER_ENCODER, revision_of(PAPER_ENCODER))
     need: Need | None = ("paper-embeddings" if at_hand else "bert") if unread else None
-    if not are_few(unread, fronts):
+    if not are_few(len(unread), len(set(fronts))):
         return Chosen(None, need)
     cards = replace(history.cards, fronts=["" if front in unread else front for front in fronts])
     return Chosen(Family(Options(), setup).fit([]).student(replace(history, cards=cards)), need)

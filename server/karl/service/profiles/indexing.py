@@ -12,6 +12,7 @@ from karl.history.history import History
 from karl.history.store import Store
 from karl.models.karl import KarlModel, Network, Trial, load_weights, personalise, save_weights
 from karl.retrieval.embeddings import Progress
+from karl.retrieval.neighbours import StudiedIndex
 from karl.retrieval.persistent import PersistentIndex
 from karl.retrieval.projection import Vectors
 from karl.service.options import ModelOptions
@@ -21,7 +22,7 @@ from karl.service.profiles.ranker import Ranker
 from karl.service.profiles.vectors import profile_vectors
 from karl_shared.api.messages import RankRequest
 from karl_shared.errors import KarlError
-from karl_shared.settings import ModelName
+from karl_shared.settings import DEFAULT_MODEL, ModelName
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,9 @@ class Indexed(NamedTuple):
 
 def ranker_at(history: History, vectors: Vectors, network: Network, at: float) -> Ranker:
     """A learner who has done the reviews before a time."""
-    model = KarlModel(history.cards, history.day_origin, vectors, network)
-    return Ranker(history.cards, model, history.before(at).reviews)
+    index = StudiedIndex(vectors, str(network.mean.device))
+    model = KarlModel(history.cards, history.day_origin, vectors, network, index)
+    return Ranker(history.cards, model, index, history.before(at).reviews)
 
 
 def index_profile(
@@ -52,7 +54,9 @@ def index_profile(
     index = PersistentIndex(vectors, str(network.mean.device), folder.neighbours)
     default = KarlModel(cards, history.day_origin, vectors, network, index)
     student, need = chosen(name, history, folder, options)
-    learner = Ranker(cards, default, history.reviews, (name, student) if student else None)
+    learner = Ranker(
+        cards, student or default, index, history.reviews, name if student else DEFAULT_MODEL
+    )
     # A first ranking compiles and loads what it needs, which no request should wait for.
     for card_id in cards.ids[:1].tolist():
         learner.rank(RankRequest(0, [card_id], showing=card_id))

@@ -1,11 +1,10 @@
-"""The reviews that a learner has taken in, kept so that an undo costs the same in any history."""
+"""The reviews that a ranker has taken in, kept so that an undo costs the same in any history."""
 
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
-from karl.arrays import Bools
+from karl.arrays import Ints
 from karl.history.history import Reviews
 from karl.models.interface import UNDO_DEPTH
 from karl.policies.answer_times import AnswerTimes
@@ -13,21 +12,22 @@ from karl.policies.answer_times import AnswerTimes
 
 class _Summary(NamedTuple):
     reviews: int
-    studied: Bools
+    studied: Ints  # Cards in the order of their first review.
     times: AnswerTimes
 
     def after(self, reviews: Reviews) -> "_Summary":
-        studied = self.studied.copy()
-        studied[reviews.card] = True
+        new = reviews.card[~np.isin(reviews.card, self.studied)]
+        studied = np.append(self.studied, new[np.sort(np.unique(new, return_index=True)[1])])
         return _Summary(self.reviews + len(reviews), studied, self.times.after(reviews))
 
 
 class ObservedReviews:
-    def __init__(self, card_count: int, no_reviews: Reviews) -> None:
+    def __init__(self, no_reviews: Reviews) -> None:
         self._none = no_reviews
         self._batches: list[Reviews] = []
-        self._empty = self.summary = _Summary(0, np.zeros(card_count, bool), AnswerTimes())
-        self._earlier = deque([self._empty], maxlen=3)  # Each a reach after the one before.
+        self.summary = _Summary(0, no_reviews.card, AnswerTimes())
+        # Kept are the empty summary, the first batch's for a sync, and the latest three for undo.
+        self._earlier = [self.summary]
 
     def __len__(self) -> int:
         return self.summary.reviews
@@ -42,6 +42,7 @@ class ObservedReviews:
             self.summary = self.summary.after(reviews)
             if len(self) >= self._earlier[-1].reviews + UNDO_DEPTH:
                 self._earlier.append(self.summary)
+                del self._earlier[2:-3]
 
     def latest(self, count: int) -> Reviews:
         parts: list[Reviews] = []
@@ -59,9 +60,7 @@ class ObservedReviews:
             kept = int(np.searchsorted(batch.ids, review_id, side="right"))
             self._batches += [batch[:kept]] if kept else []
             count -= len(batch) - kept
-        while self._earlier and self._earlier[-1].reviews > count:
+        while self._earlier[-1].reviews > count:
             self._earlier.pop()
-        if not self._earlier:
-            self._earlier.append(self._empty)
         start = self._earlier[-1]
         self.summary = start.after(self.latest(count - start.reviews))

@@ -1,28 +1,33 @@
 """A student model with the reviews that it has taken in. It ranks for server and command line."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import Cards, Reviews
 from karl.history.store import Store
-from karl.models.interface import UNDO_DEPTH, LiveModel
+from karl.models.interface import UNDO_DEPTH, EditableModel, LiveModel
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.look_alikes import answers_since_alike
 from karl.policies.outlook import ExamProjection, played_cards
 from karl.policies.scoring import Aim, scorer
+from karl.retrieval.neighbours import Neighbours, StudiedIndex
+from karl.retrieval.projection import are_few
 from karl.service.profiles.observed import ObservedReviews
+from karl_shared.anki_data.records import CardRecord
 from karl_shared.api.messages import ALIKE_WITHIN, Outlook, OutlookRequest, Ranking, RankRequest
 from karl_shared.settings import DEFAULT_MODEL, ModelName
-
-if TYPE_CHECKING:
-    from karl.models.karl import KarlModel
 
 # A review dated further ahead than this waits for its time. Otherwise one row from a wrong
 # clock would put every real answer out of order.
 CLOCK_SLACK_SECONDS = 600
 _FRESH_SECONDS = 1800  # An answer longer ago than this gives nothing away.
+# The latest reviews are taken in apart, in batches that start this far from the end. Undoing an
+# answer, or syncing reviews from days ago, then rewinds to a batch and not to the beginning.
+_LAST_BATCHES = (2048, 1024, 512, 256, UNDO_DEPTH)
 
 
 class Rankings(NamedTuple):
@@ -37,24 +42,30 @@ class Ranker:
     def __init__(
         self,
         cards: Cards,
-        default: "KarlModel",
+        model: LiveModel,
+        index: StudiedIndex,
         reviews: Reviews,
-        chosen: tuple[ModelName, LiveModel] | None = None,
+        name: ModelName = DEFAULT_MODEL,
     ) -> None:
-        """With another model chosen to predict, the default one still finds similar cards."""
-        self.cards, self.default = cards, default
-        self.name, self.model = chosen or (DEFAULT_MODEL, default)
-        self._models = [default, self.model] if chosen else [self.model]
-        self._textless = np.array([not text for text in cards.texts], bool)
-        self._taken = ObservedReviews(len(cards), reviews[:0])
-        # Apart, so that undoing one of the latest does not replay the rest.
-        self._take_in(reviews[:-UNDO_DEPTH])
-        self._take_in(reviews[-UNDO_DEPTH:])
+        """The model has taken in no review yet. `index` finds similar cards, whatever the model."""
+        self.cards, self.model, self.index, self.name = cards, model, index, name
+        self._textless = _textless(cards)
+        self._edited: set[int] = set()  # Cards whose text is newer than the index's vectors.
+        self._added: list[int] = []  # Cards whose past reviews have not been looked for yet.
+        self._taken = ObservedReviews(reviews[:0])
+        for start, stop in pairwise([None, *(-count for count in _LAST_BATCHES), None]):
+            self._take_in(reviews[start:stop])
         self._true_until = self._taken.last_id  # The revlog is taken in, unchanged, up to this id.
 
     @property
+    def default(self) -> StudiedIndex:
+        return self.index
+
+    @property
     def studied(self) -> Bools:
-        return self._taken.summary.studied
+        studied = np.zeros(len(self.cards), bool)
+        studied[self._taken.summary.studied] = True
+        return studied
 
     @property
     def _times(self) -> AnswerTimes:
@@ -66,15 +77,47 @@ class Ranker:
     def revlog_changed(self, first_id: int) -> None:
         self._true_until = min(self._true_until, first_id - 1)
 
+    def update_cards(self, changed: Sequence[CardRecord], deleted: Sequence[int]) -> bool:
+        """Takes in changed cards without a replay, or returns False if a rebuild is needed.
+
+        New text goes without a vector until the next rebuild, which also drops what the reviews
+        of deleted cards have taught the model.
+        """
+        old, new = self.cards, self.cards.updated(changed, deleted)
+        rows = np.concatenate([new.rows([card.id for card in changed]), old.rows(deleted)])
+        edited = [
+            row
+            for row in rows[rows >= 0].tolist()
+            if row >= len(old) or new.sides(row) != old.sides(row)
+        ]
+        added = new.ids[len(old) :].tolist()
+        if not are_few(len(self._edited.union(edited)), len(new)):
+            return False
+        if added and not isinstance(self.model, EditableModel):
+            return False
+        if edited:
+            self.index.update(
+                np.array(edited), np.zeros((len(edited), self.index.vectors.shape[1]))
+            )
+        if isinstance(self.model, EditableModel):
+            self.model.update_cards(new)
+        self.cards, self._textless = new, _textless(new)
+        self._edited.update(edited)
+        self._added += added
+        return True
+
     def catch_up(self, store: Store, at: float) -> None:
         """Take in what the store has gained, replaying only if the past has changed."""
         until = int((at + CLOCK_SLACK_SECONDS) * 1000)
         self._true_until = min(self._true_until, until)
+        if self._added:  # A card may come with a past, as when its deletion is undone.
+            first_id = store.revlog_of_cards(self._added)[:, 0].min(initial=until + 1)
+            self.revlog_changed(int(first_id))
+            self._added = []
         if self._taken.last_id > self._true_until:
             self._taken.drop_after(self._true_until)
             count = len(self._taken)
-            for model in self._models:
-                model.observe(self._taken.latest(count - model.rewind(count)))
+            self.model.observe(self._taken.latest(count - self.model.rewind(count)))
         # A card's earlier rows say whether it had been reset.
         rows = store.revlog_of_cards_reviewed(self._true_until, until)
         if len(rows):
@@ -84,9 +127,13 @@ class Ranker:
             self._true_until = int(rows[:, 0].max())
 
     def find_neighbours(self, card_ids: list[int]) -> None:
-        """Ahead of need, as it is the slow part of a card's first ranking."""
+        """Finds them ahead of need, as that is the slow part of a card's first ranking."""
         rows = self.cards.rows(card_ids)
-        self.default.neighbours(rows[rows >= 0])
+        self.neighbours(rows[rows >= 0])
+
+    def neighbours(self, rows: Ints) -> Neighbours:
+        """Returns the studied cards that are most similar to each card."""
+        return self._among(rows, self._taken.summary.studied)
 
     def rank(self, request: RankRequest) -> Rankings:
         at = self.not_before_last_review(request.at)
@@ -149,11 +196,21 @@ class Ranker:
     def _alike(self, rows: Ints, recent: Ints) -> list[tuple[int, int]]:
         if not len(recent):
             return []
-        ago = answers_since_alike(rows, self.default.neighbours(rows), self.cards.note, recent)
+        studied = self._taken.summary.studied
+        if recent[-1] not in studied:  # Its first answer is being supposed.
+            studied = np.append(studied, recent[-1])
+        ago = answers_since_alike(rows, self._among(rows, studied), self.cards.note, recent)
         ids = self.cards.ids[rows[ago > 0]]
         return list(zip(ids.tolist(), ago[ago > 0].tolist(), strict=True))
 
     def _take_in(self, reviews: Reviews) -> None:
-        for model in self._models:
-            model.observe(reviews)
+        self.model.observe(reviews)
         self._taken.add(reviews)
+
+    def _among(self, rows: Ints, studied: Ints) -> Neighbours:
+        return self.index.search(rows, studied, np.full(len(rows), len(studied)))
+
+
+def _textless(cards: Cards) -> Bools:
+    sides = zip(cards.fronts, cards.backs, strict=True)
+    return np.array([not (front or back) for front, back in sides], bool)

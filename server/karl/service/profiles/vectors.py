@@ -12,14 +12,12 @@ import numpy as np
 from karl.arrays import Floats
 from karl.history.history import History
 from karl.retrieval.embeddings import Embeddings, Progress, Tier
-from karl.retrieval.projection import Projected, projected
+from karl.retrieval.projection import Projected, are_few, projected
 from karl.service.heap import give_back
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder, file_cache
 from karl_shared.atomic import replacing
 from karl_shared.encoders import DEFAULT_ENCODER
-
-_FEW_TEXTS, _FEW_SHARE = 500, 0.1
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +29,6 @@ class ProfileVectors(NamedTuple):
 
 def open_embeddings(cache: Path, options: ModelOptions) -> closing[Embeddings]:
     return closing(Embeddings(options.encoder or DEFAULT_ENCODER, cache, options.device))
-
-
-def are_few(missing: set[str], texts: list[str]) -> bool:
-    """So few may go without a vector for a while, and the rest keep theirs."""
-    return len(missing) <= min(_FEW_TEXTS, _FEW_SHARE * len(set(texts)))
 
 
 def file_vectors(
@@ -61,7 +54,7 @@ def profile_vectors(
     """
     with open_embeddings(folder.embeddings, options) as embeddings:
         missing = set(embeddings.missing(texts, "full"))
-        few = are_few(missing, texts)
+        few = are_few(len(missing), len(set(texts)))
         tier: Tier = "full" if few else "quick"
         wanted = ["" if few and text in missing else text for text in texts]
         about = _digest([embeddings.recipe(tier), *wanted, *(sorted(missing) if few else ())])
