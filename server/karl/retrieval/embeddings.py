@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
 
 import numpy as np
 
@@ -134,6 +134,13 @@ class Embeddings:
             stale = [(rowid,) for rowid, digest in rows if digest not in kept]
             self._db.executemany("delete from vectors where rowid = ?", stale)
             self._db.execute("delete from vectors where model not glob ?", [f"{self._identity} *"])
+
+    @_starting_afresh_if_damaged
+    def erase(self, texts: Sequence[str]) -> None:
+        """Erase the vectors of these texts, at a cost that does not grow with the cache."""
+        keys = [(self.recipe(tier), _digest(text)) for tier in get_args(Tier) for text in texts]
+        with self._db:
+            self._db.executemany("delete from vectors where model = ? and digest = ?", keys)
 
     def close(self) -> None:
         self._encoder = self._whole_encoder = self._quick_encoder = None
