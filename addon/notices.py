@@ -7,10 +7,10 @@ from .client.link import LinkState
 
 @dataclass(frozen=True)
 class Notice:
-    reason: str  # In a word or two, why Anki's order is in use. Empty while ours is.
+    reason: str  # Why Anki's order is in use, in a word or two. Empty while ours is.
     detail: str
-    progress: str = ""  # Through a study of limited time.
-    title: str = ""  # Where the order is neither simply ours nor Anki's.
+    progress: str = ""  # How far the sitting has come, such as "5 min left".
+    title: str = ""  # Replaces the label where the order is neither simply ours nor Anki's.
 
 
 ACTIVE = Notice("", "KAR³L chooses among your due and new cards. Anki sets the intervals.")
@@ -30,11 +30,6 @@ def rival_notice(name: str | None) -> Notice:
         " order, disable that one under Tools > Add-ons and restart Anki."
     )
     return Notice("other add-on", detail)
-
-
-def stand_in_notice(state: LinkState) -> Notice:
-    detail = f"The model that you chose is not ready, so another predicts. {state.detail}"
-    return Notice("", detail.strip(), "model not ready")
 
 
 def link_notice(state: LinkState) -> Notice:

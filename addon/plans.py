@@ -1,56 +1,81 @@
-"""What the two planning dialogs say, with no Qt."""
+"""The plans that shape a sitting: a time limit, a topic, or an exam."""
 
+import math
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+
+from anki.collection import Collection
+
+from .client.link import Link
+from .karl_shared.anki_data.decks import read_tree
 from .karl_shared.api.messages import Outlook
-from .reviewing.exams import Coverage
-from .reviewing.session import Preview
+from .karl_shared.settings import ExamSettings
+from .profile_settings import ProfileSettings
+from .reviewing import exams
+from .reviewing.eligibility import Eligibility
+from .reviewing.session import Preview, Session
 
-NO_EARLY_REVIEWS = (
-    "No cards are brought forward, because FSRS is off and Anki would then give an early review"
-    " too long an interval. You can turn on FSRS in the deck's options."
-)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+_SHORTEST_SESSION_SECONDS = 60
 
 
-def exam_button(days: int | None) -> str:
-    if days is None:
-        return "Exam Date"
-    return {0: "Exam Today", 1: "Exam Tomorrow"}.get(days, f"Exam in {days} Days")
+@dataclass
+class Plans:
+    col: Collection
+    link: Link
+    config: ProfileSettings
+    clock: Callable[[], float]
+    on_change: Callable[[], None]  # Called when a plan needs other cards to be ranked.
+    session: Session | None = None  # The timed sitting or topic that is under way.
+    preparing: bool = False  # Whether the user is choosing the minutes for one.
 
+    @property
+    def exam(self) -> ExamSettings | None:
+        """The exam that the current deck is studied for."""
+        return exams.exam_of(self.col, self.config.settings.exams, self.col.decks.get_current_id())
 
-def describe_preview(preview: Preview, minutes: int) -> str:
-    kinds = {"due": preview.due, "brought forward": preview.early, "new": preview.new}
-    total = sum(kinds.values())
-    if not total:
-        if preview.limit_reached:
-            return "Today's review limit is used up. You can raise it under Custom Study."
-        if preview.due_left:
-            return "At your pace, that is less than the next card usually takes."
-        return "No cards are due, and none is worth bringing forward yet."
-    parts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
-    lines = [f"About {counted(total, 'card')} at your pace: {parts}."]
-    if preview.due_left:
-        lines.append(f"{counted(preview.due_left, 'due card')} can wait for another time.")
-    if (needed := max(1, round(preview.seconds / 60))) < minutes - 1:
-        why = "Today's review limit allows" if preview.limit_reached else "There are cards for"
-        lines.append(f"{why} only about {counted(needed, 'minute')}.")
-    return "\n".join(lines)
+    def set_exam(self, deck_id: int, exam: ExamSettings | None) -> None:
+        """Replaces or removes the deck's exam, and drops those that are over."""
+        settings = self.config.settings
+        others = [e for e in exams.coming(self.col, settings.exams) if e.deck_id != deck_id]
+        self.config.save(replace(settings, exams=(*others, exam) if exam else tuple(others)))
 
+    def ask_outlook(self, exam: ExamSettings) -> Future[Outlook | None]:
+        return self.link.ask(lambda col: exams.outlook_request(col, exam, self.clock()))
 
-def describe_coverage(coverage: Coverage, outlook: Outlook | None) -> str:
-    if not coverage.unseen:
-        return "You have seen every card in this deck."
-    unseen = counted(coverage.unseen, "unseen card")
-    if coverage.beyond_limits:
-        pace = -(-coverage.unseen // coverage.days)
-        return (
-            f"The daily limits will not allow {coverage.beyond_limits:,} of the {unseen} before"
-            f" the exam. To see them all, allow {counted(pace, 'new card')} a day in the deck's"
-            " options."
-        )
-    if outlook and outlook.unseen:
-        missed = min(outlook.unseen, coverage.unseen)
-        return f"This time a day leaves out about {missed:,} of the {unseen}. Give it more minutes."
-    return f"The daily limits allow the {unseen} in time."
+    def prepare_session(self, wanted: bool) -> None:
+        """Has the link fetch what `preview` and a session's first card need."""
+        self.preparing = wanted
+        self.on_change()
+
+    def preview(self, minutes: int) -> Preview | None:
+        """What a session of this length would hold. None until its ranking has come."""
+        col, forecast = self.col, self.link.forecast
+        if not (forecast and forecast.snapshot.timed and forecast.is_about_today(col)):
+            return None
+        tree = read_tree(col, col.decks.get_current_id(), col.sched.today)
+        return self._session_of(60 * minutes).preview(forecast, Eligibility(col, tree))
+
+    def start_session(self, seconds: float) -> None:
+        self.session = self._session_of(seconds)
+
+    def start_exam_session(self) -> None:
+        """Starts a session with what is left of today's minutes, if the deck has an exam."""
+        if not self.session and (exam := self.exam):
+            seconds = exams.seconds_left_today(self.col, exam)
+            if seconds >= _SHORTEST_SESSION_SECONDS:
+                self.start_session(seconds)
+
+    def start_topic(self, notes: frozenset[int]) -> None:
+        """Until the reviewer is left, only these notes' due and new cards are picked."""
+        self.session = Session(self.clock(), math.inf, topic=notes)
+        self.on_change()
+
+    def end_session(self) -> None:
+        self.session, self.preparing = None, False
+
+    def _session_of(self, seconds: float) -> Session:
+        if not (exam := self.exam):
+            return Session(self.clock(), seconds)
+        unseen = exams.unseen_by_deck(self.col, self.col.decks.get_current_id()).total()
+        return Session(self.clock(), seconds, unseen, exams.days_until(self.col, exam))

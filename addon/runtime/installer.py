@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from ..karl_shared.encoders import ENCODER_READY, KNOWN_ENCODERS
 from . import problems
@@ -17,15 +16,20 @@ from .platforms import PYTHON
 from .problems import Problem, ProblemError
 from .processes import karl_command, running
 
-Step = Literal["python", "libraries", "encoder", "model"]
-
+STEPS = {
+    "python": "Download Python",
+    "libraries": "Download libraries",
+    "encoder": "Download the encoder, which reads cards",
+    "model": "Prepare the model",
+    "collection": "Read your collection",  # The server does this one, once it runs.
+}
 _SPARE_BYTES = 250_000_000  # For Python, uv and compiled code.
 _POLL_SECONDS, _PROGRESS_SECONDS = 0.1, 1.0
 
 
 @dataclass(frozen=True)
 class Progress:
-    step: Step
+    step: str  # A key of `STEPS`.
     percent: int | None = None
 
 

@@ -44,7 +44,7 @@ class Experiment:
     ended_ms: int | None = None
     finished: bool = False
 
-    def standing_trials(self, col: Collection) -> list[Trial]:
+    def kept_trials(self, col: Collection) -> list[Trial]:
         if self.ended_ms is not None:
             return list(self.trials)
         ids = ids2str(trial.review_id for trial in self.trials)
@@ -53,7 +53,7 @@ class Experiment:
 
     def report(self, col: Collection) -> Report:
         """Made anew each time, as a phone's reviews may be synced after the end."""
-        trials = self.standing_trials(col)
+        trials = self.kept_trials(col)
         notes = {item.card_id: item.note_id for item in self.items}  # Deleted cards' too.
         siblings = f"select id, nid from cards where nid in {ids2str(notes.values())}"
         notes.update(map(tuple, database(col).all(siblings)))

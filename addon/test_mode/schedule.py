@@ -15,13 +15,13 @@ from ..karl_shared.scheduling.ordering import Ranked
 from .experiment import Experiment, Item, Trial
 
 
-class Standing:
+class Schedule:
     """Valid until the collection changes."""
 
     def __init__(self, col: Collection, experiment: Experiment) -> None:
         self._experiment = experiment
         self._items = {item.card_id: item for item in experiment.items}
-        self.trials = experiment.standing_trials(col)
+        self.trials = experiment.kept_trials(col)
         # Asking for the day unburies after a rollover, so it comes before the cards are read.
         self.days_since_start = col.sched.today - experiment.first_day
         rows = database(col).all(

@@ -15,12 +15,12 @@ from ..controller import ProfileController
 from ..files import remove_profile_files
 from ..karl_shared.home import karl_home
 from ..karl_shared.settings import Settings
-from ..runtime import report
 from ..runtime.bundle import Bundle
 from ..runtime.diagnostics import diagnostics
 from ..runtime.platforms import platform_of, this_machine
 from ..runtime.problems import problem_of
 from ..runtime.runtime import Runtime
+from . import setup_pages
 from .keys import keys_of, refresh_keys
 from .menu import ToolsMenu
 from .setup_dialog import SetupDialog, ask_to_remove
@@ -104,8 +104,8 @@ class Controls:
                 return
             parent = QApplication.activeWindow() or mw
             dialog = SettingsDialog(parent, mw, controller.settings, server, save)
-            if controller.settings_fault:
-                dialog.show_fault(controller.settings_fault.detail)
+            if controller.config.fault:
+                dialog.show_fault(controller.config.fault.detail)
             if at_server:
                 dialog.tabs.setCurrentWidget(server)
             after_a_breath(dialog.open)
@@ -118,7 +118,7 @@ class Controls:
     def _flip_switch(self) -> None:
         if not (controller := self._controller()):
             return
-        if controller.settings_fault:
+        if controller.config.fault:
             self.open_settings()
             return
         enabled = not controller.settings.enabled
@@ -132,7 +132,7 @@ class Controls:
     def _apply(self, settings: Settings) -> None:
         if controller := self._controller():
             was_off, keys = controller.why_off, controller.settings.keys
-            controller.change_settings(settings)
+            controller.config.save(settings)
             if was_off != controller.why_off:
                 controller.leave_reviewer()
                 self._show_screen_afresh()
@@ -157,7 +157,7 @@ class Controls:
         self.switch.setEnabled(bool(controller))
         self.switch.setChecked(bool(controller and controller.settings.enabled))
 
-    def _act(self, action: report.Action) -> None:
+    def _act(self, action: setup_pages.Action) -> None:
         runtime, dialog = self.runtime, self.setup
         assert dialog
         if action in ("agree", "continue", "cancel"):
@@ -165,7 +165,7 @@ class Controls:
                 runtime.choose(replace(runtime.choices, asked=True, agreed=action != "cancel"))
             except OSError as error:
                 problem = problem_of(error)
-                dialog.present(report.Page(problem.title, problem.advice, (action, "copy")))
+                dialog.present(setup_pages.Page(problem.title, problem.advice, (action, "copy")))
         elif action == "retry":
             runtime.retry()
         elif action == "repair":
@@ -213,10 +213,10 @@ class Controls:
         if self.setup:
             controller = self._controller()
             if not (controller and self._started):
-                self.setup.present(report.NOT_STARTED)
+                self.setup.present(setup_pages.NOT_STARTED)
                 return
             why_off = controller.why_off if self._mw.col and self._mw.col.db else None
-            self.setup.present(report.page(self.runtime, self._link_state(), why_off))
+            self.setup.present(setup_pages.page(self.runtime, self._link_state(), why_off))
 
     def _link_state(self) -> LinkState:
         controller = self._controller()

@@ -23,7 +23,7 @@ from ..karl_shared.home import karl_home
 from ..logs import log_fault
 from ..reviewing import private
 from ..reviewing.rivals import Rivals
-from ..runtime.report import explained
+from ..status import order_notice, with_runtime_cause
 from .controls import Controls
 from .deck_menu import add_new_card_switch
 from .hint_key import HintKey
@@ -185,7 +185,7 @@ class Desktop:
 
     @_quiet
     def extend_deck_menu(self, menu: QMenu, deck_id: int) -> None:
-        if self.controller and not self.controller.settings_fault:
+        if self.controller and not self.controller.config.fault:
             fixed = self.controller.settings.new_cards.fixed_decks
             add_new_card_switch(
                 menu, self._mw.col, DeckId(deck_id), fixed, lambda on: self._switch(deck_id, on)
@@ -195,7 +195,7 @@ class Desktop:
     def _switch(self, deck_id: int, on: bool) -> None:
         if self.controller:
             try:
-                self.controller.set_new_cards_fixed(deck_id, not on)
+                self.controller.config.set_new_cards_fixed(deck_id, not on)
             except OSError as error:
                 warn_unsaved(error)
 
@@ -219,8 +219,8 @@ class Desktop:
         """What tells the user. It is settled now, as the sitting ends when the reviewer is left."""
         if controller.test_sitting:
             return partial(self._mw.progress.single_shot, 0, self.open_test_mode)
-        if controller.session:
-            return partial(tooltip, controller.session.farewell(time.time()), period=5000)
+        if controller.plans.session:
+            return partial(tooltip, controller.plans.session.farewell(time.time()), period=5000)
         return (
             partial(tooltip, html.escape(_HELD), period=5000)
             if controller.chooser.passed_over
@@ -231,14 +231,15 @@ class Desktop:
         self, col: Collection, answer: CardAnswer, native: private.NativeAnswer
     ) -> OpChanges:
         controller, self._answering = self.controller or self._answering, None
-        if controller and controller.serves(col):
+        if controller and controller.col.path == col.path:
             return controller.answer(answer, native)
         return native(answer)
 
     @_quiet
     def _show_notice(self) -> None:
         if self.controller and self._mw.col and self._mw.col.db:
-            self.indicator.show(explained(self.controller.notice, self.controls.runtime))
+            notice = order_notice(self.controller)
+            self.indicator.show(with_runtime_cause(notice, self.controls.runtime.state))
 
     @_quiet
     def _link_changed(self) -> None:

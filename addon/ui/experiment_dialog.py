@@ -31,9 +31,9 @@ from ..karl_shared.anki_data.records import CardRecord
 from ..karl_shared.atomic import replace_file
 from ..karl_shared.errors import KarlError
 from ..logs import log_fault
-from ..test_mode import wording
 from ..test_mode.matching import read_pool
-from ..test_mode.schedule import Standing
+from ..test_mode.schedule import Schedule
+from . import experiment_text
 from .widgets import paragraph
 
 _WIDTH, _POLL_MS = 460, 250
@@ -45,7 +45,7 @@ class ExperimentDialog(QDialog):
 
     def __init__(self, mw: AnkiQt, controller: ProfileController) -> None:
         super().__init__(mw)
-        self._mw, self._controller, self._proctor = mw, controller, controller.open_test_mode()
+        self._mw, self._controller, self._runner = mw, controller, controller.open_test_mode()
         self.setWindowTitle("KAR³L Test Mode")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.heading, self.table, self.text, self.status = (paragraph() for _ in range(4))
@@ -68,13 +68,13 @@ class ExperimentDialog(QDialog):
         for button in self.findChildren(QPushButton):
             button.setAutoDefault(False)
 
-        self._choosing = not self._proctor.experiment
+        self._choosing = not self._runner.experiment
         self._searched: str | None = None
         self._news = ""  # Of the last search or attempt to save.
         self._poll = QTimer(self)
         qconnect(self._poll.timeout, self._update)
         qconnect(self._buttons.rejected, self.reject)
-        self._proctor.attended = True
+        self._runner.dialog_open = True
         controller.refresh()
         self._poll.start(_POLL_MS)
         self._update()
@@ -82,16 +82,16 @@ class ExperimentDialog(QDialog):
 
     def done(self, result: int) -> None:
         self._poll.stop()
-        self._proctor.attended, self._proctor.pool = False, ()
-        self._proctor.sitting = result == QDialog.DialogCode.Accepted
+        self._runner.dialog_open, self._runner.pool = False, ()
+        self._runner.sitting = result == QDialog.DialogCode.Accepted
         if self._is_live():
             self._controller.refresh()
         super().done(result)
 
     def save_report(self, path: str) -> None:
-        assert self._proctor.experiment
+        assert self._runner.experiment
         try:
-            replace_file(Path(path), self._proctor.experiment.report(self._mw.col).to_json())
+            replace_file(Path(path), self._runner.experiment.report(self._mw.col).to_json())
             self._news = f"Saved as {Path(path).name}."
         except OSError as error:
             self._news = f"✗ The report could not be saved: {error.strerror}."
@@ -125,8 +125,8 @@ class ExperimentDialog(QDialog):
     def _update(self) -> None:
         if not self._is_live() or self._mw.progress.busy():  # As in a sync.
             return
-        if standing := self._proctor.standing():
-            self._show_day(standing)
+        if schedule := self._runner.schedule():
+            self._show_day(schedule)
         elif self._choosing:
             self._show_choice()
         else:
@@ -142,42 +142,47 @@ class ExperimentDialog(QDialog):
         for button in (self.begin, self.study):
             button.setDefault(button in parts)
 
-    def _show_day(self, standing: Standing) -> None:
-        status = self._obstacle(standing)
+    def _show_day(self, schedule: Schedule) -> None:
+        status = self._obstacle(schedule)
         if (
-            standing.left
+            schedule.left
             and not status
-            and not standing.is_ranked_by(self._controller.test_ranking)
+            and not schedule.is_ranked_by(self._controller.test_ranking)
         ):
             status = self._waiting()
-        parts = [self.abandon, self.study] if standing.left else [self.abandon]
-        self._show(wording.heading(standing), wording.describe_day(standing), status, *parts)
+        parts = [self.abandon, self.study] if schedule.left else [self.abandon]
+        self._show(
+            experiment_text.heading(schedule),
+            experiment_text.describe_day(schedule),
+            status,
+            *parts,
+        )
         self.study.setEnabled(not status)
 
     def _show_choice(self) -> None:
-        proctor = self._proctor
+        runner = self._runner
         self._read_pool()
-        ready = proctor.can_begin(self._controller.test_ranking)
+        ready = runner.can_begin(self._controller.test_ranking)
         status = self._obstacle(None)
         self.begin.setEnabled(ready and not status)
-        if not status and proctor.pool and not ready:
+        if not status and runner.pool and not ready:
             status = self._waiting()
-        text = f"{proctor.fault or ''}\n\n{wording.INTRODUCTION}".strip()
+        text = f"{runner.fault or ''}\n\n{experiment_text.INTRODUCTION}".strip()
         self._show("A six-day test", text, status or self._news, self.source, self.begin)
 
     def _show_report(self) -> None:
-        assert self._proctor.experiment
-        report = self._proctor.experiment.report(self._mw.col)
-        self.table.setText(wording.report_table(report))
+        assert self._runner.experiment
+        report = self._runner.experiment.report(self._mw.col)
+        self.table.setText(experiment_text.report_table(report))
         heading = "Your results" if report.finished else "The test was ended early"
         parts = self.table, self.again, self.save
-        self._show(heading, wording.describe_report(report), self._news, *parts)
+        self._show(heading, experiment_text.describe_report(report), self._news, *parts)
 
-    def _obstacle(self, standing: Standing | None) -> str:
+    def _obstacle(self, schedule: Schedule | None) -> str:
         controller = self._controller
-        if notice := controller.settings_fault or controller.rival:
+        if notice := controller.config.fault or controller.rival:
             return f"✗ {notice.detail}"
-        obstacle = self._proctor.obstacle(controller.settings.model, standing)
+        obstacle = self._runner.obstacle(controller.settings.model, schedule)
         return f"✗ {obstacle}" if obstacle else ""
 
     def _waiting(self) -> str:
@@ -198,12 +203,12 @@ class ExperimentDialog(QDialog):
         in_deck = col.build_search_string(SearchNode(deck=deck)) if deck else ""
         search = f"{in_deck} ({words})" if words else in_deck
         if search != self._searched:
-            self._searched, self._proctor.pool, self._news = search, (), "Looking for cards…"
+            self._searched, self._runner.pool, self._news = search, (), "Looking for cards…"
             self._mw.taskman.run_in_background(lambda: read_pool(col, search), hear)
 
     def _take_pool(self, reply: Future[list[CardRecord]]) -> None:
         try:
-            self._proctor.pool = pool = reply.result()
+            self._runner.pool = pool = reply.result()
             self._news = f"The sets will be drawn from the first {len(pool)} cards that qualify."
             self._controller.refresh()
         except KarlError as error:
@@ -214,9 +219,10 @@ class ExperimentDialog(QDialog):
 
     def _begin(self) -> None:
         self._update()  # The search may have been typed since the last look.
-        if self.begin.isEnabled():
+        if self.begin.isEnabled() and (ranked := self._controller.test_ranking):
             try:
-                self._controller.begin_test(SystemRandom())
+                self._runner.begin(ranked, self._controller.settings.model, SystemRandom())
+                self._controller.refresh()
                 self._choosing, self._news = False, ""
             except OSError as error:
                 self._news = f"✗ The test could not be saved: {error.strerror}."
@@ -228,11 +234,13 @@ class ExperimentDialog(QDialog):
 
     def _ask_to_abandon(self) -> None:
         def abandon() -> None:
-            self._proctor.end(finished=False)
+            self._runner.end(finished=False)
             self._controller.refresh()
             self._update()
 
-        box = QMessageBox(QMessageBox.Icon.Question, "End the Test", wording.END_EARLY, parent=self)
+        box = QMessageBox(
+            QMessageBox.Icon.Question, "End the Test", experiment_text.END_EARLY, parent=self
+        )
         end = box.addButton("End Test", QMessageBox.ButtonRole.DestructiveRole)
         box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
         assert end
@@ -240,10 +248,10 @@ class ExperimentDialog(QDialog):
         box.open()
 
     def _ask_where_to_save(self) -> None:
-        assert self._proctor.experiment
+        assert self._runner.experiment
         chooser = QFileDialog(self, "Save the Report", str(Path.home()), "Reports (*.json)")
         chooser.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         chooser.setDefaultSuffix("json")
-        chooser.selectFile(f"karl-test-{self._proctor.experiment.id[:8]}.json")
+        chooser.selectFile(f"karl-test-{self._runner.experiment.id[:8]}.json")
         qconnect(chooser.fileSelected, self.save_report)
         chooser.open()

@@ -45,7 +45,7 @@ class Key(QObject):
 
     def wanted(self) -> QKeySequence:
         controller = self._controller()
-        on = controller and controller.settings.enabled and not controller.settings_fault
+        on = controller and controller.settings.enabled and not controller.config.fault
         if controller and on and self._usable(controller):
             return parse_key(getattr(controller.settings.keys, self.name))
         return QKeySequence()

@@ -8,9 +8,9 @@ from aqt.main import AnkiQt
 from aqt.qt import qconnect
 from aqt.utils import showWarning
 
-from .. import plans
 from ..controller import ProfileController
 from ..reviewing import exams
+from . import plan_text
 from .keys import Key, orders_current_deck, window_action
 from .plan_dialogs import ExamDialog, MinutesDialog
 from .widgets import warn_unsaved
@@ -39,9 +39,9 @@ class PlanButtons:
     ) -> Callable[[str], bool]:
         if not (controller := self._usable()):
             return handler
-        exam = controller.exam
+        exam = controller.plans.exam
         days = exams.days_until(self._mw.col, exam) if exam else None
-        labels = {_MINUTES: f"I Have {self._minutes} Min", _EXAM: plans.exam_button(days)}
+        labels = {_MINUTES: f"I Have {self._minutes} Min", _EXAM: plan_text.exam_button(days)}
         links += [[html.escape(key.label), link, labels[link]] for link, key in self._keys.items()]
         return lambda link: self._open(link) if link in labels else handler(link)
 
@@ -55,8 +55,8 @@ class PlanButtons:
     def _open(self, link: str) -> bool:
         if not (controller := self._usable()):
             return False
-        if controller.settings_fault:
-            showWarning(controller.settings_fault.detail, textFormat="plain")
+        if controller.config.fault:
+            showWarning(controller.config.fault.detail, textFormat="plain")
         elif link == _MINUTES:
             self._ask_minutes(controller)
         else:
@@ -66,7 +66,7 @@ class PlanButtons:
     def _ask_minutes(self, controller: ProfileController) -> None:
         def start() -> None:
             self._minutes = dialog.minutes.value()
-            controller.start_session(60 * self._minutes)
+            controller.plans.start_session(60 * self._minutes)
             self._study()
 
         dialog = MinutesDialog(self._mw, controller, self._minutes)
@@ -76,7 +76,7 @@ class PlanButtons:
     def _ask_exam(self, controller: ProfileController) -> None:
         def save() -> None:
             try:
-                controller.set_exam(deck_id, None if dialog.removed else dialog.exam)
+                controller.plans.set_exam(deck_id, None if dialog.removed else dialog.exam)
             except OSError as error:
                 warn_unsaved(error)
                 return
@@ -85,7 +85,7 @@ class PlanButtons:
             else:
                 self._mw.overview.refresh()
 
-        current = controller.exam
+        current = controller.plans.exam
         deck_id = current.deck_id if current else self._mw.col.decks.get_current_id()
         dialog = ExamDialog(self._mw, controller, deck_id, current)
         qconnect(dialog.accepted, save)

@@ -23,12 +23,13 @@ from aqt.qt import (
     qconnect,
 )
 
-from .. import notices, plans
+from .. import notices
 from ..controller import ProfileController
 from ..karl_shared.api.messages import Outlook
 from ..karl_shared.scheduling.candidates import fsrs_is_on
 from ..karl_shared.settings import MOST_MINUTES, ExamSettings
 from ..reviewing import exams
+from . import plan_text
 from .widgets import paragraph
 
 _WIDTH, _POLL_MS = 420, 250
@@ -73,7 +74,7 @@ class _PlanDialog(QDialog):
 
     def _finish_page(self, default: QPushButton) -> None:
         if not fsrs_is_on(self._col):
-            self._paragraph(plans.NO_EARLY_REVIEWS)
+            self._paragraph(plan_text.NO_EARLY_REVIEWS)
         self._page.addWidget(self.buttons)
         for button in self.findChildren(QPushButton):
             button.setAutoDefault(False)
@@ -101,15 +102,15 @@ class MinutesDialog(_PlanDialog):
         self._shown: object = None
         self._forecast: object = None
         self._starting = False
-        controller.prepare_session(True)
-        qconnect(self.rejected, lambda: controller.prepare_session(False))
+        controller.plans.prepare_session(True)
+        qconnect(self.rejected, lambda: controller.plans.prepare_session(False))
         qconnect(self._poll.timeout, self._update)
         self._update()
 
     def accept(self) -> None:
         """A session that began before its ranking came would end at once on a finished deck."""
         if (
-            self._controller.preview(self.minutes.value())
+            self._controller.plans.preview(self.minutes.value())
             or self._controller.link.state.name != "ready"
         ):
             super().accept()
@@ -123,9 +124,9 @@ class MinutesDialog(_PlanDialog):
         self._shown, self._forecast = (minutes, link.state), link.forecast
         if self._starting:
             self.accept()
-        preview = self._controller.preview(minutes)
+        preview = self._controller.plans.preview(minutes)
         if preview:
-            self.summary.setText(plans.describe_preview(preview, minutes))
+            self.summary.setText(plan_text.describe_preview(preview, minutes))
         else:
             self.summary.setText(self._why_waiting("Meanwhile, cards come in Anki's order."))
 
@@ -184,10 +185,10 @@ class ExamDialog(_PlanDialog):
         if self._asked != self.exam or (failed and self._controller.link.state.name == "ready"):
             count = partial(exams.coverage, self._col, self.exam)
             self._coverage = self._mw.taskman.run_in_background(count, lambda _: None)
-            self._asked, self._reply = self.exam, self._controller.ask_outlook(self.exam)
+            self._asked, self._reply = self.exam, self._controller.plans.ask_outlook(self.exam)
         outlook = self._reply.result() if self._reply.done() else None
         if self._coverage.done():
-            self.coverage.setText(plans.describe_coverage(self._coverage.result(), outlook))
+            self.coverage.setText(plan_text.describe_coverage(self._coverage.result(), outlook))
         waiting = self._why_waiting("The expected score will show once it is ready.")
         self.scores.setText(_score_table(outlook, waiting))
 

@@ -19,7 +19,8 @@ from aqt.qt import (
     qconnect,
 )
 
-from ..runtime.report import STEPS, Action, Page
+from ..runtime.installer import STEPS
+from .setup_pages import Action, Page
 from .widgets import paragraph
 
 _WIDTH = 520

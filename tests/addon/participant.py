@@ -17,35 +17,37 @@ class Participant(PlainReviewer):
         super().__init__(col, home, clock=lambda: self.now)
 
     @property
-    def proctor(self):
+    def runner(self):
         return self.controller.open_test_mode()
 
     @property
     def arms(self):
-        return {item.card_id: item.arm for item in self.proctor.experiment.items}
+        return {item.card_id: item.arm for item in self.runner.experiment.items}
 
     @property
     def report(self):
-        return self.proctor.experiment.report(self.col)
+        return self.runner.experiment.report(self.col)
 
     def begin(self, search="", seed=0):
-        self.proctor.pool = read_pool(self.col, search)
-        self._attend(self.proctor.can_begin)
-        self.controller.begin_test(Random(seed))
-        self.proctor.attended = False
+        self.runner.pool = read_pool(self.col, search)
+        self._attend(self.runner.can_begin)
+        self.runner.begin(
+            self.controller.test_ranking, self.controller.settings.model, Random(seed)
+        )
+        self.runner.dialog_open = False
         self.controller.refresh()
 
     def sit(self, *, wait=True):
         """The first card of a sitting, or None."""
         self.controller.leave_reviewer()
         if wait:
-            self._attend(self.proctor.standing().is_ranked_by)
-        self.proctor.attended, self.proctor.sitting = False, True
+            self._attend(self.runner.schedule().is_ranked_by)
+        self.runner.dialog_open, self.runner.sitting = False, True
         return self.show()
 
     def answer(self, ease=3, *, seconds=4, wait=True):
         self.now += seconds
-        self.proctor.answer_shown()
+        self.runner.answer_shown()
         self.now += 2
         self.controller.answer(
             self.answer_now(self.queued.cards[0], ease), self.col.sched.answer_card
@@ -69,5 +71,5 @@ class Participant(PlainReviewer):
             self.link.catch_up()
             return is_ready(self.controller.test_ranking)
 
-        self.proctor.attended = True
+        self.runner.dialog_open = True
         wait_for(ready, "a ranking", seconds=120)

@@ -7,6 +7,7 @@ from anki.cards import Card
 
 from addon.controller import ProfileController
 from addon.files import ProfileFiles
+from addon.status import order_notice
 
 
 class PlainReviewer:
@@ -36,6 +37,10 @@ class PlainReviewer:
             self.link.catch_up()
         self.card_id = self.queued.cards[0].card.id if self.queued.cards else None
         return self.card_id
+
+    @property
+    def notice(self):
+        return order_notice(self.controller)
 
     @property
     def pick(self):

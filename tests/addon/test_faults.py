@@ -93,9 +93,9 @@ def test_a_full_disk_stops_neither_the_order_nor_the_outcomes(col, deck, server,
     with full_disk(reviewer.files.outbox.parent):
         cards = answer_some(reviewer, 3)
         assert cards == outcome_cards(server) == native[:-4:-1]
-        assert not reviewer.controller.notice.reason
+        assert not reviewer.notice.reason
         with pytest.raises(OSError, match="No space"):
-            reviewer.controller.change_settings(Settings(enabled=False))
+            reviewer.controller.config.save(Settings(enabled=False))
     reviewer.controller.leave_reviewer()
     reviewer.reopen()
     assert reviewer.controller.chooser.progress.due_picks == 3
@@ -155,8 +155,8 @@ def test_damaged_settings_leave_the_order_to_anki_and_are_kept(col, deck, review
     reviewer.files.settings.write_bytes(damage)
     reviewer.reopen()
     assert reviewer.study(deck) == native[0]
-    assert reviewer.controller.notice.reason == "check settings"
-    reviewer.controller.change_settings(Settings())
+    assert reviewer.notice.reason == "check settings"
+    reviewer.controller.config.save(Settings())
     assert reviewer.study(deck) == native[-1]
     assert reviewer.files.settings.with_suffix(".damaged").read_bytes() == damage
 
@@ -171,7 +171,7 @@ def test_a_stale_server_file_is_outlived(col, deck, karl_home):
         reviewer = PlainReviewer(col, karl_home)
         reviewer.study(deck)
         assert answer_some(reviewer, 1) == native[:1]
-        assert reviewer.controller.notice.reason == "server off"
+        assert reviewer.notice.reason == "server off"
     with ScriptedServer(karl_home, reverse_order) as server:
         assert reviewer.study(deck) == native[-1]
     assert outcome_cards(server) == native[:1]
@@ -208,7 +208,7 @@ def test_nonsense_from_the_server_is_not_used(col, deck, server, reviewer, route
     native, sound = native_queue(col), server.reply
     server.reply = lambda to, asked: (nonsense if to == route else dict)(sound(to, asked))
     assert reviewer.study(deck) == native[0]
-    assert reviewer.controller.notice.reason == "server fault"
+    assert reviewer.notice.reason == "server fault"
     server.reply = sound
     reviewer.answer()
     assert reviewer.answer() == native[-1]
@@ -227,7 +227,9 @@ def test_a_nonsensical_exam_score_is_not_shown(col, deck, server, reviewer):
     sound = server.reply
     outlook = {"with_plan": "A", "without_plan": 0.5, "without_study": 0.5, "unseen": 0}
     server.reply = lambda to, asked: {"outlook": outlook} if to == "outlook" else sound(to, asked)
-    reply = reviewer.controller.ask_outlook(ExamSettings(deck, exams.anki_date(col).isoformat(), 5))
+    reply = reviewer.controller.plans.ask_outlook(
+        ExamSettings(deck, exams.anki_date(col).isoformat(), 5)
+    )
     reviewer.link.catch_up()
     assert reply.result(0) is None
 

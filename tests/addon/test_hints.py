@@ -143,7 +143,7 @@ def test_a_hint_belongs_to_one_attempt_and_waits_for_the_server(col, karl_home):
     reviewer = PlainReviewer(col, karl_home)
     controller = reviewer.controller
     assert not controller.gives_hints
-    controller.change_settings(Settings(hints=True))
+    controller.config.save(Settings(hints=True))
     reviewer.study(deck)
     given = [controller.hints.give(col.get_card(card)) for _ in range(3)]
     assert given == ["Can", "Canber", "Canber"]
@@ -169,7 +169,7 @@ def test_the_real_servers_chosen_model_takes_a_hint_into_account(col, live_serve
     add_notes(col, deck, 3, back="Canberra")
     reviewer = PlainReviewer(col, live_server.home)
     profile = live_server.profile(reviewer.files.profile_id())
-    reviewer.controller.change_settings(Settings(model="mofacts", hints=True))
+    reviewer.controller.config.save(Settings(model="mofacts", hints=True))
     wait_for(lambda: reviewer.study(deck) and reviewer.link.state.model == "mofacts", "MoFaCTS")
     card, recall = reviewer.study(deck), []
     for hinted in (False, False, True):

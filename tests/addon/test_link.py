@@ -97,7 +97,7 @@ def test_outcomes_outlast_an_absent_server_and_a_restart(col, deck, karl_home):
     native = native_queue(col)
     reviewer = PlainReviewer(col, karl_home)
     reviewer.study(deck)
-    assert reviewer.controller.notice.reason == "server off"
+    assert reviewer.notice.reason == "server off"
     assert reviewer.finish() == native
 
     with ScriptedServer(karl_home, reverse_order) as server:
@@ -124,7 +124,7 @@ def test_without_a_ranking_anki_chooses_and_the_notice_says_why(
     server.override = lambda: reply
     native = native_queue(col)
     assert reviewer.study(deck) == native[0]
-    assert reviewer.controller.notice.reason == reason
+    assert reviewer.notice.reason == reason
 
 
 def test_a_server_that_hangs_is_given_up_on(col, deck, server, reviewer, monkeypatch):
@@ -136,7 +136,7 @@ def test_a_server_that_hangs_is_given_up_on(col, deck, server, reviewer, monkeyp
         assert reviewer.study(deck) == native[0]
     finally:
         released.set()
-    assert reviewer.controller.notice.reason == "server slow"
+    assert reviewer.notice.reason == "server slow"
 
 
 def test_a_line_cut_short_costs_no_other_outcome(tmp_path):
@@ -162,16 +162,16 @@ def test_the_chosen_model_is_sent_and_the_one_that_served_is_logged(deck, server
         return [changes[key] for changes in server.changes if changes[key]]
 
     reviewer.study(deck)
-    reviewer.controller.change_settings(Settings(model="mofacts"))
+    reviewer.controller.config.save(Settings(model="mofacts"))
     reviewer.link.catch_up()
     assert sent("model") == ["karl", "mofacts"]
-    assert reviewer.controller.notice.progress == "model not ready"
+    assert reviewer.notice.progress == "model not ready"
 
     server.model = "mofacts"
     for _ in range(3):  # The card on screen, and the next, were ranked before.
         reviewer.answer()
     assert [outcome["model"] for [outcome] in sent("outcomes")] == ["karl", "karl", "mofacts"]
-    assert not reviewer.controller.notice.progress
+    assert not reviewer.notice.progress
 
     server.changes.clear()
     reviewer.reopen()

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from addon import plans
 from addon.karl_shared.settings import ExamSettings
 from addon.reviewing import exams
+from addon.ui import plan_text
 from tests.addon.scripted_server import CARD_SECONDS, ankis_order, reverse_order
 from tests.collection_builder import add_deck, add_notes, make_due
 
@@ -25,6 +25,7 @@ def clock(reviewer, monkeypatch):
     """Only sessions see it move."""
     clock = Clock()
     monkeypatch.setattr(reviewer.controller, "_clock", clock)
+    monkeypatch.setattr(reviewer.controller.plans, "clock", clock)
     return clock
 
 
@@ -50,10 +51,10 @@ def deck_of(col, *, due=0, early=0, unseen=0, fsrs=True, **options):
 
 def start(reviewer, minutes):
     reviewer.controller.leave_reviewer()
-    reviewer.controller.prepare_session(True)
+    reviewer.controller.plans.prepare_session(True)
     reviewer.link.catch_up()
-    preview = reviewer.controller.preview(minutes)
-    reviewer.controller.start_session(60 * minutes)
+    preview = reviewer.controller.plans.preview(minutes)
+    reviewer.controller.plans.start_session(60 * minutes)
     reviewer.show()
     return preview
 
@@ -129,7 +130,7 @@ def test_a_session_keeps_the_daily_limits(col, server, reviewer, clock, order):
     picks = finish(reviewer, clock)
     assert len(picks) == sum(preview[:3]) == 8
     assert sum(pick.kind == "new" for pick in picks) == preview.new == 2
-    assert "review limit" in plans.describe_preview(preview, 60)
+    assert "review limit" in plan_text.describe_preview(preview, 60)
 
 
 def test_new_cards_take_at_most_half_of_a_short_session(col, reviewer, clock):
@@ -177,17 +178,17 @@ def test_an_exam_aims_its_own_cards_even_from_a_parent_deck(col, server, reviewe
     deck, *_ = deck_of(col, due=2)
     child = add_deck(col, "Deck::Child")
     covered = make_due(col, add_notes(col, child, 3))
-    reviewer.controller.set_exam(child, exam_in(col, child, 10))
+    reviewer.controller.plans.set_exam(child, exam_in(col, child, 10))
     reviewer.study(deck)
     [asked] = server.last_rank_request["exams"]
     assert sorted(asked["card_ids"]) == covered
     assert 9 < (asked["at"] - time.time()) / 86_400 < 11
-    assert reviewer.controller.exam is None
+    assert reviewer.controller.plans.exam is None
 
 
 def test_an_exam_plan_sees_unseen_cards_through_a_backlog(col, reviewer, clock):
     deck, *_ = deck_of(col, due=30, unseen=8, reviews=10)
-    reviewer.controller.set_exam(deck, exam_in(col, deck, 2, minutes=30))
+    reviewer.controller.plans.set_exam(deck, exam_in(col, deck, 2, minutes=30))
     reviewer.link.catch_up()
     reviewer.controller.enter_reviewer()
     reviewer.show()
@@ -198,16 +199,17 @@ def test_an_exam_plan_sees_unseen_cards_through_a_backlog(col, reviewer, clock):
 @pytest.mark.parametrize(("days", "planned"), [(0, True), (-1, False)])
 def test_the_plan_ends_by_itself_after_the_exam(col, server, reviewer, days, planned):
     deck, *_ = deck_of(col, due=2)
-    reviewer.controller.set_exam(deck, exam_in(col, deck, days))
+    reviewer.controller.plans.set_exam(deck, exam_in(col, deck, days))
     reviewer.reopen()
     reviewer.link.catch_up()
     reviewer.controller.enter_reviewer()
-    assert bool(reviewer.controller.session) == bool(server.last_rank_request["exams"]) == planned
+    session = reviewer.controller.plans.session
+    assert bool(session) == bool(server.last_rank_request["exams"]) == planned
 
 
 def test_once_the_days_minutes_are_spent_study_goes_on_with_the_due_cards(col, reviewer):
     deck, due, _, _ = deck_of(col, due=3, early=3)
-    reviewer.controller.set_exam(deck, exam_in(col, deck, 5))
+    reviewer.controller.plans.set_exam(deck, exam_in(col, deck, 5))
     reviewer.study(deck)
     reviewer.answer()
     col.db.execute("update revlog set time = 60000")
@@ -225,7 +227,7 @@ def test_the_limits_of_subdecks_count_against_the_unseen_cards(col, days, beyond
     col.sched.suspend_cards(add_notes(col, deck, 3))
     found = exams.coverage(col, exam_in(col, deck, days))
     assert (found.unseen, found.beyond_limits) == (30, beyond)
-    assert ("will not allow" in plans.describe_coverage(found, None)) == bool(beyond)
+    assert ("will not allow" in plan_text.describe_coverage(found, None)) == bool(beyond)
 
 
 def test_a_huge_deck_is_sampled_evenly_for_its_outlook(col, monkeypatch):

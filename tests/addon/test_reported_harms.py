@@ -64,10 +64,10 @@ def test_a_phones_unsynced_reviews_survive_every_feature(col, server, reviewer, 
         policies, undone = set(), []
         col.decks.select(deck)
         exam = ExamSettings(deck, anki_date(col).isoformat(), 10)
-        sitting(lambda: controller.change_settings(Settings()))
-        sitting(lambda: controller.start_topic(plan_topic(col, cards[8:]).notes))
-        sitting(lambda: (controller.start_session(600), controller.refresh()))
-        sitting(lambda: (controller.set_exam(deck, exam), controller.enter_reviewer()))
+        sitting(lambda: controller.config.save(Settings()))
+        sitting(lambda: controller.plans.start_topic(plan_topic(col, cards[8:]).notes))
+        sitting(lambda: (controller.plans.start_session(600), controller.refresh()))
+        sitting(lambda: (controller.plans.set_exam(deck, exam), controller.enter_reviewer()))
         assert policies >= {"gain", "early"}
         assert undone
 
@@ -100,7 +100,7 @@ def test_a_deck_without_a_preset_and_imported_history_are_studied(col, live_serv
     wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a forecast", 60)
     reviewer.study(deck)
     assert sorted(reviewer.finish()) == cards
-    assert not reviewer.controller.notice.reason
+    assert not reviewer.notice.reason
     assert stored_copy(live_server.profile(reviewer.files.profile_id())) == copy_from_scratch(col)
 
 

@@ -53,7 +53,7 @@ def test_a_ranking_that_misses_an_answer_is_not_used(col, reviewer):
     reviewer.study(deck)
     assert reviewer.answer(wait=False) == native[-2]
     assert reviewer.answer(wait=False) == native[0]
-    assert reviewer.controller.notice.reason == "server slow"
+    assert reviewer.notice.reason == "server slow"
 
 
 @pytest.mark.parametrize("new_mix", range(3))
@@ -207,7 +207,7 @@ def test_a_filtered_deck_keeps_its_order(col, reviewer):
     col.decks.select(filtered)
     native = native_queue(col)
     reviewer.study(filtered)
-    assert reviewer.controller.notice.reason == "filtered deck"
+    assert reviewer.notice.reason == "filtered deck"
     assert reviewer.finish() == native
 
 
@@ -302,7 +302,7 @@ def test_invalid_settings_leave_the_order_to_anki_until_mended(col, reviewer):
     deck, native = due_deck(col)
     reviewer.files.settings.write_text('{"policy": {"threshold": 90}}')
     assert reviewer.study(deck) == native[0]
-    assert "threshold must be between 0 and 1" in reviewer.controller.notice.detail
+    assert "threshold must be between 0 and 1" in reviewer.notice.detail
     reviewer.files.settings.write_text('{"policy": {"name": "threshold"}}')
     assert reviewer.study(deck) == native[-1]
     assert reviewer.pick.policy == "threshold"

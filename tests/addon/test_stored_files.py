@@ -77,9 +77,9 @@ def test_settings_from_a_newer_release_are_left_untouched(deck, reviewer):
     reviewer.files.settings.write_text(newer)
     reviewer.study(deck)
     assert reviewer.pick.policy == "anki"
-    assert "Update the add-on" in reviewer.controller.notice.detail
+    assert "Update the add-on" in reviewer.notice.detail
     with pytest.raises(KarlError, match="newer version"):
-        reviewer.controller.change_settings(Settings())
+        reviewer.controller.config.save(Settings())
     assert reviewer.files.settings.read_text() == newer
 
 
@@ -93,7 +93,7 @@ def test_server_choices_that_only_a_newer_release_knows_are_kept(tmp_path):
 def test_every_file_is_owner_only(col, deck, karl_home, tmp_path):
     (tmp_path / "karl").mkdir(mode=0o755)
     reviewer = PlainReviewer(col, karl_home)
-    reviewer.controller.change_settings(Settings())
+    reviewer.controller.config.save(Settings())
     Choices().save(karl_home)
     reviewer.study(deck)
     reviewer.answer()

@@ -21,7 +21,7 @@ def add_cards(col, deck, count):
 
 def test_new_cards_of_a_deck_that_is_off_keep_their_order_under_its_parent(col, reviewer):
     off, on = add_cards(col, "All::Off", 4), add_cards(col, "All::On", 4)
-    reviewer.controller.change_settings(Settings(off_decks=(col.decks.id("All::Off"),)))
+    reviewer.controller.config.save(Settings(off_decks=(col.decks.id("All::Off"),)))
     reviewer.study(col.decks.id("All"))
     shown = reviewer.finish()
     assert [card for card in shown if card in off] == off
@@ -40,7 +40,7 @@ def test_due_cards_of_a_deck_that_is_off_keep_ankis_order(col, reviewer, order, 
     off = parts[0] + parts[1]
     give_memory_states(col, on + off, rng)
     col.db.execute("update cards set factor = 1300 + id % 7 * 200")
-    reviewer.controller.change_settings(Settings(off_decks=(col.decks.id("All::Off"),)))
+    reviewer.controller.config.save(Settings(off_decks=(col.decks.id("All::Off"),)))
     col.decks.select(top)
     native = native_queue(col)
 
@@ -56,7 +56,7 @@ def test_a_deck_that_is_off_keeps_its_share_of_a_backlog(col, reviewer):
     top = add_deck(col, "All", reviews=12)
     make_due(col, add_notes(col, add_deck(col, "All::On"), 60))
     off = make_due(col, add_notes(col, add_deck(col, "All::Off"), 30), seed=1)
-    reviewer.controller.change_settings(Settings(off_decks=(col.decks.id("All::Off"),)))
+    reviewer.controller.config.save(Settings(off_decks=(col.decks.id("All::Off"),)))
     reviewer.study(top)
     assert sum(card in off for card in reviewer.finish()) == 4
 
@@ -68,7 +68,7 @@ def test_no_card_of_a_deck_that_is_off_is_brought_forward(col, reviewer):
     off = add_notes(col, add_deck(col, "All::Off::Deep"), 4)
     make_early(col, off[:2])
     due = make_due(col, off[2:])
-    reviewer.controller.change_settings(Settings(off_decks=(col.decks.id("All::Off"),)))
+    reviewer.controller.config.save(Settings(off_decks=(col.decks.id("All::Off"),)))
     col.decks.select(top)
     native = native_queue(col)
     preview = start(reviewer, 10)
@@ -80,7 +80,7 @@ def test_no_card_of_a_deck_that_is_off_is_brought_forward(col, reviewer):
 
 def test_switched_off_anki_chooses_and_the_server_still_learns(col, server, reviewer):
     cards = add_cards(col, "All", 4)
-    reviewer.controller.change_settings(Settings(enabled=False))
+    reviewer.controller.config.save(Settings(enabled=False))
     reviewer.reopen()
     reviewer.study(col.decks.id("All"))
     assert reviewer.finish() == cards

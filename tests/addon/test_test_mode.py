@@ -36,8 +36,8 @@ def participant(col, deck, server):
 
 
 def obstacle(participant):
-    proctor = participant.proctor
-    return proctor.obstacle(participant.controller.settings.model, proctor.standing())
+    runner = participant.runner
+    return runner.obstacle(participant.controller.settings.model, runner.schedule())
 
 
 def answer_elsewhere(participant, card):
@@ -208,9 +208,9 @@ def test_it_says_what_stands_in_its_way(col, participant):
     assert "needs FSRS" in obstacle(participant)
     col.set_config("fsrs", True)
 
-    participant.controller.change_settings(Settings(model="mofacts"))
+    participant.controller.config.save(Settings(model="mofacts"))
     assert "Change it back" in obstacle(participant)
-    participant.controller.change_settings(Settings())
+    participant.controller.config.save(Settings())
 
     filtered = col.sched.get_or_create_filtered_deck(0)
     filtered.config.search_terms[0].search = f"cid:{min(participant.arms)}"
@@ -235,7 +235,7 @@ def test_cards_that_go_or_are_studied_elsewhere_are_reported(col, server, partic
     answer_elsewhere(participant, sibling)
     for day in range(2, 7):
         participant.sleep()
-        assert participant.controller.notice.progress == f"test day {day} to do"
+        assert participant.notice.progress == f"test day {day} to do"
         if day == 6:
             server.override = bytes  # The post-test needs no server.
         participant.sit()
@@ -251,7 +251,7 @@ def test_ordinary_study_passes_over_its_notes_until_it_is_abandoned(
     col, deck, participant, enabled
 ):
     due = make_due(col, add_notes(col, deck, 3))
-    participant.controller.change_settings(Settings(enabled=enabled, hints=True))
+    participant.controller.config.save(Settings(enabled=enabled, hints=True))
     participant.sit()
     assert not participant.controller.gives_hints
     participant.finish(1)
@@ -265,14 +265,14 @@ def test_ordinary_study_passes_over_its_notes_until_it_is_abandoned(
     assert {*due} <= {*studied} == set(col.find_cards("")) - held
     assert participant.controller.chooser.passed_over
 
-    participant.proctor.end(finished=False)
+    participant.runner.end(finished=False)
     participant.study(deck)
     assert set(participant.finish()) == held
     assert (participant.report.finished, participant.report.outside_reviews) == (False, 0)
 
 
 def test_a_new_test_keeps_the_last_report(col, deck, participant):
-    participant.proctor.end(finished=False)
+    participant.runner.end(finished=False)
     last = participant.report
     participant.begin(seed=1)
     kept = participant.files.test.with_name(f"test-report-{last.id}.json")
@@ -290,7 +290,7 @@ def test_a_damaged_record_holds_no_card_and_a_newer_one_is_left_alone(deck, part
     for damaged in (sound[:200], sound.replace('"fsrs"', '"sm2"'), "[]"):
         record.write_text(damaged)
         participant.reopen()
-        assert "damaged" in str(participant.proctor.fault)
+        assert "damaged" in str(participant.runner.fault)
         assert participant.study(deck)
     participant.begin()
     assert record.with_suffix(".damaged").read_text() == "[]"
@@ -300,6 +300,6 @@ def test_the_first_record_and_the_second_settings_still_open(col, karl_home, tmp
     shutil.copytree(Path(__file__).with_name("later_formats"), tmp_path / "karl")
     participant = Participant(col, karl_home)
     assert participant.controller.settings == Settings(model="karl-paper", hints=True)
-    assert len(participant.proctor.held_notes) == 40
-    [trial] = participant.proctor.experiment.trials
+    assert len(participant.runner.held_notes) == 40
+    [trial] = participant.runner.experiment.trials
     assert (trial.card_id, trial.response.seconds) == (100, 4.5)

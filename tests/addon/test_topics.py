@@ -7,7 +7,7 @@ from tests.collection_builder import add_deck, add_notes, make_due
 def study(reviewer, plan):
     reviewer.col.decks.select(plan.deck_id)
     reviewer.controller.leave_reviewer()
-    reviewer.controller.start_topic(plan.notes)
+    reviewer.controller.plans.start_topic(plan.notes)
     reviewer.link.catch_up()
     reviewer.show()
     return reviewer.finish()

@@ -235,11 +235,11 @@ class Walk:
 
     def timed_session(self):
         controller, seconds = self.reviewer.controller, self.rng.choice([60, 600])
-        self._enter(lambda: controller.start_session(seconds), timed=True)
+        self._enter(lambda: controller.plans.start_session(seconds), timed=True)
 
     def plan_exam(self):
         deck, day = self._deck(DECKS), anki_date(self.ours) + timedelta(self.rng.randint(-9, 9))
-        self.reviewer.controller.set_exam(deck, ExamSettings(deck, day.isoformat(), 5))
+        self.reviewer.controller.plans.set_exam(deck, ExamSettings(deck, day.isoformat(), 5))
         self._enter(self.reviewer.controller.enter_reviewer)
 
     def restart(self):
@@ -294,7 +294,7 @@ class Walk:
 
     def _enter(self, begin, *, timed=False):
         self.reviewer.controller.leave_reviewer()
-        self.reviewer.controller.prepare_session(timed)
+        self.reviewer.controller.plans.prepare_session(timed)
         self.reviewer.link.catch_up()
         begin()
         self.reviewer.show()

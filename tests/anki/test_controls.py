@@ -13,6 +13,7 @@ from tests.anki.real_anki import CONTROLLER, RealAnki
 from tests.live_server import wait_for
 
 CONTROLS = "desktop().controls"
+NOTICE = f"sys.modules['karl.status'].order_notice({CONTROLLER})"
 ANKIS_TOP = "mw.col.sched.get_queued_cards().cards[0].card.id"
 # As FSRS Helper does: it moves a due date after each answer, within the answer's undo step.
 HELPER = """
@@ -198,7 +199,7 @@ def test_it_steps_aside_for_an_addon_that_chooses_cards(anki, method, rival, nam
         assert anki.study() == anki(ANKIS_TOP)
         anki.wait_for_indicator("Anki order\nother add-on")
         anki.screenshot("rival")
-        assert name in anki(f"{CONTROLLER}.notice.detail")
+        assert name in anki(f"{NOTICE}.detail")
         assert anki.answer(3) == anki(ANKIS_TOP)
     finally:
         anki(f"setattr(reviewer, {method!r}, ours)")
@@ -215,7 +216,7 @@ def test_it_steps_aside_for_one_that_was_loaded_first(tmp_path_factory, package,
         anki.open_deck(anki("mw.col.decks.id('Sample')"))
         anki.wait_for_forecast()
         assert anki.study() == anki(ANKIS_TOP)
-        assert "<Early>" in anki(f"{CONTROLLER}.notice.detail")
+        assert "<Early>" in anki(f"{NOTICE}.detail")
 
 
 def test_removing_everything_resets_the_settings_and_spares_the_collection(anki):

@@ -82,7 +82,7 @@ def test_minutes_bound_a_sitting_in_a_backlog(anki, theme):
     anki.wait_for_indicator("3 min left")
     anki.wait_for_forecast()
     assert anki.answer(3)
-    anki(f"setattr({CONTROLLER}.session, 'start', {CONTROLLER}.session.start - 180)")
+    anki(f"setattr({CONTROLLER}.plans.session, 'start', {CONTROLLER}.plans.session.start - 180)")
     assert anki.answer(3) is None
     assert anki("mw.state") == "overview"
     assert anki("mw.col.sched.counts()[2]") > 0
@@ -148,7 +148,7 @@ def test_an_exam_shows_its_scores_and_plans_each_sitting_until_removed(anki, the
 
     open_deck(anki, "Sample", theme)
     anki.study()
-    assert 0 < anki(f"{CONTROLLER}.session.seconds") <= 300
+    assert 0 < anki(f"{CONTROLLER}.plans.session.seconds") <= 300
     open_deck(anki, "Sample", theme)
     press(anki, "Exam in 30 Days")
     assert anki(f"{DIALOG}.save.isDefault()")

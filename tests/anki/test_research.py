@@ -12,7 +12,7 @@ from tests.anki.real_anki import CONTROLLER
 from tests.collection_builder import add_deck, add_notes
 from tests.live_server import wait_for
 
-PROCTOR = f"{CONTROLLER}.proctor"
+RUNNER = f"{CONTROLLER}.runner"
 HINT = "document.getElementById('karl-hint')"
 
 
@@ -117,7 +117,7 @@ def test_six_days_from_the_menu_to_a_saved_report(anki, tmp_path):
     first = anki.card_id
     wait_for(lambda: anki.javascript("mw.bottomWeb", f"{HINT}?.hidden"), "a hidden link", 30)
     anki("mw.reviewer._showAnswer()")
-    assert anki(f"{PROCTOR}._attempt.seconds")
+    assert anki(f"{RUNNER}._attempt.seconds")
     assert anki.javascript("mw.bottomWeb", "document.getElementById('karl-why').hidden")
     shoot(anki, "test-card")
     anki.wait_for_forecast()
@@ -132,7 +132,7 @@ def test_six_days_from_the_menu_to_a_saved_report(anki, tmp_path):
     shoot(anki, "test-abandon")
     anki("modal().reject()")
 
-    resting = anki(f"[item.card_id for item in {PROCTOR}.experiment.items[2:]]")
+    resting = anki(f"[item.card_id for item in {RUNNER}.experiment.items[2:]]")
     anki(f"mw.col.sched.suspend_cards({resting})")  # To keep the middle days short.
     for day in range(2, 6):
         sleep(anki)

@@ -168,7 +168,7 @@ def test_why_waits_for_the_answer_and_agrees_with_the_pick(anki):
 
 def test_why_shows_markup_as_text(anki):
     notes = "frozenset(mw.col.find_notes('integral'))"
-    anki(f"{CONTROLLER}.start_topic({notes})")
+    anki(f"{CONTROLLER}.plans.start_topic({notes})")
     anki.wait_for_forecast()
     anki.study()
     anki("mw.reviewer._showAnswer()")

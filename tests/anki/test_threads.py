@@ -82,7 +82,7 @@ def test_cards_may_be_fetched_on_a_worker_thread(anki, deck):
     anki.wait_for_forecast()
     top = anki("mw.col.sched.get_queued_cards().cards[0].card.id")
     if deck == "Timed":
-        anki(f"{CONTROLLER}.start_session(600)")
+        anki(f"{CONTROLLER}.plans.start_session(600)")
     assert (anki.study() == top) == (deck == "Cram")
     anki.wait_for_indicator({"Plain": "KAR³L order", "Timed": "min left", "Cram": "filtered"}[deck])
     for _ in range(3):
@@ -99,7 +99,7 @@ def test_every_hook_goes_through_the_guard(anki):
 
 def test_hooks_fired_on_a_worker_thread_are_handled_on_the_main_one(anki):
     anki.open_deck(anki("mw.col.decks.id('Default')"))
-    anki(f"setattr({CONTROLLER}, 'settings', type({CONTROLLER}.settings)(enabled=False))")
+    anki(f"setattr({CONTROLLER}.config, 'settings', type({CONTROLLER}.settings)(enabled=False))")
     hooks = "sys.modules['aqt'].gui_hooks"
     fire = f"({hooks}.day_did_change(), {hooks}.overview_will_render_bottom('handler', []))"
     anki(f"{OTHER}.on_worker(lambda: {fire}, {OTHER}.handled.append)")

@@ -12,11 +12,12 @@ import psutil
 import pytest
 
 from addon.client.link import LinkState
-from addon.runtime import problems, report
+from addon.runtime import problems
 from addon.runtime import runtime as runtime_module
 from addon.runtime.choices import Choices
 from addon.runtime.diagnostics import diagnostics
 from addon.runtime.runtime import restart_delay
+from addon.ui import setup_pages
 from tests.live_server import LiveServer, wait_for
 
 ABSENT = LinkState("absent")
@@ -41,7 +42,7 @@ def hasty(monkeypatch):
 def test_nothing_happens_until_the_user_agrees(site):
     runtime = site.open_anki()
     site.close_anki()
-    assert report.page(runtime, ABSENT).actions[0] == "agree"
+    assert setup_pages.page(runtime, ABSENT).actions[0] == "agree"
     assert list(site.home.iterdir()) == []
 
 
@@ -49,7 +50,7 @@ def test_an_unsupported_computer_is_told_so_and_downloads_nothing(site):
     site.bundle = None
     runtime = site.open_anki(agreed=True)
     site.close_anki()
-    assert "server yourself" in report.page(runtime, ABSENT).text
+    assert "server yourself" in setup_pages.page(runtime, ABSENT).text
     assert not runtime.folder.path.exists()
 
 
@@ -100,13 +101,13 @@ def test_a_cancelled_setup_stays_paused_and_an_interrupted_one_goes_on(site):
     wait_for(lambda: (site.home / "calls").exists(), "the last step")
     site.choose(agreed=False)
     site.reach("missing")
-    assert report.page(site.open_anki(), ABSENT).title == "Set-up is paused"
+    assert setup_pages.page(site.open_anki(), ABSENT).title == "Set-up is paused"
 
     site.choose(agreed=True)
     wait_for(lambda: len(site.calls()) == 2, "the last step")
     runtime = site.open_anki()
     assert site.reach("installing").progress.step == "encoder"
-    assert "interrupted" in report.page(runtime, ABSENT).text
+    assert "interrupted" in setup_pages.page(runtime, ABSENT).text
 
     (site.home / "prepare.py").unlink()
     site.open_anki()

@@ -147,8 +147,8 @@ def test_a_server_of_another_version_is_sent_nothing(blank_collection, karl_home
         server.version = "9.9"
         reviewer = PlainReviewer(blank_collection, karl_home)
         reviewer.study(1)
-    assert reviewer.controller.notice.reason == "versions differ"
-    assert "version 9.9" in reviewer.controller.notice.detail
+    assert reviewer.notice.reason == "versions differ"
+    assert "version 9.9" in reviewer.notice.detail
     assert server.changes == []
 
 

@@ -12,6 +12,7 @@ from aqt.utils import tooltip
 
 from ...controller import ProfileController
 from ...reviewing.topics import TopicStudy
+from ...status import order_notice
 from ..keys import Key, orders_current_deck
 from ..menu import ToolsMenu
 from .asking import Asker
@@ -57,10 +58,12 @@ class Screens:
             self._mw.moveToState("overview")
             if not (controller := self._controller()):
                 return
-            if controller.notice.reason:  # Anki's order would not keep to the topic.
-                tooltip(html.escape(controller.notice.detail), period=5000)
+            if (
+                notice := order_notice(controller)
+            ).reason:  # Anki's order would not keep to the topic.
+                tooltip(html.escape(notice.detail), period=5000)
             else:
-                controller.start_topic(topic.notes)
+                controller.plans.start_topic(topic.notes)
                 self._study()
 
         self._mw.moveToState("deckBrowser")  # A reviewer would show the new deck's first card.

@@ -1,26 +1,19 @@
-"""What the set-up dialog and the indicator say in each state, with no Qt."""
+"""What the set-up dialog says in each state, with no Qt."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from ..client.link import LinkState
 from ..karl_shared.encoders import KNOWN_ENCODERS
-from ..notices import ABSENT, Notice, link_notice
-from .installer import disk_bytes, download_bytes
-from .platforms import SUPPORTED
-from .problems import size_text
-from .runtime import Runtime, RuntimeState
+from ..notices import Notice, link_notice
+from ..runtime.installer import disk_bytes, download_bytes
+from ..runtime.platforms import SUPPORTED
+from ..runtime.problems import size_text
+from ..runtime.runtime import Runtime
 
 Action = Literal[
     "agree", "continue", "later", "cancel", "hide", "retry", "repair", "remove", "settings", "copy"
 ]
-STEPS = {
-    "python": "Download Python",
-    "libraries": "Download libraries",
-    "encoder": "Download the encoder, which reads cards",
-    "model": "Prepare the model",
-    "collection": "Read your collection",
-}
 _MEANWHILE = "Meanwhile you can study as usual, in Anki's order."
 
 
@@ -28,8 +21,8 @@ _MEANWHILE = "Meanwhile you can study as usual, in Anki's order."
 class Page:
     title: str
     text: str
-    actions: tuple[Action, ...]  # The first is the likeliest.
-    step: str | None = None  # A key of STEPS.
+    actions: tuple[Action, ...]  # The first is the default button.
+    step: str | None = None  # A key of `STEPS`.
     percent: int | None = None
 
 
@@ -115,26 +108,3 @@ def _server_page(runtime: Runtime, link: LinkState, why_off: Notice | None) -> P
 def _removal(runtime: Runtime) -> tuple[Action, ...]:
     folder = runtime.folder
     return ("remove",) if folder.path.exists() or folder.profiles.exists() else ()
-
-
-def explained(notice: Notice, runtime: Runtime) -> Notice:
-    """Where the link knows only that there is no server, the runtime may know why."""
-    better = _runtime_notice(runtime.state) if notice.reason == ABSENT.reason else None
-    return replace(better, progress=notice.progress) if better else notice
-
-
-def _runtime_notice(state: RuntimeState) -> Notice | None:
-    if state.problem:
-        return Notice("needs attention", f"{state.problem.title}. Click for help.")
-    if state.progress:
-        step, percent = state.progress.step, state.progress.percent
-        share = "" if percent is None else f": {percent}%"
-        place = f"{list(STEPS).index(step) + 1}/{len(STEPS)}"
-        return Notice(f"setting up {place}", f"{STEPS[step]}{share}. Click for details.")
-    if state.name in ("starting", "running"):
-        return Notice("starting", "KAR³L's server is starting.")
-    if state.name == "removing":
-        return Notice("removing", "KAR³L is removing what it downloaded.")
-    if state.name == "elsewhere":
-        return None
-    return Notice("not set up", "Click to set up KAR³L.")

@@ -10,8 +10,8 @@ from ..karl_shared.experiment_report import (
     SET_SIZE,
     Report,
 )
-from ..plans import counted
-from .schedule import Standing
+from ..test_mode.schedule import Schedule
+from .plan_text import counted
 
 INTRODUCTION = (
     "Find out whether you learn better with FSRS or with KAR³L. Each schedules one of two matched"
@@ -31,16 +31,16 @@ END_EARLY = (
 )
 
 
-def heading(standing: Standing) -> str:
-    return f"Day {standing.day} of {POST_TEST}{': the post-test' * (standing.day == POST_TEST)}"
+def heading(schedule: Schedule) -> str:
+    return f"Day {schedule.day} of {POST_TEST}{': the post-test' * (schedule.day == POST_TEST)}"
 
 
-def describe_day(standing: Standing) -> str:
-    if standing.left:
-        return f"{counted(standing.left, 'card')} to go today.\n\n{INSTRUCTIONS}"
-    if not standing.done:
+def describe_day(schedule: Schedule) -> str:
+    if schedule.left:
+        return f"{counted(schedule.left, 'card')} to go today.\n\n{INSTRUCTIONS}"
+    if not schedule.done:
         return ""
-    tomorrow = "the post-test" if standing.day + 1 == POST_TEST else f"day {standing.day + 1}"
+    tomorrow = "the post-test" if schedule.day + 1 == POST_TEST else f"day {schedule.day + 1}"
     return f"Done for today. Come back tomorrow for {tomorrow}. If you miss a day, the test waits."
 
 

@@ -15,12 +15,11 @@ from ..karl_shared.experiment_report import LONGEST_SECONDS, POST_TEST, Response
 from ..karl_shared.scheduling.candidates import REVIEW, Candidate, fsrs_is_on
 from ..karl_shared.scheduling.ordering import Pick, Ranked
 from ..karl_shared.settings import TEST_POLICIES, ModelName
-from ..notices import Notice
 from ..reviewing import private
 from ..reviewing.rankings import PrefetchedRankings
 from .experiment import Experiment, Item, NewerExperimentError, Trial
 from .matching import match
-from .schedule import Standing
+from .schedule import Schedule
 
 _SHORTEST_SECONDS = 0.001
 _NEEDS_FSRS = (
@@ -30,7 +29,6 @@ _NEEDS_KARL = "The test compares FSRS with KAR³L, so choose a KAR³L model in t
 _OTHER_MODEL = "The model was changed during the test. Change it back in the settings to go on."
 _FILTERED = "Some of the test's cards are in a filtered deck. Empty that deck to go on."
 _NO_CARDS = "The test's cards are suspended, buried or deleted."
-_BLIND = "The report at the end says which scheduler chose which card."
 
 
 @dataclass
@@ -46,16 +44,16 @@ class Attempt:
         return self.seconds
 
 
-class Proctor:
+class ExperimentRunner:
     def __init__(self, col: Collection, files: ProfileFiles, clock: Callable[[], float]) -> None:
         self._col, self._files, self._clock = col, files, clock
         self.experiment: Experiment | None = None
         self.fault: KarlError | None = None
         self.pool: Sequence[CardRecord] = ()  # What a new test would be drawn from.
-        self.attended = False  # Whether its dialog is open.
+        self.dialog_open = False  # Whether its dialog is open.
         self.sitting = False  # Whether the reviewer shows its cards.
         self._attempt: Attempt | None = None
-        self._progress = ""
+        self.progress = ""  # For the indicator, such as "day 1, card 3 of 20".
         try:
             self.experiment = Experiment.from_json(files.test.read_bytes())
         except FileNotFoundError:
@@ -79,7 +77,7 @@ class Proctor:
     @property
     def to_rank(self) -> tuple[int, ...]:
         """The cards that the link should have ranked by their Δ-scores."""
-        if not (self.attended or self.sitting):
+        if not (self.dialog_open or self.sitting):
             return ()
         if self.running:
             return tuple(item.card_id for item in self.running.items)
@@ -89,35 +87,31 @@ class Proctor:
     def showing(self) -> int | None:
         return self._attempt.pick.card_id if self.sitting and self._attempt else None
 
-    @property
-    def notice(self) -> Notice:
-        return Notice("", _BLIND, self._progress, title="Test mode")
-
     def reminder(self) -> str:
-        standing = self.standing()
-        return f"test day {standing.day} to do" if standing and standing.left else ""
+        schedule = self.schedule()
+        return f"test day {schedule.day} to do" if schedule and schedule.left else ""
 
-    def standing(self) -> Standing | None:
+    def schedule(self) -> Schedule | None:
         """None unless a test is running. One whose last card has been answered ends here."""
-        standing = Standing(self._col, self.running) if self.running else None
-        if standing and standing.is_over:
+        schedule = Schedule(self._col, self.running) if self.running else None
+        if schedule and schedule.is_over:
             self.end(finished=True)
             return None
-        return standing
+        return schedule
 
-    def obstacle(self, chosen: ModelName, standing: Standing | None) -> str:
+    def obstacle(self, chosen: ModelName, schedule: Schedule | None) -> str:
         """What the participant must put right, if anything."""
         if isinstance(self.fault, NewerExperimentError):
             return str(self.fault)
         if not fsrs_is_on(self._col):  # Anki would also misjudge the early reviews.
             return _NEEDS_FSRS
-        if not (self.running and standing):
+        if not (self.running and schedule):
             return _NEEDS_KARL if chosen == "mofacts" else ""
-        if chosen != self.running.model and standing.day < POST_TEST:
+        if chosen != self.running.model and schedule.day < POST_TEST:
             return _OTHER_MODEL
-        if standing.in_filtered_deck:
+        if schedule.in_filtered_deck:
             return _FILTERED
-        return "" if standing.left or standing.done else _NO_CARDS
+        return "" if schedule.left or schedule.done else _NO_CARDS
 
     def ranking(self, forecast: PrefetchedRankings | None, model: ModelName) -> Ranked | None:
         """Only if it is of our cards, by this model, and reflects every answer."""
@@ -145,25 +139,25 @@ class Proctor:
 
     def end(self, *, finished: bool) -> None:
         if running := self.running:
-            trials = tuple(running.standing_trials(self._col))
+            trials = tuple(running.kept_trials(self._col))
             now = int(self._clock() * 1000)
             self._save(replace(running, trials=trials, ended_ms=now, finished=finished))
 
     def next_card(self, forecast: PrefetchedRankings | None, chosen: ModelName) -> QueuedCards:
         """No card if the day is done, or if KAR³L's set could not have its own order."""
         earlier, self._attempt = self._attempt, None
-        standing = self.standing()
-        if not (standing and standing.left) or self.obstacle(chosen, standing):
+        schedule = self.schedule()
+        if not (schedule and schedule.left) or self.obstacle(chosen, schedule):
             return QueuedCards()
-        self._attempt = attempt = self._choose(standing, self.ranking(forecast, chosen), earlier)
+        self._attempt = attempt = self._choose(schedule, self.ranking(forecast, chosen), earlier)
         if not attempt:
             return QueuedCards()
-        total = standing.done + standing.left
-        self._progress = f"day {standing.day}, card {standing.done + 1} of {total}"
+        total = schedule.done + schedule.left
+        self.progress = f"day {schedule.day}, card {schedule.done + 1} of {total}"
         fresh = self._col.sched.get_queued_cards()  # type: ignore[union-attr]
         queued = private.with_card_on_top(self._col, fresh, attempt.pick.card_id)
         # One plain count, as the kinds of card to come could tell the sets apart.
-        queued.new_count, queued.learning_count, queued.review_count = 0, 0, standing.left
+        queued.new_count, queued.learning_count, queued.review_count = 0, 0, schedule.left
         queued.cards[0].queue = QueuedCards.REVIEW
         return queued
 
@@ -176,7 +170,7 @@ class Proctor:
         attempt, running, today = self._attempt, self.running, self._col.sched.today
         assert attempt
         assert running
-        if attempt.test_day == 1 and not running.standing_trials(self._col):
+        if attempt.test_day == 1 and not running.kept_trials(self._col):
             running = replace(running, first_day=today)
         seconds = attempt.stop_watch(self._clock())
         response = Response(attempt.test_day, today - running.first_day, ease, seconds)
@@ -186,23 +180,23 @@ class Proctor:
         return attempt.pick
 
     def _choose(
-        self, standing: Standing, ranked: Ranked | None, earlier: Attempt | None
+        self, schedule: Schedule, ranked: Ranked | None, earlier: Attempt | None
     ) -> Attempt | None:
         """A card whose answer has been seen keeps the time that it took the first time."""
         assert self.running
         items = {item.card_id: item for item in self.running.items}
         seconds = None
-        if undone := standing.undone():
+        if undone := schedule.undone():
             item, seconds = items[undone.card_id], undone.response.seconds
         elif (
-            earlier and earlier.test_day == standing.day and standing.is_open(earlier.pick.card_id)
+            earlier and earlier.test_day == schedule.day and schedule.is_open(earlier.pick.card_id)
         ):
             item, seconds = items[earlier.pick.card_id], earlier.seconds
-        elif standing.is_ranked_by(ranked):
-            item = standing.next_item(ranked)
+        elif schedule.is_ranked_by(ranked):
+            item = schedule.next_item(ranked)
         else:
             return None
-        return Attempt(_pick(item, standing.day, ranked), standing.day, self._clock(), seconds)
+        return Attempt(_pick(item, schedule.day, ranked), schedule.day, self._clock(), seconds)
 
     def _save(self, experiment: Experiment) -> None:
         self.experiment = experiment
