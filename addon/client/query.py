@@ -77,14 +77,8 @@ class RankingQuery:
             Ranked(ranking, self._policy.name) if ranking else None
             for ranking in (reply.now, reply.after_pass, reply.after_failure)
         )
-        candidates = self.snapshot.candidates
-        due, early = ({c.id: c for c in kind} for kind in (candidates.due, candidates.early))
         model = reply.status.model
-        return (
-            PrefetchedRankings(self.snapshot, due, early, now, passed, failed, model)
-            if now
-            else None
-        )
+        return PrefetchedRankings(self.snapshot, now, passed, failed, model) if now else None
 
     def new_shortlist(self, forecast: PrefetchedRankings, now: float) -> Shortlist | None:
         about = _about(self.wish, self.snapshot.deck_id, self.snapshot.day)

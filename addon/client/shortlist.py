@@ -1,12 +1,12 @@
 """In a backlog, the due cards that could be picked soon. Only they are ranked after each answer."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from ..karl_shared.anki_data.decks import DeckTree, RemainingLimits
+from ..karl_shared.anki_data.decks import DeckTree
 from ..karl_shared.scheduling.candidates import REVIEW, Candidate, Candidates
+from ..karl_shared.scheduling.limits import subdeck_limits
 from ..reviewing.rankings import PrefetchedRankings
 
 _MOST_WITHOUT = 1500  # Up to this many due cards, all are ranked every time.
@@ -15,7 +15,9 @@ _USES, _SECONDS = 15, 600  # Then it is drawn up again.
 
 
 def is_backlog(candidates: Candidates) -> bool:
-    return len(candidates.due) + len(candidates.left_to_anki) > _MOST_WITHOUT
+    return (
+        len(candidates.due) + len(candidates.off_due) + len(candidates.left_to_anki) > _MOST_WITHOUT
+    )
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Shortlist:
         cls, whole: PrefetchedRankings, tree: DeckTree, about: object, now: float
     ) -> "Shortlist":
         """The best, and enough of the oldest and the easiest for the rules that pick those."""
-        ranking, due = whole.now.ranking, whole.due
+        ranking, due = whole.now.ranking, whole.snapshot.candidates.due_by_id
         best = list(filter(None, map(due.get, ranking.card_ids)))
         by_recall = sorted(range(len(ranking.recall)), key=ranking.recall.__getitem__, reverse=True)
         easiest = filter(None, (due.get(ranking.card_ids[place]) for place in by_recall))
@@ -49,15 +51,5 @@ class Shortlist:
 
 def _within_limits(cards: Iterable[Candidate], tree: DeckTree) -> Iterator[Candidate]:
     """Passes over a subdeck once its limit is used, so that its cards cannot crowd out the rest."""
-    left = {deck.id: deck.reviews_left for deck in tree.decks.values()}
-    # The limits that bind every card favour none.
-    room, full = (
-        RemainingLimits(tree, left | dict.fromkeys(tree.decks[tree.root].path, _SPARE)),
-        set(),
-    )
-    for card in cards:
-        if card.queue == REVIEW and card.deck_id not in full:
-            if room.take(Counter([card.deck_id])):
-                yield card
-            else:
-                full.add(card.deck_id)
+    limits = subdeck_limits(tree, _SPARE)
+    return (card for card in cards if card.queue == REVIEW and limits.take_one(card.deck_id))

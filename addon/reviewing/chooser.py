@@ -1,8 +1,7 @@
 """Stands in for Anki's queue in the reviewer: gives the next card, and passes on its answer."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from itertools import chain
+from typing import Any
 
 from anki.cards_pb2 import Card as BackendCard
 from anki.collection import Collection, OpChanges
@@ -16,21 +15,19 @@ from ..karl_shared.scheduling.candidates import (
     NEW,
     REVIEW,
     Candidate,
-    fsrs_is_on,
 )
-from ..karl_shared.scheduling.ordering import ANKI, EARLY, Pick, Ranked
+from ..karl_shared.scheduling.mix import Counts, Mix
+from ..karl_shared.scheduling.ordering import ANKI, Pick, Ranked
+from ..karl_shared.scheduling.planner import Choice, Planner, TimeBudget
 from ..karl_shared.settings import DEFAULT_MODEL, ModelName
 from . import private
 from .answering import record_answer
 from .eligibility import Eligibility
-from .mix import Counts, Mix
-from .picking import Choice, pick_due, pick_new
 from .progress import Progress
 from .rankings import PrefetchedRankings
-from .session import Session, spares_the_limit
+from .session import Session
 
 _TRAIL_LENGTH = 40  # More than Anki can undo.
-_STATE_SQL = "select id, nid, did, queue, due, reps from cards where id"
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class Shown:
     card: Candidate
     reps: int
     pick: Pick
-    progress: Progress | None  # As it will be once the card is answered, if that changes it.
+    progress: Any  # As it will be once the card is answered, if that changes it.
     out_of_turn: bool
     ranked: bool  # Whether the server's ranking was at hand.
     model: ModelName  # Whose ranking that was.
@@ -51,7 +48,6 @@ class Chooser:
         self._sitting: tuple[int, int] | None = None
         self._trail: list[Shown] = []
         self._mix = Mix()
-        self._window_days: int | None = None
         self._model = DEFAULT_MODEL
         self.showing: Shown | None = None
         self.held_notes: frozenset[int] = frozenset()  # A running test's, which are passed over.
@@ -71,7 +67,7 @@ class Chooser:
     ) -> QueuedCards:
         """Like `get_queued_cards`, whose card it gives wherever no ranking decides."""
         col = self._col
-        self.showing, self._window_days = None, window_days
+        self.showing = None
         self._model = forecast.model if forecast else DEFAULT_MODEL
         # Asking for the day unburies after a rollover, which a dropped queue would not notice.
         deck_id, day = col.decks.get_current_id(), col.sched.today
@@ -121,13 +117,12 @@ class Chooser:
         back, be it from an answer, burying, suspending or deletion.
         """
         card_ids = ids2str(shown.card.id for shown in self._trail)
-        states = set(map(tuple, database(self._col).all(f"{_STATE_SQL} in {card_ids}")))
+        query = f"select id, nid, did, queue, due, reps from cards where id in {card_ids}"
+        states = set(map(tuple, database(self._col).all(query)))
         for index, shown in enumerate(self._trail):
             if (*shown.card, shown.reps) in states:
                 del self._trail[index:]
                 on_top = any(shown.card.id == entry.card.id for entry in queued.cards)
-                if shown.pick.policy == EARLY and not fsrs_is_on(self._col):
-                    break
                 if on_top or rules.allows(shown.card):
                     return replace(shown, out_of_turn=shown.out_of_turn or not on_top)
                 break
@@ -145,55 +140,37 @@ class Chooser:
         return self._ankis(steps[1].card, ranked, out_of_turn=True) if len(steps) > 1 else None
 
     def _among_due(
-        self, queued: QueuedCards, forecast: PrefetchedRankings | None, now: float
+        self, queued: QueuedCards, rankings: PrefetchedRankings | None, now: float
     ) -> Shown:
-        ranked = forecast.current(self._col, now) if forecast else None
-        shown = None
-        if ranked or any(earlier.out_of_turn for earlier in self._trail):
-            rules = self._rules()
-            shown = self._restored(queued, rules) or self._other_step(queued, ranked, now)
-            if not shown and forecast and ranked:
-                shown = self._in_ankis_mix(queued, forecast, ranked, rules)
-        return shown or self._ankis(queued.cards[0].card, ranked, out_of_turn=False)
-
-    def _in_ankis_mix(
-        self, queued: QueuedCards, forecast: PrefetchedRankings, ranked: Ranked, rules: Eligibility
-    ) -> Shown | None:
-        top, preset = queued.cards[0].card, rules.tree.preset
-        left = Counts(queued.review_count, rules.day_learning_count, queued.new_count)
-        queue = self._mix.next_queue(left, preset)
-        if top.original_deck_id or _step_goes_first(top, ranked):
-            return None
-        if (
-            top.queue == NEW == queue
-            and rules.tree.root in forecast.snapshot.candidates.fixed_decks
-        ):
-            return None
-
-        def of_queue(queue: int) -> Choice | None:
-            if queue == NEW:
-                return self._new(forecast, ranked, rules)
-            return self._due(forecast, ranked, rules, lambda card: card.queue == queue, queue=queue)
-
-        other = [REVIEW if queue == NEW else NEW] if not preset.get("newMix") else []
-        if not (choice := of_queue(queue)):
-            return None
-        return self._ours(_not_given_away(chain([choice], map(of_queue, other)), ranked) or choice)
+        """The next card of an untimed sitting, which ends when Anki's queue does."""
+        top, ranked = queued.cards[0].card, rankings.current(self._col, now) if rankings else None
+        if not (ranked or any(earlier.out_of_turn for earlier in self._trail)):
+            return self._ankis(top, ranked, out_of_turn=False)
+        rules = self._rules()
+        if shown := self._restored(queued, rules) or self._other_step(queued, ranked, now):
+            return shown
+        if rankings and ranked and not (top.original_deck_id or _step_goes_first(top, ranked)):
+            left = Counts(queued.review_count, rules.limits.day_learning_count, queued.new_count)
+            choice = self._planner(rankings, ranked, rules, None).next_in_ankis_mix(left)
+            is_fixed = rules.tree.root in rankings.snapshot.candidates.fixed_decks
+            if choice and not (is_fixed and top.queue == NEW == choice.card.queue):
+                return self._ours(choice)
+        return self._ankis(top, ranked, out_of_turn=False)
 
     def _within_time(
-        self, queued: QueuedCards, forecast: PrefetchedRankings | None, session: Session, now: float
+        self, queued: QueuedCards, rankings: PrefetchedRankings | None, session: Session, now: float
     ) -> Shown | None:
         col, rules = self._col, self._rules(new_first=True)
-        left = session.seconds_left(now)
-        if (shown := self._restored(queued, rules)) or left <= 0:
+        if (shown := self._restored(queued, rules)) or session.seconds_left(now) <= 0:
             return shown
         top = queued.cards[0].card if queued.cards else None
         ranked = None
-        if forecast and forecast.is_about_today(col):
+        if rankings and rankings.is_about_today(col):
             # A slightly old ranking beats Anki's order, which may have no card left to give.
-            ranked = forecast.current(col, now) or forecast.now
+            ranked = rankings.current(col, now) or rankings.now
             if not (top and top.due <= now and _step_goes_first(top, ranked)):
-                if choice := self._most_valuable(forecast, ranked, rules, session, now):
+                planner = self._planner(rankings, ranked, rules, session.budget)
+                if choice := planner.next_within_time(session.elapsed(now)):
                     return self._ours(choice)
                 if top and top.queue != LEARNING and not top.original_deck_id:
                     return None
@@ -201,65 +178,16 @@ class Chooser:
             return None
         return self._other_step(queued, ranked, now) or self._ankis(top, ranked, out_of_turn=False)
 
-    def _most_valuable(
+    def _planner(
         self,
-        forecast: PrefetchedRankings,
+        rankings: PrefetchedRankings,
         ranked: Ranked,
         rules: Eligibility,
-        session: Session,
-        now: float,
-    ) -> Choice | None:
-        def fits(card_id: int) -> bool:
-            return not self._trail or ranked.seconds_of(card_id) <= session.seconds_left(now)
-
-        def of_kind(new: bool) -> Choice | None:
-            if new:
-                choice = self._new(forecast, ranked, rules) if session.has_new(rules) else None
-                return choice if choice and fits(choice.pick.card_id) else None
-            return self._due(forecast, ranked, rules, lambda c: fits(c.id) and spares(c), early)
-
-        spares, touched = spares_the_limit(forecast, ranked, rules), self._touched_notes()
-        offered = forecast.early.values() if fsrs_is_on(self._col) else ()
-        early = {card.id: card for card in offered if card.note_id not in touched}
-        new_first = session.wants_new(forecast, ranked, rules, now)
-        return _not_given_away(map(of_kind, (new_first, not new_first)), ranked)
-
-    def _due(
-        self,
-        forecast: PrefetchedRankings,
-        ranked: Ranked,
-        rules: Eligibility,
-        wanted: Callable[[Candidate], bool],
-        early: dict[int, Candidate] | None = None,
-        queue: int | None = None,
-    ) -> Choice | None:
-        recalls = [shown.pick.recall for shown in self._trail]
-        state, candidates = (
-            (forecast.due, ranked, rules, self.progress),
-            forecast.snapshot.candidates,
-        )
-        waiting = (card for card in candidates.off_due if queue in (None, card.queue))
-        off = next(filter(rules.allows, waiting), None)
-        ankis = Choice(ranked.pick(off, ANKI), self.progress) if off and wanted(off) else None
-        if ankis and self._mix.is_off_decks_turn(*rules.due_counts(candidates.off_decks)):
-            return ankis
-        return pick_due(*state, wanted=wanted, recent_recall=recalls, early=early) or ankis
-
-    def _new(
-        self, forecast: PrefetchedRankings, ranked: Ranked, rules: Eligibility
-    ) -> Choice | None:
-        return pick_new(
-            forecast.snapshot.candidates,
-            ranked,
-            rules,
-            self.progress,
-            window_days=self._window_days,
-            touched_notes=self._touched_notes(),
-            recent_recall=[shown.pick.recall for shown in self._trail],
-        )
-
-    def _touched_notes(self) -> set[int]:
-        return {shown.card.note_id for shown in self._trail}
+        budget: TimeBudget | None,
+    ) -> Planner:
+        state = rankings.snapshot.candidates, ranked, rules.limits, self.progress, budget
+        shown = [(earlier.card, earlier.pick) for earlier in self._trail]
+        return Planner(*state, mix=self._mix, shown=shown, allows=rules.allows)
 
     def _rules(self, *, new_first: bool = False) -> Eligibility:
         col = self._col
@@ -273,20 +201,10 @@ class Chooser:
         return Shown(chosen, card.reps, pick, None, out_of_turn, bool(ranked), self._model)
 
     def _ours(self, choice: Choice) -> Shown:
-        [[*card, reps]] = database(self._col).all(f"{_STATE_SQL} = ?", choice.pick.card_id)
-        return Shown(Candidate(*card), reps, *choice, True, True, self._model)
+        reps = database(self._col).scalar("select reps from cards where id = ?", choice.card.id)
+        return Shown(choice.card, reps, choice.pick, choice.progress, True, True, self._model)
 
 
 def _step_goes_first(top: BackendCard, ranked: Ranked) -> bool:
     """A learning step keeps its turn, unless the last answer has just given it away."""
-    return top.queue not in (NEW, REVIEW, DAY_LEARNING) and ranked.alike.get(top.id) != 1
-
-
-def _not_given_away(choices: Iterable[Choice | None], ranked: Ranked) -> Choice | None:
-    """The first that does not resemble the last card, or failing that the first."""
-    first = None
-    for choice in filter(None, choices):
-        if ranked.alike.get(choice.pick.card_id) != 1:
-            return choice
-        first = first or choice
-    return first
+    return top.queue not in (NEW, REVIEW, DAY_LEARNING) and not ranked.is_given_away(top.id)

@@ -1,6 +1,7 @@
 """Exam dates, in Anki's days, and what the server must know about an exam's deck."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -8,11 +9,11 @@ from anki.collection import Collection
 from anki.decks import DeckId
 from anki.utils import ids2str
 
-from ..karl_shared.anki_data.decks import database, deck_path, read_tree
+from ..karl_shared.anki_data.decks import database, deck_path, read_tree, with_subdecks
 from ..karl_shared.anki_data.records import DAY_SECONDS
 from ..karl_shared.api.messages import ExamCards, OutlookRequest
 from ..karl_shared.scheduling.candidates import Candidates, fsrs_is_on
-from ..karl_shared.scheduling.planning import beyond_limits, new_card_room
+from ..karl_shared.scheduling.limits import beyond_limits, new_cards_a_day
 from ..karl_shared.settings import ExamSettings
 
 _HOURS_INTO_DAY = 6  # Ten in the morning, with Anki's usual start of day.
@@ -90,13 +91,16 @@ def coverage(col: Collection, exam: ExamSettings) -> Coverage:
     return Coverage(unseen.total(), beyond_limits(tree, unseen, days), days)
 
 
-def outlook_request(col: Collection, exam: ExamSettings, now: float) -> OutlookRequest:
+def outlook_request(
+    col: Collection, exam: ExamSettings, now: float, off_decks: Iterable[int] = ()
+) -> OutlookRequest:
     today = col.sched.today
     tree = read_tree(col, DeckId(exam.deck_id), today)
     own = f"cards where (did in {tree.sql_ids} or odid in {tree.sql_ids}) and queue != -1"
     size = database(col).scalar(f"select count() from {own}")
     cards = database(col).all(
-        f"""select id, days, interval from (select id, row_number() over (order by due) as place,
+        f"""select id, days, interval, did from (
+            select id, did, row_number() over (order by due) as place,
             case when type != 2 then 0 when odid then odue - ?1 else due - ?1 end as days,
             case type when 0 then 0 when 2 then max(ivl, 1) else 1 end as interval from {own})
         where place * ?2 / ?3 != (place - 1) * ?2 / ?3 order by place""",
@@ -104,14 +108,16 @@ def outlook_request(col: Collection, exam: ExamSettings, now: float) -> OutlookR
         _MOST_SENT,
         size,
     )
+    off = with_subdecks(col, off_decks)
     return OutlookRequest(
         at=now,
         exam_at=exam_time(col, exam, now),
         seconds_a_day=60 * exam.minutes,
-        new_per_day=new_card_room(tree, today=False).take(unseen_by_deck(col, exam.deck_id)),
+        new_per_day=new_cards_a_day(tree, today=False).take(unseen_by_deck(col, exam.deck_id)),
         reviews_per_day=tree.decks[tree.root].reviews_per_day,
         early=fsrs_is_on(col),
-        cards=[(card, due, interval) for card, due, interval in cards],
+        cards=[(card, due, interval) for card, due, interval, _ in cards],
+        off_card_ids=[card for card, _, _, deck in cards if deck in off],
         deck_size=size if size > _MOST_SENT else None,
     )
 

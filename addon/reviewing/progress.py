@@ -1,22 +1,18 @@
 """What the ordering rules remember from one day to the next."""
 
 import json
-from dataclasses import dataclass, field
 
 from anki.collection import Collection
 from anki.utils import ids2str
 
 from ..karl_shared.anki_data.decks import database
+from ..karl_shared.scheduling import waits
 from ..karl_shared.scheduling.waits import Waits
 
 _FORMAT = 1
 
 
-@dataclass(frozen=True)
-class Progress:
-    due_picks: int = 0
-    waits: Waits = field(default_factory=Waits)
-
+class Progress(waits.Progress):
     def to_json(self) -> str:
         return json.dumps({"format": _FORMAT, "due_picks": self.due_picks, **vars(self.waits)})
 

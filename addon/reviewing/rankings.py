@@ -8,7 +8,7 @@ from anki.scheduler.v3 import CardAnswer
 
 from ..karl_shared.anki_data.decks import database
 from ..karl_shared.anki_data.records import AGAIN
-from ..karl_shared.scheduling.candidates import Candidate, Candidates
+from ..karl_shared.scheduling.candidates import Candidates
 from ..karl_shared.scheduling.ordering import Ranked
 from ..karl_shared.settings import ModelName
 
@@ -58,8 +58,6 @@ class Snapshot:
 @dataclass(frozen=True)
 class PrefetchedRankings:
     snapshot: Snapshot
-    due: dict[int, Candidate]  # The snapshot's due cards by id, in the same order.
-    early: dict[int, Candidate]
     now: Ranked
     after_pass: Ranked | None
     after_failure: Ranked | None

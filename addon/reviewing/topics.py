@@ -55,6 +55,9 @@ def plan_topic(col: Collection, card_ids: Sequence[int]) -> TopicStudy | None:
     top = max(sorted({path[0] for path in paths.values()}), key=worth)
     path = next(path for path in paths.values() if path[0] == top)
     deck_id = [deck for deck in path if worth(deck) == worth(top)][-1]  # The lowest that has all.
-    rules = Eligibility(col, read_tree(col, deck_id, today))
-    allowed = rules.review_room().take(under(top, due)), rules.new_room.take(under(top, new))
+    limits = Eligibility(col, read_tree(col, deck_id, today)).limits
+    allowed = (
+        limits.reviews.copy().take(under(top, due)),
+        limits.for_new_cards(first=False).take(under(top, new)),
+    )
     return TopicStudy(deck_id, notes, *allowed, sum(worth(top)) - sum(allowed))

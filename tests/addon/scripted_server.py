@@ -28,6 +28,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.order = self.order_after_failure = order
         self.textless = []
         self.recall = {}  # By card, where it is not 0.8.
+        self.seconds = {}  # By card, where it is not CARD_SECONDS.
         self.changes = []
         self.version = __version__
         self.model = "karl"
@@ -69,7 +70,7 @@ class ScriptedServer(ThreadingHTTPServer):
             "recall": [self.recall.get(card, 0.8) for card in ids],
             "score": scores,
             "textless": textless,
-            "seconds": [CARD_SECONDS] * len(ids),
+            "seconds": [self.seconds.get(card, CARD_SECONDS) for card in ids],
         }
 
 

@@ -6,7 +6,7 @@ from karl_shared.scheduling.candidates import LEARNING, NEW, REVIEW, Candidate, 
 from karl_shared.scheduling.ordering import (
     Pick,
     Ranked,
-    notes_kept_in_place,
+    kept_in_place,
     order_new,
     whole_queue,
 )
@@ -80,11 +80,11 @@ def test_over_many_days_no_card_strays_beyond_its_window(
 
     while waiting:
         window = waiting[: days * per_day - len(shown) % per_day]
-        kept = notes_kept_in_place(window, ranked, ())
+        kept = kept_in_place(window, ranked, ())
         late = waits.late_notes(window, kept, pace, days)
-        pick = next(order_new(window, ranked, overtaken=waits.overtaken, late_notes=late))
+        pick = next(order_new(window, ranked, kept, overtaken=waits.overtaken, late_notes=late))
         index = [card.id for card in window].index(pick.card_id)
-        waits.record(window[index], window[:index], kept, pace)
+        waits = waits.after(window[index], window[:index], kept, pace)
         shown.append(waiting.pop(index).id)
 
     for place, card in enumerate(shown):

@@ -4,89 +4,119 @@ The model says what each card's recall would be with no more study. FSRS's equat
 each card on from there, since a model that is fed its own guesses drifts.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from karl.arrays import Bools, Floats, Ints
+from karl.arrays import Floats, Ints
 from karl.compiled import compiled
 from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS as W
 from karl.models.fsrs_dynamics import next_difficulty, next_stability, retrievability
 from karl.models.interface import Forecast
 from karl.policies.answer_times import AnswerTimes
+from karl.policies.day_plan import Day, planner_for
 from karl.policies.scores import AFTER_EXAM_DAYS, exam_gains
+from karl.policies.scoring import Scores
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD
 from karl_shared.api.messages import Outlook, OutlookRequest
 from karl_shared.scheduling.candidates import EARLY_SHARE
-from karl_shared.scheduling.ordering import OVERDUE_EVERY
-from karl_shared.scheduling.planning import new_card_quota
+from karl_shared.scheduling.planner import TimeBudget
+from karl_shared.scheduling.waits import Progress
 
-PLAYED_CARDS = 2000  # A larger deck is sampled, and a smaller one repeated to even out luck.
+# A larger deck is sampled, and a smaller one is played several times over to even out luck.
+_PLAYED_CARDS, _MOST_COPIES = 2000, 10
 _MOST_SITTINGS = 120  # Further off than this, a sitting stands for several days.
 _FIRST_DIFFICULTY = 6.0
 
 
-def played_cards(count: int) -> Ints:
-    """Places in a deck, in order."""
-    return np.arange(PLAYED_CARDS) * count // PLAYED_CARDS
-
-
-@dataclass(frozen=True)
 class ExamProjection:
-    """The arrays are over the played cards. Days count from today."""
+    """Its arrays are over the played cards of all copies of the deck. Days count from today."""
 
-    request: OutlookRequest
-    deck_size: int
-    times: AnswerTimes
-    rows: Ints
-    due: Floats
-    interval: Floats  # Anki's, or 0 for an unseen card.
-    unstudied: Floats  # The model's recall at the exam. For an unseen card, at its first answer.
+    def __init__(
+        self,
+        request: OutlookRequest,
+        times: AnswerTimes,
+        rows: Ints,
+        recall_at_exam: Callable[[Ints], Floats],
+    ) -> None:
+        """`rows` are the model's for `request.cards`, with -1 for a card that it does not know."""
+        known = np.flatnonzero(rows >= 0)
+        count = min(len(known), _PLAYED_CARDS)
+        played = known[np.arange(count) * len(known) // max(count, 1)]
+        copies = min(_PLAYED_CARDS // count, _MOST_COPIES) if count else 0
+        self._request, self._times = request, times
+        self._deck_size = request.deck_size or len(known)
+        self._copies = np.arange(copies * count).reshape(copies, count)
+        self._rows = np.tile(rows[played], copies)
+        table = np.array(request.cards, np.int64).reshape(-1, 3)[np.tile(played, copies)]
+        self._due, self._interval = table[:, 1:].T.astype(float)  # An unseen card's interval is 0.
+        self._off = set(np.flatnonzero(np.isin(table[:, 0], request.off_card_ids)).tolist())
+        # With no more study. For an unseen card, it is the chance of passing its first answer.
+        self._unstudied = np.tile(recall_at_exam(rows[played]), copies) if count else np.empty(0)
 
     def outlook(self) -> Outlook:
+        if not len(self._rows):
+            return Outlook(0.0, 0.0, 0.0, 0)
         with_plan, unseen = self._play(planned=True)
         without_plan, _ = self._play(planned=False)
-        without_study = float((self.unstudied * (self.interval > 0)).mean())
-        return Outlook(with_plan, without_plan, without_study, round(unseen * self.deck_size))
+        without_study = float((self._unstudied * (self._interval > 0)).mean())
+        return Outlook(with_plan, without_plan, without_study, round(unseen * self._deck_size))
 
     def _play(self, *, planned: bool) -> tuple[float, float]:
         """The score, and the share of cards still unseen. Both ways meet the same luck."""
-        request, due, interval = self.request, self.due.copy(), self.interval.copy()
+        request, due, interval = self._request, self._due.copy(), self._interval.copy()
         exam = (request.exam_at - request.at) / DAY_SECONDS
         last = np.minimum(due - interval, -0.5)
-        stability = _stability_for(self.unstudied, exam - last) * (interval > 0)
+        stability = _stability_for(self._unstudied, exam - last) * (interval > 0)
         luck = np.random.default_rng(0).random((len(due), _MOST_SITTINGS))
         studies = np.zeros(len(due), np.int64)
         difficulty = np.full(len(due), _FIRST_DIFFICULTY)
 
         days = max(1, int(np.ceil(exam - 0.5)))
         sittings = min(days, _MOST_SITTINGS)
-        scale = len(due) / self.deck_size * days / sittings  # From a day's amounts to a sitting's.
-        seconds, new_room = 0.0, 0.5
+        # This turns a day's amounts for the whole deck into a sitting's for the played cards.
+        scale = self._copies.shape[1] / self._deck_size * days / sittings
+        seconds, new_limit = np.zeros(len(self._copies)), 0.5
+        progress = [Progress()] * len(self._copies)
         for sitting in range(sittings):
             day, unseen = sitting * days // sittings, interval == 0
-            recall = np.where(unseen, self.unstudied, _recall(stability, day - last))
-            costs = self.times.study_seconds(self.rows, recall, unseen)
+            recall = np.where(unseen, self._unstudied, _recall(stability, day - last))
+            costs = self._times.study_seconds(self._rows, recall, unseen)
             outcomes = _studied(stability, difficulty, day - last)
-            seconds = min(seconds, 0) + request.seconds_a_day * scale
-            new_room = new_room % 1 + request.new_per_day * scale
-            new = np.flatnonzero(unseen)[: int(new_room)]
-            late = np.flatnonzero(~unseen & (due <= day))
-            reviews: Ints = late[np.argsort(due[late], kind="stable")]
-            if planned:
-                left = sittings - sitting
-                new = new[: new_card_quota(seconds, costs[new].tolist(), unseen.sum(), left)]
-                ahead = exam - day + np.array([0, AFTER_EXAM_DAYS])
-                left_alone = _recall(stability[:, None], ahead + (day - last)[:, None])
-                answered = (_recall(s[:, None], ahead) for s in outcomes)
-                later = Forecast(recall, left_alone, *answered)
-                ripe = ~unseen & (day - last >= EARLY_SHARE * interval) & request.early
-                reviews = _by_value(reviews, ripe, exam_gains(later, unseen) / costs)
-            order = np.concatenate([new, reviews[: int(request.reviews_per_day * scale + 0.5)]])
-            chosen = order[costs[order].cumsum() - costs[order] < seconds]
-            seconds -= costs[chosen].sum()
+            # A sample's sitting is short, so the part of a card's time that it leaves carries over.
+            seconds = seconds.clip(max=costs.mean() * (scale < 1)) + request.seconds_a_day * scale
+            new_limit = new_limit % 1 + request.new_per_day * scale
+            limits = int(new_limit), int(request.reviews_per_day * scale + 0.5)
+            ahead = exam - day + np.array([0, AFTER_EXAM_DAYS])
+            left_alone = _recall(stability[:, None], ahead + (day - last)[:, None])
+            later = Forecast(recall, left_alone, *(_recall(s[:, None], ahead) for s in outcomes))
+            score = exam_gains(later, unseen) / costs
+            is_due = ~unseen & (due <= day)
+            ripe = ~unseen & ~is_due & (day - last >= EARLY_SHARE * interval) & request.early
+            picks: list[int] = []
+            for copy in np.flatnonzero(seconds > 0):
+                cards = self._copies[copy]
+                late = cards[is_due[cards]]
+                kinds = (
+                    late[due[late].argsort(kind="stable")],
+                    cards[ripe[cards]],
+                    cards[unseen[cards]],
+                )
+                today = Day(*kinds, *limits, self._off)
+                if planned:
+                    rows = today.offered
+                    budget = TimeBudget(seconds[copy], len(today.unseen), sittings - sitting)
+                    scores = Scores(recall[rows], score[rows])
+                    planner = planner_for(today, scores, costs[rows], progress[copy], budget)
+                    order = [choice.card.id for choice in planner.play()]
+                    progress[copy] = planner.progress
+                else:
+                    order = _ankis_order(today, costs, seconds[copy])
+                seconds[copy] -= costs[order].sum()
+                picks += order
 
+            chosen = np.array(picks, np.int64)
             failed = (luck[chosen, studies[chosen]] >= recall[chosen]).astype(int)
             studies[chosen] += 1
             stability[chosen] = outcomes[failed, chosen]
@@ -100,13 +130,10 @@ class ExamProjection:
         return float((_recall(stability, exam - last) * seen).mean()), float((~seen).mean())
 
 
-def _by_value(due: Ints, early: Bools, score: Floats) -> Ints:
-    """Best first, and one in ten the longest overdue."""
-    offered = np.union1d(due, np.flatnonzero(early))
-    best = offered[np.argsort(-score[offered], kind="stable")]
-    turns = np.concatenate([np.arange(len(best)), (OVERDUE_EVERY - 1) * np.arange(1, len(due) + 1)])
-    merged = np.concatenate([best, due])[np.argsort(turns, kind="stable")]
-    return merged[np.sort(np.unique(merged, return_index=True)[1])]
+def _ankis_order(day: Day, costs: Floats, seconds: float) -> list[int]:
+    """The day's new cards, then its reviews by due date, until the time is up."""
+    order = np.concatenate([day.unseen[: day.new_limit], day.due[: day.review_limit]])
+    return order[costs[order].cumsum() - costs[order] < seconds].tolist()
 
 
 def _recall(stability: Floats, elapsed: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """A deck with its subdecks on one day: their daily limits and the options that shape a queue."""
 
 from collections import Counter
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from anki.dbproxy import DBProxy
     from anki.decks import DeckId
 
+NEW, LEARNING, REVIEW, DAY_LEARNING = 0, 1, 2, 3  # Anki's queues.
 UNLIMITED = 9999  # What Anki allows a deck that has no preset.
 
 
@@ -22,9 +24,7 @@ class Deck:
     new_left: int
     reviews_per_day: int
     reviews_left: int
-    buries_new: bool
-    buries_reviews: bool
-    buries_day_learning: bool
+    buried_queues: Container[int] = ()  # An answer buries its siblings that are in these queues.
 
 
 @dataclass(frozen=True)
@@ -49,24 +49,25 @@ class DeckTree:
 class RemainingLimits:
     """What is left of one kind of daily limit. A card counts against every deck above it."""
 
-    def __init__(self, tree: DeckTree, left: dict[int, int]) -> None:
-        self._decks = tree.decks
-        self.left = left
+    def __init__(self, tree: DeckTree, limit_of: Callable[[Deck], int]) -> None:
+        self._tree, self._decks = tree, tree.decks
+        self.left = {deck.id: limit_of(deck) for deck in tree.decks.values()}
+
+    def copy(self) -> "RemainingLimits":
+        return RemainingLimits(self._tree, lambda deck: self.left[deck.id])
 
     def of(self, deck: int) -> int:
-        return min(self.left[above] for above in self._decks[deck].path)
+        return min(map(self.left.__getitem__, self._decks[deck].path))
 
     def take_one(self, deck: int) -> bool:
-        """Uses up room for one card, if there is any."""
-        path, left = self._decks[deck].path, self.left
-        if not all(map(left.__getitem__, path)):
-            return False
-        for above in path:
-            left[above] -= 1
-        return True
+        """Counts one card, if the limits allow it."""
+        if allowed := self.of(deck) > 0:
+            for above in self._decks[deck].path:
+                self.left[above] -= 1
+        return allowed
 
     def take(self, cards_by_deck: Counter[int]) -> int:
-        """Use up room for as many of the cards as fit, and return how many did."""
+        """Counts as many of the cards as the limits allow, and returns how many that is."""
         total = 0
         for deck, wanted in cards_by_deck.items():
             taken = min(wanted, self.of(deck))
@@ -85,6 +86,12 @@ def database(col: "Collection") -> "DBProxy":
 def deck_path(col: "Collection", deck_id: "DeckId") -> list["DeckId"]:
     """From its top-level deck down to itself."""
     return [*(parent["id"] for parent in col.decks.parents(deck_id)), deck_id]
+
+
+def with_subdecks(col: "Collection", deck_ids: Iterable[int]) -> set[int]:
+    """The given decks that still exist, and all the decks under them."""
+    decks = filter(None, map(col.decks.get_legacy, deck_ids))  # type: ignore[arg-type]
+    return {child for deck in decks for child in col.decks.deck_and_child_ids(deck["id"])}
 
 
 def read_tree(col: "Collection", root: "DeckId", day: int) -> DeckTree:
@@ -137,6 +144,11 @@ def _deck(
     reviews_left = limit("reviewLimit", review) - done("revToday")
     if new_uses_review_limit:
         reviews_left -= done("newToday")
+    buries = {
+        NEW: new.get("bury"),
+        REVIEW: review.get("bury"),
+        DAY_LEARNING: preset.get("buryInterdayLearning"),
+    }
     return Deck(
         id=deck["id"],
         path=path,
@@ -145,7 +157,5 @@ def _deck(
         new_left=max(0, new_left),
         reviews_per_day=usual("reviewLimit", review),
         reviews_left=max(0, reviews_left),
-        buries_new=new.get("bury", False),
-        buries_reviews=review.get("bury", False),
-        buries_day_learning=preset.get("buryInterdayLearning", False),
+        buried_queues=[queue for queue, buried in buries.items() if buried],
     )

@@ -2,12 +2,23 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..anki_data.decks import UNLIMITED, DeckTree, RemainingLimits, database, read_tree
+from ..anki_data.decks import DAY_LEARNING as DAY_LEARNING
+from ..anki_data.decks import LEARNING as LEARNING
+from ..anki_data.decks import NEW as NEW
+from ..anki_data.decks import REVIEW as REVIEW
+from ..anki_data.decks import (
+    UNLIMITED,
+    DeckTree,
+    RemainingLimits,
+    database,
+    read_tree,
+    with_subdecks,
+)
 from ..anki_data.records import DAY_SECONDS
 from ..settings import NewCardSettings
 from .review_order import review_order_sql
@@ -16,12 +27,12 @@ if TYPE_CHECKING:
     from anki.collection import Collection
     from anki.decks import DeckId
 
-NEW, LEARNING, REVIEW, DAY_LEARNING = 0, 1, 2, 3  # Anki's queues.
 EARLY_SHARE = 0.3  # Of its interval, which must have passed before a card is brought forward.
 _MOST_EARLY = 2000
-_MOST_PER_OFF_DECK = 50  # Only the first few can be picked before the candidates are read again.
+_MOST_LATER_NEW = 500
+_MOST_PER_OFF_DECK = 50  # In a backlog, only so many are read after each answer.
 _PACE_DAYS = 30
-_FIRST_PACE = 20  # Anki's default limit, which stands in until the learner has a pace.
+FIRST_PACE = 20  # Anki's default limit, which stands in until the learner has a pace.
 
 # Buried cards are back in their queues on any later day.
 _UNBURIED_QUEUE = """(case when queue not in (-2, -3) then queue when type in (0, 2) then type
@@ -57,13 +68,23 @@ class Candidates:
     fixed_decks: set[int] = field(default_factory=set)  # Their new cards keep that order.
     early: list[Candidate] = field(default_factory=list)  # Not due yet.
     off_decks: set[int] = field(default_factory=set)  # Switched off, with their subdecks.
-    off_due: list[Candidate] = field(default_factory=list)  # Their first ones, in Anki's order.
-    pace: int = _FIRST_PACE  # The new cards that the learner usually studies in a day.
-    new_today: int = 0  # How many today's limits allow, which may be more than the window holds.
+    off_due: list[Candidate] = field(default_factory=list)  # Their due cards, in Anki's order.
+    pace: int = FIRST_PACE  # The new cards that the learner usually studies in a day.
+    window_days: int | None = None  # The days of new cards that `new` holds, or None for all.
+    # Those that today's limits allow beyond the window, which a long timed sitting may reach.
+    later_new: list[Candidate] = field(default_factory=list)
+
+    @cached_property
+    def due_by_id(self) -> dict[int, Candidate]:
+        return {card.id: card for card in self.due}
+
+    @cached_property
+    def early_by_id(self) -> dict[int, Candidate]:
+        return {card.id: card for card in self.early}
 
     @property
     def card_ids(self) -> list[int]:
-        kinds = self.left_to_anki, self.off_due, self.due, self.new, self.early
+        kinds = self.left_to_anki, self.off_due, self.due, self.new, self.later_new, self.early
         return [card.id for cards in kinds for card in cards]
 
 
@@ -111,8 +132,9 @@ def read_candidates(
         if deck_id is None
         else [deck_id]  # type: ignore[list-item]
     )
-    off = _with_subdecks(col, off_decks)
-    found = Candidates(fixed_decks=off | _with_subdecks(col, settings.fixed_decks), off_decks=off)
+    off = with_subdecks(col, off_decks)
+    fixed, days = off | with_subdecks(col, settings.fixed_decks), settings.window_days
+    found = Candidates(fixed_decks=fixed, off_decks=off, window_days=days)
     for root in roots:
         tree = read_tree(col, root, day)
         due = _Due(col, tree, queue, int(at))
@@ -124,26 +146,20 @@ def read_candidates(
                 found.due.append(card)
         if off_here := off.intersection(tree.studied) - filtered:
             order = review_order_sql(col, tree, int(at), fsrs=fsrs_is_on(col))
-            found.off_due += due.first_of_decks(off_here, order)
+            found.off_due += due.of_decks(off_here, order, few=shortlist is not None)
         found.pace, done_today = _pace(col, tree, day - today)
-        size = (settings.window_days or 0) * found.pace - done_today % found.pace
+        size = days * found.pace - done_today % found.pace if days else None
         # Anki sorts all that it gathers for a day, so its exact order needs the whole day's cards.
-        exact = not settings.window_days or found.fixed_decks.intersection(tree.studied)
-        window = _new_window(
-            col, tree, queue, due, settings.window_days, UNLIMITED if exact else size
-        )
-        found.new += window[:size] if settings.window_days else window
-        found.new_today += _new_today(col, tree, queue)
+        most = size if size and not fixed.intersection(tree.studied) else UNLIMITED
+        found.new += _new_window(col, tree, queue, due, days, most)[:size]
+        if early and size and tree.decks[root].new_left > size:
+            todays, window = _new_window(col, tree, queue, due, 1, _MOST_LATER_NEW), set(found.new)
+            found.later_new += [card for card in todays if card not in window]
         if early and fsrs_is_on(col):
             found.early += _early_cards(col, tree, due, off)
     if len(roots) > 1:
         found.due.sort(key=lambda card: card.due)
     return found
-
-
-def _with_subdecks(col: "Collection", deck_ids: Iterable[int]) -> set[int]:
-    decks = filter(None, map(col.decks.get_legacy, deck_ids))  # type: ignore[arg-type]
-    return {child for deck in decks for child in col.decks.deck_and_child_ids(deck["id"])}
 
 
 def _pace(col: "Collection", tree: DeckTree, days_ahead: int) -> tuple[int, int]:
@@ -162,7 +178,7 @@ def _pace(col: "Collection", tree: DeckTree, days_ahead: int) -> tuple[int, int]
     )
     earlier = sorted(count for days_ago, count in rows if days_ago)
     done_today = sum(count for days_ago, count in rows if not days_ago)
-    return earlier[len(earlier) // 2] if earlier else _FIRST_PACE, done_today
+    return earlier[len(earlier) // 2] if earlier else FIRST_PACE, done_today
 
 
 def fsrs_is_on(col: "Collection") -> bool:
@@ -192,13 +208,13 @@ class _Due:
                 union all select * from cards where {in_decks} and {self._steps})"""
         return self._read(f"{which} order by due, fnvhash(id, mod)")
 
-    def first_of_decks(self, decks: set[int], order: str) -> list[Candidate]:
-        """The first reviews and day-long steps of each deck, all in the given order."""
+    def of_decks(self, decks: set[int], order: str, *, few: bool) -> list[Candidate]:
+        """Reviews and day-long steps in the given order: all, or the first few of each deck."""
         return self._read(
             f"""(select *, row_number() over (partition by did, queue order by {order}) as place
             from cards where did in ({",".join(map(str, decks))})
             and {self._any} and queue != {LEARNING})
-            where place <= {_MOST_PER_OFF_DECK} order by {order}"""
+            where not {few} or place <= {_MOST_PER_OFF_DECK} order by {order}"""
         )
 
     def of_notes(self, notes: set[int]) -> list[Candidate]:
@@ -232,32 +248,20 @@ def _early_cards(col: "Collection", tree: DeckTree, due: _Due, off: set[int]) ->
     return [card for card in cards if card.note_id not in due_notes]
 
 
-def _new_today(col: "Collection", tree: DeckTree, queue: str) -> int:
-    query = (
-        f"select did, count() from cards where did in {tree.sql_ids} and {queue} = {NEW} group by 1"
-    )
-    room = RemainingLimits(tree, {deck.id: deck.new_left for deck in tree.decks.values()})
-    return room.take(Counter(dict(database(col).all(query))))  # type: ignore[arg-type]
-
-
 def _new_window(
     col: "Collection", tree: DeckTree, queue: str, due: _Due, days: int | None, most: int
 ) -> list[Candidate]:
     """What Anki would introduce over the coming days, if no limit were above `most`."""
-    decks = tree.decks.values()
-    today = RemainingLimits(tree, {deck.id: min(deck.new_left, most) for deck in decks})
-    rooms = [today] if today.of(tree.root) else []
+    today = RemainingLimits(tree, lambda deck: min(deck.new_left, most))
     waiting = _gather(col, tree, queue, today, days, most)
     siblings = due.of_notes({row.card.note_id for row in waiting})
-    held_notes = {card.note_id for card in siblings if tree.decks[card.deck_id].buries_new}
+    held_notes = {card.note_id for card in siblings if _buries_new(tree, card.deck_id)}
     window: list[Candidate] = []
     sort_key = _SORT.get(tree.preset.get("newSortOrder", 1), _SORT[1])
     for day in range(days or 1):
-        if day < len(rooms):
-            room = rooms[day]
-        else:
-            room = RemainingLimits(tree, {deck.id: min(deck.new_per_day, most) for deck in decks})
-        batch, waiting = _one_day(tree, waiting, room, held_notes)
+        limits = RemainingLimits(tree, lambda deck: min(deck.new_per_day, most))
+        limits = today if day == 0 and today.of(tree.root) else limits
+        batch, waiting = _one_day(tree, waiting, limits, held_notes)
         window += [row.card for row in sorted(batch, key=sort_key)]
         held_notes = set()
     return window if days else window + [row.card for row in waiting]
@@ -278,16 +282,14 @@ def _gather(
     for deck in (tree.decks[deck_id] for deck_id in tree.studied):
         if deck.filtered:
             continue
-        wanted = min(
-            today.of(deck.id) + (days or 0) * tree.shared_new_limit(deck.id, deck.id), most
-        )
-        wanted *= _ROWS_PER_CARD_WHEN_BURYING if deck.buries_new else 1
+        wanted = today.of(deck.id) + (days or 0) * tree.shared_new_limit(deck.id, deck.id)
+        rows_per_card = _ROWS_PER_CARD_WHEN_BURYING if _buries_new(tree, deck.id) else 1
         rows += database(col).all(
             f"""select {first}, {second}, id, nid, did, due, fnvhash(id, ?1), fnvhash(nid, ?1)
             from cards where did = ?2 and {queue} = {NEW} order by 1, 2 limit ?3""",
             tree.day,
             deck.id,
-            wanted if days else -1,
+            min(wanted, most) * rows_per_card if days else -1,
         )
     if not by_deck:
         rows.sort(key=lambda row: (row[0], row[1]))
@@ -298,19 +300,23 @@ def _gather(
 
 
 def _one_day(
-    tree: DeckTree, rows: list[_NewRow], room: RemainingLimits, held_notes: set[int]
+    tree: DeckTree, rows: list[_NewRow], limits: RemainingLimits, held_notes: set[int]
 ) -> tuple[list[_NewRow], list[_NewRow]]:
     """The rows that fit one day's limits and burying, and the rest."""
     batch: list[_NewRow] = []
     rest: list[_NewRow] = []
     for position, row in enumerate(rows):
-        if not room.of(tree.root):
+        if not limits.of(tree.root):
             return batch, rest + rows[position:]
         card = row.card
-        if card.note_id in held_notes or not room.take_one(card.deck_id):
+        if card.note_id in held_notes or not limits.take_one(card.deck_id):
             rest.append(row)
             continue
         batch.append(row)
-        if tree.decks[card.deck_id].buries_new:
+        if _buries_new(tree, card.deck_id):
             held_notes.add(card.note_id)
     return batch, rest
+
+
+def _buries_new(tree: DeckTree, deck_id: int) -> bool:
+    return NEW in tree.decks[deck_id].buried_queues

@@ -2,8 +2,9 @@
 
 import heapq
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Literal
 
@@ -13,6 +14,8 @@ from .candidates import NEW, Candidate, Candidates
 OVERDUE_EVERY = 10
 OVERDUE, ANKI = "overdue", "anki"  # What chose a card when the policy did not.
 EARLY = "early"  # The policy chose it before it was due.
+
+_Test = Callable[[Candidate], bool]
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,12 @@ class Ranked:
     def recall_of(self, card_id: int) -> float | None:
         return self.ranking.recall[self.place[card_id]] if card_id in self.place else None
 
+    def is_given_away(self, card_id: int) -> bool:
+        """Whether the card resembles the very last one answered."""
+        return self.alike.get(card_id) == 1
+
     def seconds_of(self, card_id: int) -> float:
-        """0 where the ranking does not say."""
+        """The time that a card is expected to take, or 0 where the ranking does not say."""
         known = self.ranking.seconds and card_id in self.place
         return self.ranking.seconds[self.place[card_id]] if known else 0.0
 
@@ -51,56 +58,59 @@ class Ranked:
         return Pick(card.id, kind, policy or self.policy, recall, score)
 
 
+class DueOrder:
+    """Best first, but every tenth pick is the longest overdue. Early cards compete on score alone.
+
+    Each search has a key, and goes on from where the last search with that key stopped. So a card
+    that a search has refused must stay refused, which keeps a long sitting quick to plan.
+    """
+
+    def __init__(self, candidates: Candidates, ranked: Ranked, *, with_early: bool = False) -> None:
+        self._candidates, self._ranked = candidates, ranked
+        self._early = candidates.early_by_id if with_early else {}
+        self._searches: dict[Hashable, tuple[Candidate | None, Iterator[Candidate]]] = {}
+
+    def first(self, number: int, key: Hashable, allowed: _Test) -> tuple[Candidate, Pick] | None:
+        """The card for the pick with this number, counted from 1 over all days."""
+        due, ranked = self._candidates.due_by_id, self._ranked
+        oldest = partial(self._search, (OVERDUE, key), self._candidates.due, allowed)
+        if number % OVERDUE_EVERY or not oldest():
+            offered = (due.get(card) or self._early.get(card) for card in ranked.ranking.card_ids)
+            if card := self._search(key, filter(None, offered), allowed):
+                return card, ranked.pick(card, None if card.id in due else EARLY)
+        return (card, ranked.pick(card, OVERDUE)) if (card := oldest()) else None
+
+    def first_of_off_decks(self, key: Hashable, allowed: _Test) -> Candidate | None:
+        return self._search((ANKI, key), self._candidates.off_due, allowed)
+
+    def _search(
+        self, key: Hashable, cards: Iterable[Candidate], allowed: _Test
+    ) -> Candidate | None:
+        found, rest = self._searches.get(key) or (None, iter(cards))
+        if not (found and allowed(found)):
+            found = next(filter(allowed, rest), None)
+        self._searches[key] = found, rest
+        return found
+
+
 def whole_queue(candidates: Candidates, ranking: Ranking, policy: str) -> list[Pick]:
     """Every candidate once: what Anki orders itself, then the due cards, then the new ones.
 
     It looks past the daily limits. In the reviewer, Anki mixes the kinds and ends the day.
     """
-    ranked = Ranked(ranking, policy)
-    return [
-        *(ranked.pick(card, ANKI) for card in candidates.left_to_anki),
-        *order_due({card.id: card for card in candidates.due}, ranked),
-        *order_new(candidates.new, ranked, fixed_decks=candidates.fixed_decks),
-    ]
+    ranked, due = Ranked(ranking, policy), dict[int, Pick]()
+    order = DueOrder(candidates, ranked)
+    while found := order.first(len(due) + 1, None, lambda card: card.id not in due):
+        due[found[0].id] = found[1]
+    kept = kept_in_place(candidates.new, ranked, candidates.fixed_decks)
+    ankis = [ranked.pick(card, ANKI) for card in candidates.left_to_anki]
+    return [*ankis, *due.values(), *order_new(candidates.new, ranked, kept)]
 
 
-def order_due(
-    due: Mapping[int, Candidate],
-    ranked: Ranked,
-    *,
-    early: Mapping[int, Candidate] | None = None,
-    picks_so_far: int = 0,
-    allowed: Callable[[Candidate], bool] = lambda card: True,
-) -> Iterator[Pick]:
-    """Best first, but every tenth pick is the longest overdue, which `due` must list first.
-
-    `early` cards compete with the due ones on their scores alone.
-    It is lazy: taking one pick asks `allowed` about only as many cards as it must.
-    """
-    taken: set[int] = set()
-
-    def is_open(card: Candidate) -> bool:
-        return card.id not in taken and allowed(card)
-
-    early = early or {}
-    offered = (due.get(card) or early.get(card) for card in ranked.ranking.card_ids)
-    best = filter(is_open, filter(None, offered))
-    oldest = filter(is_open, due.values())
-    for turn in count(picks_so_far + 1):
-        overdue = None if turn % OVERDUE_EVERY else next(oldest, None)
-        if not overdue and (card := next(best, None)):
-            yield ranked.pick(card, None if card.id in due else EARLY)
-        elif card := overdue or next(oldest, None):
-            yield ranked.pick(card, OVERDUE)
-        else:
-            return
-        taken.add(card.id)
-
-
-def notes_kept_in_place(
+def kept_in_place(
     window: Sequence[Candidate], ranked: Ranked, fixed_decks: Collection[int]
 ) -> set[int]:
-    """Notes with a card that is not ours to move. Siblings stay too, to keep their order."""
+    """The notes with a card that is not ours to move. Siblings stay too, to keep their order."""
     return {
         card.note_id
         for card in window
@@ -111,8 +121,8 @@ def notes_kept_in_place(
 def order_new(
     window: Sequence[Candidate],
     ranked: Ranked,
+    kept_notes: Collection[int],
     *,
-    fixed_decks: Collection[int] = (),
     overtaken: Mapping[int, int] | None = None,
     late_notes: Collection[int] = (),
 ) -> Iterator[Pick]:
@@ -120,7 +130,6 @@ def order_new(
 
     `overtaken` says how many cards from behind a card have been shown already.
     """
-    kept_notes = notes_kept_in_place(window, ranked, fixed_decks)
     kept: list[tuple[int, int, Candidate]] = []
     siblings: dict[int, deque[tuple[int, int, Candidate]]] = defaultdict(deque)
     slots: dict[int, int] = {}

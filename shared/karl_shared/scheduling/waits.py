@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
 from .candidates import Candidate
 
@@ -10,7 +9,7 @@ from .candidates import Candidate
 Pace = Callable[[int, int], int]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Waits:
     # Kept by note: with burying on, a card's delay is also that of the siblings behind it.
     days_by_note: dict[int, float] = field(default_factory=dict)
@@ -21,7 +20,6 @@ class Waits:
         self, window: Sequence[Candidate], kept_notes: Collection[int], pace: Pace, days: int
     ) -> set[int]:
         """Notes that one more pick from behind them would put a whole window late."""
-        pace = cache(pace)
         late = set()
         kept_behind = 0  # These will overtake whatever else is picked, to stay in their place.
         for card in reversed(window):
@@ -33,16 +31,23 @@ class Waits:
                 late.add(card.note_id)
         return late
 
-    def record(
+    def after(
         self, shown: Candidate, ahead: Sequence[Candidate], kept_notes: Collection[int], pace: Pace
-    ) -> None:
-        """Charge the cards that were `ahead` of the one shown with the part of a day it took."""
-        pace = cache(pace)
-        delays = {}
+    ) -> "Waits":
+        """Charges the cards that were `ahead` of the one shown with the part of a day it took."""
+        days, overtaken = dict(self.days_by_note), dict(self.overtaken)
         for card in ahead:
             if card.note_id in kept_notes:
-                self.overtaken[card.id] = self.overtaken.get(card.id, 0) + 1
+                overtaken[card.id] = overtaken.get(card.id, 0) + 1
             else:
-                delays[card.note_id] = 1 / pace(card.deck_id, shown.deck_id)
-        for note, delay in delays.items():
-            self.days_by_note[note] = self.days_by_note.get(note, 0) + delay
+                delay = 1 / pace(card.deck_id, shown.deck_id)
+                days[card.note_id] = self.days_by_note.get(card.note_id, 0) + delay
+        return Waits(days, overtaken)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What the ordering rules remember from one day to the next."""
+
+    due_picks: int = 0
+    waits: Waits = field(default_factory=Waits)

@@ -1,6 +1,7 @@
 """A student model with the reviews that it has taken in. It ranks for server and command line."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from karl.history.store import Store
 from karl.models.interface import UNDO_DEPTH, EditableModel, LiveModel
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.look_alikes import answers_since_alike
-from karl.policies.outlook import ExamProjection, played_cards
+from karl.policies.outlook import ExamProjection
 from karl.policies.scoring import Aim, scorer
 from karl.retrieval.neighbours import Neighbours, StudiedIndex
 from karl.retrieval.projection import are_few
@@ -177,18 +178,9 @@ class Ranker:
         return Rankings(now, after_pass, after_failure)
 
     def outlook(self, request: OutlookRequest) -> Outlook:
-        table = np.array(request.cards, np.int64).reshape(-1, 3)
-        table = table[self.cards.rows(table[:, 0]) >= 0]
-        if not len(table):
-            return Outlook(0.0, 0.0, 0.0, 0)
-        ids, due, interval = table[played_cards(len(table))].T
-        rows = self.cards.rows(ids)
-        distinct, places = np.unique(rows, return_inverse=True)
-        recall = self.model.recall(distinct, self.not_before_last_review(request.exam_at))[places]
-        played = rows, due.astype(float), interval.astype(float), recall
-        return ExamProjection(
-            request, request.deck_size or len(table), self._times, *played
-        ).outlook()
+        rows = self.cards.rows([card_id for card_id, _, _ in request.cards])
+        recall = partial(self.model.recall, at=self.not_before_last_review(request.exam_at))
+        return ExamProjection(request, self._times, rows, recall).outlook()
 
     def _seconds(self, rows: Ints, recall: Floats) -> list[float]:
         return self._times.study_seconds(rows, recall, ~self.studied[rows]).round(1).tolist()
