@@ -20,8 +20,7 @@ from pyarrow import parquet
 
 from karl.history.limits import MAX_CARDS, MAX_REVIEWS
 from karl.history.store import Store
-from karl.service.api.app import MAX_BODY_BYTES
-from karl.service.api.decoding import MAX_VALUES
+from karl.service.api.app import MAX_BODY_BYTES, MAX_VALUES
 from tests.collection_builder import new_collection
 from tests.live_server import LiveServer
 from tests.study_records import card, changes

@@ -12,13 +12,18 @@ from typing import Literal
 
 from anki.collection import Collection
 
-from ..karl_shared.api.connection import LinkError, ServerAbsentError, ServerSlowError, VersionError
+from ..karl_shared.api.connection import (
+    Connection,
+    LinkError,
+    ServerAbsentError,
+    ServerSlowError,
+    VersionError,
+)
 from ..karl_shared.api.messages import Changes, Outlook, OutlookRequest
 from ..karl_shared.settings import DEFAULT_MODEL, ModelName, Settings
 from ..logs import log_fault
 from ..reviewing.rankings import PrefetchedRankings
 from ..runtime.choices import Choices
-from .api import Client
 from .mirror import Mirror, Reader
 from .outbox import Outbox
 from .query import RankingQuery, RankingSpec
@@ -67,7 +72,7 @@ class Link:
         self._forecast_wanted, self._scan_wanted = threading.Event(), threading.Event()
         self._check_wanted, self._renewal_wanted = threading.Event(), threading.Event()
         self._shortlist: Shortlist | None = None
-        self._connection: tuple[Client, Mirror] | None = None
+        self._connection: tuple[Connection, Mirror] | None = None
         self._scan: Iterator[None] | None = None
         self._copied = False  # Whether one whole scan has ended on this connection.
         self._model_sent: ModelName | None = None  # On this connection.
@@ -106,9 +111,9 @@ class Link:
         self._wake.set()
         return reply
 
-    def new_client(self) -> Client:
+    def new_client(self) -> Connection:
         """For a call from another thread, which must not wait behind this one's work."""
-        return Client(Choices.read(self._home).address(self._home), self._profile_id)
+        return Connection(Choices.read(self._home).address(self._home), self._profile_id)
 
     def rescan(self) -> None:
         """Compare everything: cards, or reviews of any date, may have changed."""
@@ -158,7 +163,7 @@ class Link:
         """One forecast if it is wanted, and one step of any scan. True if more work waits."""
         client, mirror = self._connect()
         if self._copied and self.state.name != "ready" and not self._forecast_wanted.is_set():
-            status = client.status()
+            status = client.call("status")
             if status.state == "ready":
                 self._forecast_wanted.set()
             else:
@@ -183,12 +188,13 @@ class Link:
             self._scan = None
         return bool(self._scan) or self._forecast_wanted.is_set() or self._scan_wanted.is_set()
 
-    def _connect(self) -> tuple[Client, Mirror]:
+    def _connect(self) -> tuple[Connection, Mirror]:
         address = Choices.read(self._home).address(self._home)
         if not self._connection or self._connection[0].address != address:
             self._disconnect()
-            client = Client(address, self._profile_id)
-            self._connection = client, Mirror(client.inventory())
+            client = Connection(address, self._profile_id)
+            client.check()
+            self._connection = client, Mirror(client.call("inventory"))
             self._scan_wanted.set()
             self._report(LinkState("indexing", "Reading the collection"))
         return self._connection
@@ -199,19 +205,21 @@ class Link:
         self._connection, self._scan, self._copied = None, None, False
         self._shortlist, self._model_sent = None, None
 
-    def _send_differences(self, client: Client, mirror: Mirror) -> Iterator[None]:
+    def _send_differences(self, client: Connection, mirror: Mirror) -> Iterator[None]:
         sent = False
         for part in chain(mirror.scan_cards(self._read), mirror.scan_reviews(self._read)):
             if part:
-                client.send(replace(part, more=True))
+                client.call("changes", replace(part, more=True))
                 sent = True
             yield
         if sent or not self._copied:
-            client.send(self._read(mirror.closing_part))
+            client.call("changes", self._read(mirror.closing_part))
             self._copied = True
             self._forecast_wanted.set()
 
-    def _fetch_forecast(self, client: Client, mirror: Mirror, *, renewing: bool = False) -> None:
+    def _fetch_forecast(
+        self, client: Connection, mirror: Mirror, *, renewing: bool = False
+    ) -> None:
         """When `renewing`, all is ranked for the shortlist's sake, and the forecast stays."""
 
         def read_together(col: Collection) -> tuple[Changes, RankingQuery]:
@@ -229,13 +237,13 @@ class Link:
         model = question.wish.settings.model
         unsent = mirror.is_news(changes) or model != self._model_sent
         for outcomes in self._outbox.batches():
-            client.send(replace(changes, outcomes=outcomes, model=model))
+            client.call("changes", replace(changes, outcomes=outcomes, model=model))
             unsent = False
         if unsent:
-            client.send(replace(changes, model=model))
+            client.call("changes", replace(changes, model=model))
         self._model_sent = model
 
-        reply = client.rank(question.request(self._clock()))
+        reply = client.call("rank", question.request(self._clock()))
         forecast = question.forecast(reply)
         with self._forecast_lock:
             if generation != self._generation:
@@ -251,11 +259,11 @@ class Link:
         elif question.shortlist.spend(self._clock()):
             self._renewal_wanted.set()
 
-    def _answer_question(self, client: Client) -> None:
+    def _answer_question(self, client: Connection) -> None:
         request, reply = self._questions.pop()
         outlook = None
         try:
-            outlook = client.outlook(self._read(request))
+            outlook = client.call("outlook", self._read(request)).outlook
         finally:
             reply.set_result(outlook)
 

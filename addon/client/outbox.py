@@ -5,22 +5,18 @@ renamed, so that nothing more is written to a file that will be deleted once it 
 """
 
 import json
-import math
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
 from ..files import owner_only
-from ..karl_shared.anki_data.records import AGAIN, EASY, MOST_HINT_SYLLABLES
 from ..karl_shared.api.messages import Outcome
-from ..karl_shared.scheduling.ordering import ANKI, EARLY, OVERDUE
-from ..karl_shared.settings import MODEL_NAMES, POLICY_NAMES, TEST_POLICIES
+from ..karl_shared.typed_json import from_json_value
 
-_POLICIES = {*POLICY_NAMES, ANKI, EARLY, OVERDUE, *TEST_POLICIES.values()}
 _BATCH_SIZE = 5000
 # All outboxes share it, as a profile may be reopened while its last outbox is still being sent.
 _lock = threading.Lock()
@@ -77,20 +73,6 @@ def _line(outcome: Outcome) -> str:
 def _parse(line: bytes) -> Outcome | None:
     """None for a damaged line, which the server would refuse along with all the others."""
     try:
-        stored = json.loads(line)
-        outcome = Outcome(**{f.name: stored[f.name] for f in fields(Outcome) if f.name in stored})
-        numbers = outcome.review_id, outcome.card_id, outcome.ease, outcome.hint
-        chance, score = (0.0 if n is None else n for n in (outcome.recall, outcome.score))
-        sound = (
-            all(type(number) is int and 0 <= number < 2**53 for number in numbers)
-            and AGAIN <= outcome.ease <= EASY
-            and outcome.policy in _POLICIES
-            and outcome.model in MODEL_NAMES
-            and outcome.hint <= MOST_HINT_SYLLABLES
-            and type(chance) is type(score) is float
-            and 0 <= chance <= 1
-            and math.isfinite(score)
-        )
-    except (ValueError, TypeError, KeyError):
+        return from_json_value(Outcome, json.loads(line), strict=False)
+    except ValueError:
         return None
-    return outcome if sound else None

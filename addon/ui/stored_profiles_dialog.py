@@ -17,7 +17,8 @@ from aqt.qt import (
 )
 from PyQt6 import sip
 
-from ..karl_shared.stored_profiles import COLUMNS, ProfileStorage, StoredProfile
+from ..karl_shared.api.messages import StoredProfile
+from ..karl_shared.stored_profiles import COLUMNS, ProfileStorage
 from .widgets import paragraph
 
 _ABOUT = (

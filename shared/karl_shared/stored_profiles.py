@@ -1,18 +1,14 @@
-"""Listing and removing the profiles that a server stores, whether or not it is running.
-
-GET  /v1/profiles                 -> list[StoredProfile]
-POST /v1/profiles/ID/remove       -> Removed
-POST /v1/profiles/ID/remove-cards -> Removed
-"""
+"""Lists and removes the profiles that a server stores, whether or not it is running."""
 
 import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
-from dataclasses import dataclass, fields
 from pathlib import Path
 
 from .api.connection import Address, Connection, ServerAbsentError
+from .api.messages import Removed as Removed
+from .api.messages import StoredProfile
 from .card_text.fields import printable_line
 from .home import PROFILE_GLOB, read_places
 
@@ -26,28 +22,12 @@ _SUMMARY = f"""select (select count() from cards), (select count() from revlog),
         (select front from revlog cross join cards on cards.id = cid where front != ''
             order by revlog.id desc limit 1),
         (select front from cards where front != '' limit 1), ''), 1, {_SAMPLE_CHARACTERS})"""
-_LIST_SECONDS, _REMOVE_SECONDS = 60, 300
 
 COLUMNS = "ID", "Anki profile", "Size", "Cards", "Reviews", "Last review", "Latest card"
 
 
-@dataclass(frozen=True)
-class StoredProfile:
-    id: str
-    size: int  # In bytes.
-    cards: int | None = None  # The counts are None where the store cannot be read.
-    reviews: int | None = None
-    last_review: int | None = None
-    sample: str = ""  # The start of the front of the card that was reviewed last.
-
-
-@dataclass(frozen=True)
-class Removed:
-    found: bool  # Whether the server held anything of the profile.
-
-
 class ProfileStorage:
-    """The server at `address`, or else the one on `home`, or its files if none is running."""
+    """Asks the server at `address`, or else the one on `home`. If none runs, it uses the files."""
 
     def __init__(self, home: Path, address: Address | None = None) -> None:
         self._home, self._address = home, address
@@ -58,17 +38,15 @@ class ProfileStorage:
             return describe_profiles(self._home)
         with closing(Connection(self._address)) as server:
             server.check()
-            rows = server.call("profiles", None, _LIST_SECONDS)
-        names = [field.name for field in fields(StoredProfile)]
-        return [StoredProfile(*(row[name] for name in names)) for row in rows]
+            return server.call("profiles")
 
     def remove(self, profile_id: str, *, cards_only: bool = False) -> None:
         """Raises `LinkError` or `OSError`. A running server must be asked, as it has files open."""
         try:
-            with closing(Connection(self._address or Address.announced(self._home))) as server:
+            address = self._address or Address.announced(self._home)
+            with closing(Connection(address, profile_id)) as server:
                 server.check()
-                route = "remove-cards" if cards_only else "remove"
-                server.call(f"profiles/{profile_id}/{route}", "", _REMOVE_SECONDS)
+                server.call("remove-cards" if cards_only else "remove")
         except ServerAbsentError:
             if self._address:
                 raise
@@ -93,7 +71,7 @@ def erase_profile(folder: Path, *, cards_only: bool) -> Removed:
         return Removed(found=False)
     found, kept = bool(_size(folder)), (_EMPTIED, *(_IRREPLACEABLE if cards_only else ()))
     (folder / _EMPTIED).touch(mode=0o600)
-    for path in sorted(folder.iterdir(), reverse=True):  # So a store outlasts its log.
+    for path in sorted(folder.iterdir(), reverse=True):  # SQLite's log goes before its store.
         if path.is_dir():
             shutil.rmtree(path)
         elif path.name not in kept:

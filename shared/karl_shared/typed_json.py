@@ -64,11 +64,6 @@ def analyse(kind: Any) -> tuple[Any, Range | MaxLength | None, dict[str, Any]]:
 
 def _decode(kind: Any, values: Sequence[Any], path: str, strict: bool, or_null: str = "") -> Any:
     """Decodes many values of one type at once, for speed. `{}` in `path` is a value's place."""
-
-    def require(sound: list[bool], problem: str) -> None:
-        if not all(sound):
-            raise FieldError(path.format(sound.index(False)), problem)
-
     origin, limit, parts = analyse(kind)
     if origin in (Union, UnionType):  # The only union is `X | None`.
         return [
@@ -83,34 +78,44 @@ def _decode(kind: Any, values: Sequence[Any], path: str, strict: bool, or_null: 
         raise FieldError(path.format(place), problem)
     if isinstance(limit, Range):
         low, high = limit
-        require([low <= v <= high for v in values], f"must be a number from {low} to {high}")
-    elif limit:
+        _require([low <= v <= high for v in values], path, f"be a number from {low} to {high}")
+    built = _build(kind, values, path, strict)
+    if isinstance(limit, MaxLength):
         most = limit.length
-        require([len(v) <= most for v in values], f"must have a length of at most {most}")
+        _require([len(v) <= most for v in values], path, f"have a length of at most {most}")
+    return built
 
+
+def _build(kind: Any, values: Sequence[Any], path: str, strict: bool) -> Sequence[Any]:
+    """Makes Python values of `values`, which are already known to have the right JSON type."""
+    origin, _, parts = analyse(kind)
     if origin is float:
         return list(map(float, values))
-    if origin is str:
-        require([not _SURROGATE.search(v) for v in values], "must not hold a lone surrogate")
-    elif origin is Literal:
-        require(
-            [v in parts.values() for v in values], f"must be one of {', '.join(parts.values())}"
-        )
-    elif origin is bytes:
+    if origin is bytes:
         return [_from_base64(v, path.format(i)) for i, v in enumerate(values)]
-    elif is_dataclass(origin):
+    if is_dataclass(origin):
         return _dataclasses(kind, values, path, strict)
-    elif origin is list or ... in parts.values():
+    if origin is list or ... in parts.values():
         return [
             origin(_decode(parts["[0]"], v, path.format(i) + "[{}]", strict))
             for i, v in enumerate(values)
         ]
-    elif expected is list:  # A tuple of fixed length.
-        require([len(v) == len(parts) for v in values], f"must have a length of {len(parts)}")
+    if _json_type(origin) is list:  # A tuple of fixed length.
+        _require([len(v) == len(parts) for v in values], path, f"have a length of {len(parts)}")
         columns = zip(parts.items(), zip(*values, strict=True), strict=False)
         decoded = [_decode(part, column, path + name, strict) for (name, part), column in columns]
         return list(map(getattr(origin, "_make", tuple), zip(*decoded, strict=True)))
+    if origin is str:
+        _require([not _SURROGATE.search(v) for v in values], path, "not hold a lone surrogate")
+    if origin is Literal:
+        choices = parts.values()
+        _require([v in choices for v in values], path, f"be one of {', '.join(choices)}")
     return values
+
+
+def _require(sound: list[bool], path: str, rule: str) -> None:
+    if not all(sound):
+        raise FieldError(path.format(sound.index(False)), f"must {rule}")
 
 
 @cache

@@ -3,10 +3,11 @@ from copy import deepcopy
 
 import pytest
 
-from addon.client import api, mirror, outbox
+from addon.client import mirror, outbox
 from addon.client.outbox import Outbox
 from addon.files import ProfileFiles
 from addon.karl_shared.api.messages import Outcome
+from addon.karl_shared.api.routes import ROUTES
 from addon.karl_shared.settings import Settings
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.scripted_server import ScriptedServer, reverse_order
@@ -128,7 +129,7 @@ def test_without_a_ranking_anki_chooses_and_the_notice_says_why(
 
 
 def test_a_server_that_hangs_is_given_up_on(col, deck, server, reviewer, monkeypatch):
-    monkeypatch.setattr(api, "_RANK_SECONDS", 0.05)
+    monkeypatch.setitem(ROUTES, "rank", ROUTES["rank"]._replace(timeout=0.05))
     released = threading.Event()
     server.override = lambda: released.wait() and b""
     native = native_queue(col)

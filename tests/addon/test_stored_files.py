@@ -113,8 +113,8 @@ def test_the_log_quotes_neither_card_nor_token(deck, server, reviewer, caplog):
         reply = '{"now": {"card_ids": [1], "recall": ["SECRET"]}, "status": {"state": "ready"}}'
         server.override = reply.replace("SECRET", secret).encode
         reviewer.study(deck)
-    assert "ValueError" in caplog.text
-    assert "in _ranking" in caplog.text
+    assert "FieldError" in caplog.text
+    assert "in from_json_value" in caplog.text
     assert "private words" not in caplog.text
     assert "scripted" not in caplog.text
 

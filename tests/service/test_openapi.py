@@ -2,7 +2,11 @@
 
 import json
 import os
+import threading
 from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Annotated
 
 import jsonschema_rs
 import pytest
@@ -12,8 +16,14 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import status_code_conformance
+from werkzeug.serving import make_server
 
-from karl_shared.api.messages import RankRequest
+from karl.service.api import handlers
+from karl.service.api.app import create_app
+from karl_shared.api import routes
+from karl_shared.api.connection import Address, Connection, LinkError
+from karl_shared.api.messages import Probability, RankRequest
+from karl_shared.typed_json import FieldError, MaxLength
 from tests.forked_server import ForkedServer
 from tests.study_records import CARD_IDS, CARDS, NOW, changes, past_reviews
 
@@ -42,6 +52,34 @@ def test_every_route_is_tried(schema):
     described = {path.rpartition("/")[2] for path in schema.raw_schema["paths"]}
     in_test_sharing, in_test_removal = {"export", "prior"}, {"profiles", "remove", "remove-cards"}
     assert described == {"openapi.json", *ROUTES, *in_test_sharing, *in_test_removal}
+
+
+@dataclass
+class Chances:
+    values: Annotated[list[Probability], MaxLength(2)]
+
+
+def test_a_new_route_takes_one_row_and_one_handler(tmp_path, monkeypatch, request):
+    def double_all(target, chances):
+        return Chances([2 * value for value in chances.values])
+
+    route = routes.Route("POST", routes.PROFILE, Chances, Chances, 10)
+    monkeypatch.setitem(routes.ROUTES, "double-all", route)
+    monkeypatch.setattr(handlers, "double_all", double_all, raising=False)
+
+    server = make_server("127.0.0.1", 0, create_app(tmp_path, None, "token"))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    request.addfinalizer(server.shutdown)
+    with closing(Connection(Address(f"http://127.0.0.1:{server.port}", "token"), "0" * 32)) as api:
+        assert api.call("double-all", Chances([0.25, 0.5])) == Chances([0.5, 1.0])
+        with pytest.raises(LinkError, match=r"from 0 to 1 - at `\$.values\[1\]`"):
+            api.call("double-all", Chances([0.5, 7]))
+        with pytest.raises(FieldError, match=r"values\[0\] must be a number from 0 to 1"):
+            api.call("double-all", Chances([0.75]))  # The client refuses the reply.
+        description = api.call("openapi.json")
+    assert "post" in description["paths"]["/v1/profiles/{profile_id}/double-all"]
+    values = description["components"]["schemas"]["Chances"]["properties"]["values"]
+    assert (values["maxItems"], values["items"]["maximum"]) == (2, 1)
 
 
 def fields_of(operation):

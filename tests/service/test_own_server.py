@@ -30,7 +30,7 @@ def own(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def proxy(own, tmp_path_factory):
-    """stunnel, set up as in docs/own-server.md: its address and its certificate."""
+    """stunnel, set up as in docs/developer/own-server.md: its address and its certificate."""
     folder = tmp_path_factory.mktemp("proxy")
     make_certificate = (
         "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key.pem -out karl.pem"

@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import Any, NamedTuple
 
+import orjson
 from aqt.main import AnkiQt
 
 from ... import notices
@@ -16,7 +17,7 @@ UNAVAILABLE = "KAR³L is not running in this profile. The corner of the toolbar 
 
 
 class Reply(NamedTuple):
-    found: Any = None  # In a shape of `karl.service.insight.replies`.
+    found: Any = None  # A reply from `api.insight_replies`, as JSON values for a web page.
     problem: str = ""  # Why the server could not be asked, or is not ready.
 
 
@@ -33,8 +34,9 @@ class Asker:
         def call() -> Reply:
             try:
                 with closing(controller.link.new_client()) as client:
-                    status, found = client.inquire(route, request)
-                state = LinkState(status.state, status.detail)
+                    answer = client.call(route, request)
+                state = LinkState(answer.status.state, answer.status.detail)
+                found = answer.found and orjson.loads(orjson.dumps(answer.found))
             except Exception as error:
                 state, found = explain(error), None
             return Reply(found, "" if state.name == "ready" else notices.link_notice(state).detail)

@@ -21,8 +21,8 @@ from aqt.qt import (
     qconnect,
 )
 
-from ...client.api import Client
 from ...karl_shared.anki_data.decks import database
+from ...karl_shared.api.connection import Connection
 from ...karl_shared.api.sharing import ExportPreview, ExportRequest
 from ...karl_shared.atomic import replace_file
 from ..screens.asking import Asker
@@ -88,8 +88,8 @@ class ExportDialog(SharingWindow):
         self.show()
 
     def save_to(self, path: Path) -> None:
-        def write(request: ExportRequest, client: Client) -> None:
-            replace_file(path, client.export(request), durable=True)
+        def write(request: ExportRequest, client: Connection) -> None:
+            replace_file(path, client.call("export", request), durable=True)
 
         def say(news: str) -> None:
             self.status.setText(news)
@@ -166,7 +166,11 @@ class ExportDialog(SharingWindow):
 
     def _ask(self) -> None:
         def fetch(revlog_rows: int) -> None:
-            self._call(lambda client: client.preview(request), partial(hear, revlog_rows), wait)
+            self._call(
+                lambda client: client.call("export-preview", request),
+                partial(hear, revlog_rows),
+                wait,
+            )
 
         def hear(revlog_rows: int, preview: ExportPreview) -> None:
             if preview.revlog_rows != revlog_rows:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from aqt.qt import QDialogButtonBox, QFileDialog, QPushButton, QVBoxLayout, qconnect
 
-from ...client.api import Client
+from ...karl_shared.api.connection import Connection
+from ...karl_shared.api.sharing import PriorRequest
 from ..screens.asking import Asker
 from ..widgets import paragraph
 from .window import SharingWindow
@@ -58,9 +59,9 @@ class WeightsDialog(SharingWindow):
         chooser.open()
 
 
-def _send(path: Path | None, client: Client) -> None:
-    if path is None:
-        client.set_prior(None)
-        return
-    with path.open("rb") as file:
-        client.set_prior(file.read(_MOST_BYTES))
+def _send(path: Path | None, client: Connection) -> None:
+    weights = None
+    if path:
+        with path.open("rb") as file:
+            weights = file.read(_MOST_BYTES)
+    client.call("prior", PriorRequest(weights))

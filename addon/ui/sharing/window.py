@@ -8,8 +8,7 @@ from typing import TypeVar
 import aqt
 from aqt.qt import QDialog, qconnect
 
-from ...client.api import Client
-from ...karl_shared.api.connection import LinkError
+from ...karl_shared.api.connection import Connection, LinkError
 from ..screens.asking import UNAVAILABLE, Asker
 
 T = TypeVar("T")
@@ -26,7 +25,7 @@ class SharingWindow(QDialog):
 
     def _call(
         self,
-        job: Callable[[Client], T],
+        job: Callable[[Connection], T],
         then: Callable[[T], None],
         otherwise: Callable[[str], None],
     ) -> None:

@@ -3,19 +3,23 @@
 import ipaddress
 import json
 import re
+from base64 import b64encode
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import orjson
 import requests
 
 from .. import __version__
 from ..errors import KarlError
 from ..home import SERVER_FILE
+from ..typed_json import FieldError, from_json_value
 from .messages import API_VERSION
 
-_CONNECT_SECONDS, _REMOTE_CONNECT_SECONDS, _HEALTH_SECONDS = 2, 5, 10
+_CONNECT_SECONDS, _REMOTE_CONNECT_SECONDS = 2, 5
 _NOT_KARL = "Something answers at that address, but it is not a KAR³L server."
 
 
@@ -50,7 +54,7 @@ class Address:
 
     @classmethod
     def announced(cls, home: Path) -> "Address":
-        """That of the server that last started on this home."""
+        """The address of the server that last started on this home."""
         try:
             found = json.loads((home / SERVER_FILE).read_bytes())
             return cls(f"http://127.0.0.1:{int(found['port'])}", str(found["token"]))
@@ -61,7 +65,7 @@ class Address:
     def typed(
         cls, url: str, token: str, certificate: str = "", *, unencrypted: bool = False
     ) -> "Address":
-        """From what a user entered. With no scheme, only this computer is reached without TLS."""
+        """Checks what a user entered. With no scheme, TLS is used unless the host is local."""
         url, token, certificate = (text.strip().strip("\"'") for text in (url, token, certificate))
         try:
             parts = urlsplit(url if "://" in url else f"//{url}")
@@ -86,8 +90,8 @@ class Address:
 
 
 class Connection:
-    def __init__(self, address: Address) -> None:
-        self.address = address
+    def __init__(self, address: Address, profile_id: str = "") -> None:
+        self.address, self._profile_id = address, profile_id
         self._remote = not is_loopback(urlsplit(address.url).hostname or "")
         self._session = requests.Session()
         self._session.trust_env = False  # A system proxy would catch loopback requests too.
@@ -102,35 +106,45 @@ class Connection:
 
     def check(self) -> None:
         """Raises `LinkError` unless a server of our own version lets us in."""
-        health = self.call("health", None, _HEALTH_SECONDS)
-        if not (isinstance(health, dict) and {"version", "api"} <= health.keys()):
-            raise LinkError(_NOT_KARL)
-        if (health["version"], health["api"]) != (__version__, API_VERSION):
+        try:
+            health = self.call("health")
+        except FieldError:
+            raise LinkError(_NOT_KARL) from None
+        if (health.version, health.api) != (__version__, API_VERSION):
             raise VersionError(
-                f"The server is version {health['version']!s:.20} of KAR³L, but this is version"
+                f"The server is version {health.version:.20} of KAR³L, but this is version"
                 f" {__version__}. Update the older one."
             )
 
-    def call(self, route: str, body: str | None, seconds: float) -> Any:
-        response = self._request(route, body, seconds)
+    def call(self, name: str, request: object = None) -> Any:
+        """The reply of one of `ROUTES`. Raises `LinkError`, or `FieldError` if it is malformed."""
+        from .routes import ROUTES  # Defining every message would slow Anki's start-up.
+        from .sharing import PARQUET
+
+        route = ROUTES[name]
+        path = f"{route.prefix.format(profile_id=self._profile_id)}/{name}"
+        body = b"" if request is None else orjson.dumps(request, _to_json_value)
+        response = self._request(route.method, path, body, route.timeout)
         if response.status_code == requests.codes.unauthorized:
             raise LinkError("The server does not accept this token.")
         if response.status_code in (requests.codes.bad_gateway, requests.codes.gateway_timeout):
             raise ServerAbsentError("The proxy answers, but the server behind it does not.")
+        if route.reply is bytes and response.headers.get("Content-Type") == PARQUET:
+            return response.content
         try:
-            reply = response.json()
+            reply = orjson.loads(response.content)
             if response.status_code != requests.codes.ok:
                 raise LinkError(str(reply["error"]))
         except (ValueError, TypeError, KeyError):
             raise LinkError(f"{_NOT_KARL} (HTTP status {response.status_code})") from None
-        return reply
+        return from_json_value(route.reply, reply, strict=False)
 
-    def _request(self, route: str, body: str | None, seconds: float) -> requests.Response:
+    def _request(self, method: str, path: str, body: bytes, seconds: float) -> requests.Response:
         url = self.address.url
         try:
             return self._session.request(
-                "GET" if body is None else "POST",
-                f"{url}/v{API_VERSION}/{route}",
+                method,
+                url + path,
                 data=body,
                 timeout=(_REMOTE_CONNECT_SECONDS if self._remote else _CONNECT_SECONDS, seconds),
                 allow_redirects=False,
@@ -154,8 +168,10 @@ class Connection:
 
 
 def check_server(address: Address) -> None:
-    connection = Connection(address)
-    try:
+    with closing(Connection(address)) as connection:
         connection.check()
-    finally:
-        connection.close()
+
+
+def _to_json_value(value: Any) -> object:
+    """Converts the two types in messages that orjson does not know: bytes and named tuples."""
+    return b64encode(value).decode() if isinstance(value, bytes) else list(value)

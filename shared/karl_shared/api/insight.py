@@ -1,28 +1,30 @@
-"""The requests behind the add-on's screens. Replies are in `karl.service.insight.replies`.
-
-POST /v1/profiles/ID/why       WhyRequest       -> Why
-POST /v1/profiles/ID/recall    RecallRequest    -> Recalls
-POST /v1/profiles/ID/similar   SimilarRequest   -> Similar
-POST /v1/profiles/ID/dashboard DashboardRequest -> Dashboard
-"""
+"""The requests behind the add-on's screens. Their replies are in `insight_replies`."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from ..typed_json import MaxLength
+from .messages import Time
 
 MOST_RECALLS = 200  # In one request, so that a ranking never waits long behind it.
-FEWEST_SCORED = 100  # Reviews, below which models are not compared.
+FEWEST_SCORED = 100  # With fewer reviews than this, models are not compared.
 
 
 @dataclass(frozen=True)
 class WhyRequest:
-    at: float
+    at: Time
     card_id: int
-    horizon_at: float  # When the gain is taken.
+    horizon_at: Time  # The time at which the gain in recall is measured.
+
+    def check(self) -> None:
+        if self.horizon_at < self.at:
+            raise ValueError("horizon_at must not be before `at`")
 
 
 @dataclass(frozen=True)
 class RecallRequest:
-    at: float
-    card_ids: list[int]
+    at: Time
+    card_ids: Annotated[list[int], MaxLength(MOST_RECALLS)]
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,6 @@ class SimilarRequest:
 
 @dataclass(frozen=True)
 class DashboardRequest:
-    at: float
+    at: Time
     refresh: bool = True  # Whether to work the figures out anew if they are out of date.
     suspended: list[int] = field(default_factory=list)  # These count in no topic.

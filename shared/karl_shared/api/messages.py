@@ -1,22 +1,27 @@
-"""The JSON bodies of API version 1. Times are seconds since the epoch.
+"""The messages that keep the server's copy current and rank cards, each with its limits.
 
-GET  /v1/health                      -> Health
-GET  /v1/profiles/ID/inventory       -> Inventory
-POST /v1/profiles/ID/changes Changes -> Status
-GET  /v1/profiles/ID/status          -> Status
-POST /v1/profiles/ID/rank RankRequest -> RankReply
-POST /v1/profiles/ID/outlook OutlookRequest -> OutlookReply
+Times are seconds since the epoch. `typed_json` enforces the limits and calls each `check`.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
-from ..anki_data.records import DAY_SECONDS, CardRecord, ReviewRecord
+from ..anki_data.records import DAY_SECONDS, MOST_HINT_SYLLABLES, CardRecord, ReviewRecord
 from ..settings import DEFAULT_MODEL, ModelName, PolicySettings
+from ..typed_json import MaxLength, Range
 
 API_VERSION = 1
+MAX_CARDS = 1_000_000
 REVIEW_DAY_MS = DAY_SECONDS * 1000
-ALIKE_WITHIN = 4  # Answers, over which look-alikes are reported.
+LAST_REVIEW_DAY = 2**53 // REVIEW_DAY_MS
+ALIKE_WITHIN = 4  # Look-alikes are reported for this many of the latest answers.
+
+Time = Annotated[float, Range(0, 10**11)]
+Count = Annotated[int, Range(0, 2**42)]
+DaysAhead = Annotated[int, Range(-(2**42), 2**42)]
+Probability = Annotated[float, Range(0, 1)]
+NonNegative = Annotated[float, Range(0)]
 
 # Both sides run this on their own `revlog`, between two ids. It yields `Inventory.review_days`.
 REVIEW_DAYS_SQL = f"""select id / {REVIEW_DAY_MS}, count(),
@@ -24,10 +29,30 @@ REVIEW_DAYS_SQL = f"""select id / {REVIEW_DAY_MS}, count(),
     from revlog where id between ? and ? group by 1"""
 
 
+def _check_distinct(name: str, ids: list[int]) -> None:
+    if len(set(ids)) < len(ids):
+        raise ValueError(f"{name} gives {Counter(ids).most_common(1)[0][0]} more than once")
+
+
 @dataclass(frozen=True)
 class Health:
     version: str
     api: int
+
+
+@dataclass(frozen=True)
+class StoredProfile:
+    id: str
+    size: int  # In bytes.
+    cards: int | None = None  # The counts are None where the store cannot be read.
+    reviews: int | None = None
+    last_review: int | None = None
+    sample: str = ""  # The start of the front of the card that was reviewed last.
+
+
+@dataclass(frozen=True)
+class Removed:
+    found: bool  # Whether the server held anything of the profile.
 
 
 @dataclass(frozen=True)
@@ -43,8 +68,14 @@ class Inventory:
 class ReviewDay:
     """Every revlog row whose `id // REVIEW_DAY_MS` is `day`. It replaces what the server held."""
 
-    day: int
-    reviews: list[ReviewRecord]
+    day: Annotated[int, Range(0, LAST_REVIEW_DAY)]
+    reviews: Annotated[list[ReviewRecord], MaxLength(1_000_000)]
+
+    def check(self) -> None:
+        for place, review in enumerate(self.reviews):
+            if review.id // REVIEW_DAY_MS != self.day:
+                raise ValueError(f"reviews[{place}].id must be within day {self.day}")
+        _check_distinct("reviews", [review.id for review in self.reviews])
 
 
 @dataclass(frozen=True)
@@ -53,19 +84,19 @@ class Outcome:
 
     review_id: int
     card_id: int
-    ease: int
-    policy: str  # A policy's name, "overdue", "early", or "anki" where Anki's own order chose.
-    recall: float | None = None
+    ease: Annotated[int, Range(-255, 255)]
+    policy: Annotated[str, MaxLength(100)]  # A policy's name, "overdue", "early" or "anki".
+    recall: Probability | None = None
     score: float | None = None
-    model: ModelName = DEFAULT_MODEL  # Which gave `recall` and `score`.
-    hint: int = 0  # Syllables of the answer that were revealed.
+    model: ModelName = DEFAULT_MODEL  # The model that gave `recall` and `score`.
+    hint: Annotated[int, Range(0, MOST_HINT_SYLLABLES)] = 0  # Syllables that were revealed.
 
 
 @dataclass(frozen=True)
 class Changes:
     """One atomic, repeatable update of the server's copy."""
 
-    created: int  # The collection's `crt`.
+    created: Annotated[int, Range(-(10**11), 10**11)]  # The collection's `crt`.
     cards: list[CardRecord] = field(default_factory=list)
     deleted_cards: list[int] = field(default_factory=list)
     review_days: list[ReviewDay] = field(default_factory=list)
@@ -74,7 +105,13 @@ class Changes:
     model: ModelName | None = None  # The one that predicts from now on. None changes nothing.
     # Anki's rollover, in seconds after midnight UTC. None changes nothing. Until one is sent, days
     # start at the time of day of `created`.
-    day_start: int | None = None
+    day_start: Annotated[int, Range(0, DAY_SECONDS - 1)] | None = None
+
+    def check(self) -> None:
+        card_ids = [card.id for card in self.cards]
+        _check_distinct("cards", card_ids)
+        _check_distinct("deleted_cards", card_ids + self.deleted_cards)
+        _check_distinct("review_days", [day.day for day in self.review_days])
 
 
 @dataclass(frozen=True)
@@ -86,18 +123,22 @@ class Status:
 
 @dataclass(frozen=True)
 class ExamCards:
-    at: float
+    at: Time
     card_ids: list[int]
 
 
 @dataclass(frozen=True)
 class RankRequest:
-    at: float
-    card_ids: list[int]
+    at: Time
+    card_ids: Annotated[list[int], MaxLength(MAX_CARDS)]
     policy: PolicySettings = field(default_factory=PolicySettings)
     showing: int | None = None  # The card on screen, whose answer the reply should anticipate.
-    exams: list[ExamCards] = field(default_factory=list)  # With any, the policy is `gain`.
+    # With any exam, the policy is `gain`.
+    exams: Annotated[list[ExamCards], MaxLength(1000)] = field(default_factory=list)
     timed: bool = False  # Whether rankings should give `seconds`.
+
+    def check(self) -> None:
+        _check_distinct("card_ids", self.card_ids)
 
 
 @dataclass(frozen=True)
@@ -105,12 +146,17 @@ class Ranking:
     """Parallel lists, best card first. Cards that the server does not hold are left out."""
 
     card_ids: list[int]
-    recall: list[float]
+    recall: list[Probability]
     score: list[float]
     textless: list[int]  # The ids above that have no text.
-    seconds: list[float] = field(default_factory=list)  # Expected, with the learning steps.
+    seconds: list[NonNegative] = field(default_factory=list)  # Expected, with learning steps.
     # Cards that resemble one just answered, each with how many answers ago that was, from 1.
     alike: list[tuple[int, int]] = field(default_factory=list)
+
+    def check(self) -> None:
+        lists = self.recall, self.score, self.seconds or self.card_ids
+        if any(len(each) != len(self.card_ids) for each in lists):
+            raise ValueError("card_ids must be as long as recall, score and any seconds")
 
 
 @dataclass(frozen=True)
@@ -125,27 +171,32 @@ class RankReply:
 
 @dataclass(frozen=True)
 class OutlookRequest:
-    at: float
-    exam_at: float
-    seconds_a_day: float
-    new_per_day: int
-    reviews_per_day: int
+    at: Time
+    exam_at: Time
+    seconds_a_day: Annotated[float, Range(0, 2**42)]
+    new_per_day: Count
+    reviews_per_day: Count
     early: bool  # Whether cards may be brought forward.
     # Every card of the exam: its id, the days until it is due, and its interval, 0 if unseen.
-    cards: list[tuple[int, int, int]]
-    deck_size: int | None = None  # Where `cards` is an even sample of more.
+    cards: Annotated[list[tuple[int, DaysAhead, Count]], MaxLength(MAX_CARDS)]
+    deck_size: Annotated[int, Range(1, MAX_CARDS)] | None = None  # Where `cards` is a sample.
     # The cards of subdecks that are switched off. They keep Anki's order and never come early.
     off_card_ids: list[int] = field(default_factory=list)
+
+    def check(self) -> None:
+        if self.exam_at < self.at:
+            raise ValueError("exam_at must not be before `at`")
+        _check_distinct("cards", [card[0] for card in self.cards])
 
 
 @dataclass(frozen=True)
 class Outlook:
     """Mean recall at the exam, an unseen card counting as 0."""
 
-    with_plan: float
-    without_plan: float  # In Anki's order, for at most the same time a day.
-    without_study: float
-    unseen: int  # Cards that the plan does not reach.
+    with_plan: NonNegative
+    without_plan: NonNegative  # In Anki's order, for at most the same time a day.
+    without_study: NonNegative
+    unseen: Count  # Cards that the plan does not reach.
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,4 @@
-"""The bodies of the routes by which a user takes part in a study.
-
-POST /v1/profiles/ID/export-preview ExportRequest -> ExportPreview
-POST /v1/profiles/ID/export ExportRequest -> a Parquet file
-POST /v1/profiles/ID/prior PriorRequest -> Status
-"""
+"""The messages by which a user takes part in a study: a log goes out, and weights come back."""
 
 from dataclasses import dataclass, field
 
@@ -13,7 +8,7 @@ PREVIEW_ROWS = 20
 
 @dataclass(frozen=True)
 class ExportRequest:
-    deck_ids: list[int]  # Each alone, without its subdecks.
+    deck_ids: list[int]  # A deck's subdecks are not included unless they are listed.
     with_text: bool = False
     deck_names: list[str] = field(default_factory=list)  # In the same order. Used with text only.
 
@@ -24,8 +19,8 @@ class ExportPreview:
     rows: list[list[str]]  # The file's last rows, the latest first.
     reviews: int
     cards: int
-    unstudied: int  # Of those cards.
-    revlog_rows: int  # In all decks, by which a client sees whether it has sent everything.
+    unstudied: int  # How many of those cards have no review.
+    revlog_rows: int  # In all decks. It shows a client whether it has sent everything.
 
 
 @dataclass(frozen=True)

@@ -1,38 +1,38 @@
-"""The routes of API version 1, and who may call them."""
+"""The Flask app: who may call it, and how a request reaches its handler and is answered."""
 
 import hmac
+import json
 import re
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from flask import Flask, Response, jsonify, request
 from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, Unauthorized
+from werkzeug.exceptions import (
+    BadRequest,
+    Forbidden,
+    HTTPException,
+    RequestEntityTooLarge,
+    Unauthorized,
+)
 
 from karl.history.limits import TooLargeError
-from karl.service.api.decoding import (
-    MAX_VALUES,
-    decode_changes,
-    decode_outlook_request,
-    decode_rank_request,
-)
-from karl.service.api.insight_routes import insight_routes
-from karl.service.api.openapi import describe
-from karl.service.api.sharing_routes import sharing_routes
-from karl.service.profiles.folders import ProfileFolder
-from karl.service.profiles.profile import Profile
+from karl.service.api import handlers
 from karl.service.profiles.registry import Profiles
-from karl_shared import __version__
-from karl_shared.api.messages import API_VERSION, Health
+from karl_shared.api.routes import ROUTES
+from karl_shared.api.sharing import PARQUET
 from karl_shared.errors import KarlError
-from karl_shared.stored_profiles import describe_profiles
+from karl_shared.typed_json import FieldError, from_json_value
 
 MAX_BODY_BYTES = 64 * 2**20
+MAX_VALUES = 8_000_000  # Once parsed, each takes about 100 bytes, however few it was sent in.
 
 # Any port will do, as a tunnel changes it. It is the name that a rebinding page cannot fake.
 _PORT = re.compile(r":\d+$")
+_DIGITS_AS_0 = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def create_app(home: Path, profiles: Profiles, token: str, names: Iterable[str] = ()) -> Flask:
@@ -46,66 +46,37 @@ def create_app(home: Path, profiles: Profiles, token: str, names: Iterable[str] 
     app.register_error_handler(KarlError, _explain)
     app.register_error_handler(OSError, _explain)
 
-    def folder_of(profile_id: str) -> ProfileFolder:
-        try:
-            return ProfileFolder(home, profile_id)
-        except KarlError as error:
-            raise BadRequest(str(error)) from None
+    def respond(handler: Any, body_type: Any, profile_id: str = "") -> Response:
+        body = [_decode(request.get_data(), body_type)] if body_type else []
+        reply = handler(handlers.Target(home, profiles, profile_id), *body)
+        if isinstance(reply, bytes):
+            return Response(reply, mimetype=PARQUET)
+        return Response(msgspec.json.encode(reply), mimetype="application/json")
 
-    def using(profile_id: str, *, for_inventory: bool = False) -> AbstractContextManager[Profile]:
-        return profiles.using(folder_of(profile_id), for_inventory=for_inventory)
-
-    @app.get("/v1/health")
-    def health() -> Response:
-        return _reply(Health(__version__, API_VERSION))
-
-    @app.get("/v1/openapi.json")
-    def openapi() -> Response:
-        return _reply(describe(app))
-
-    @app.get("/v1/profiles")
-    def stored() -> Response:
-        return _reply(describe_profiles(home))
-
-    @app.post("/v1/profiles/<profile_id>/remove")
-    def remove(profile_id: str) -> Response:
-        return _reply(profiles.remove(folder_of(profile_id), cards_only=False))
-
-    @app.post("/v1/profiles/<profile_id>/remove-cards")
-    def remove_cards(profile_id: str) -> Response:
-        return _reply(profiles.remove(folder_of(profile_id), cards_only=True))
-
-    @app.get("/v1/profiles/<profile_id>/inventory")
-    def inventory(profile_id: str) -> Response:
-        with using(profile_id, for_inventory=True) as profile:
-            return _reply(profile.inventory())
-
-    @app.post("/v1/profiles/<profile_id>/changes")
-    def changes(profile_id: str) -> Response:
-        message = decode_changes(request.get_data())
-        with using(profile_id) as profile:
-            return _reply(profile.apply(message))
-
-    @app.get("/v1/profiles/<profile_id>/status")
-    def status(profile_id: str) -> Response:
-        with using(profile_id) as profile:
-            return _reply(profile.status())
-
-    @app.post("/v1/profiles/<profile_id>/rank")
-    def rank(profile_id: str) -> Response:
-        message = decode_rank_request(request.get_data())
-        with using(profile_id) as profile:
-            return _reply(profile.rank(message))
-
-    @app.post("/v1/profiles/<profile_id>/outlook")
-    def outlook(profile_id: str) -> Response:
-        message = decode_outlook_request(request.get_data())
-        with using(profile_id) as profile:
-            return _reply(profile.outlook(message))
-
-    app.register_blueprint(insight_routes(using, _reply))
-    app.register_blueprint(sharing_routes(home, using, _reply))
+    for name, route in ROUTES.items():
+        path = f"{route.prefix.format(profile_id='<profile_id>')}/{name}"
+        view = partial(respond, getattr(handlers, re.sub(r"\W", "_", name)), route.request)
+        app.add_url_rule(path, name, view, methods=[route.method])
     return app
+
+
+def _decode(body: bytes, kind: Any) -> Any:
+    """Every refusal names the field."""
+    if len(body) > MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES:
+        raise RequestEntityTooLarge
+    # Unlike faster parsers, json lets NaN and lone surrogates through, to be refused by name.
+    try:
+        integer = _long_integer if b"0" * 100 in body.translate(_DIGITS_AS_0) else int
+        return from_json_value(kind, json.loads(body, parse_int=integer), "$", strict=False)
+    except FieldError as error:
+        raise BadRequest(f"The value {error.problem} - at `{error.path}`") from None
+    except (ValueError, RecursionError) as error:
+        raise BadRequest(f"The body is not JSON: {error}") from None
+
+
+def _long_integer(digits: str) -> float:
+    """`int` would refuse thousands of digits before the field is known."""
+    return int(digits) if len(digits) < 100 else float(digits)
 
 
 def _admit(token: str, hosts: set[str]) -> None:
@@ -120,10 +91,6 @@ def _admit(token: str, hosts: set[str]) -> None:
             "The Authorization header must be `Bearer` and the server's token",
             www_authenticate=WWWAuthenticate("bearer"),
         )
-
-
-def _reply(message: object) -> Response:
-    return Response(msgspec.json.encode(message), mimetype="application/json")
 
 
 def _refuse(error: HTTPException) -> Response:
