@@ -15,7 +15,7 @@ from karl.retrieval.quick import MAX_TOKENS, by_sides
 from karl.retrieval.token_table import TokenTable
 from karl_shared.errors import KarlError
 
-LAYERS = 2  # Deeper layers found neighbours that predict worse; see docs/model.md.
+LAYERS = 2  # Deeper layers ranked unseen cards no better; see docs/research/model.md.
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768, "mps": 8192}
 _Pooling = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
