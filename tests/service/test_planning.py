@@ -7,9 +7,9 @@ import pytest
 
 from karl.history.history import History
 from karl.models.karl import load_weights
-from karl.service.profiles.indexing import ranker_at
 from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.api.messages import ExamCards, OutlookRequest, RankRequest
+from tests.rankers import ranker_at
 from tests.study_records import CARD_IDS, CARDS, CREATED, NOW, past_reviews, review
 
 NETWORK = load_weights(device="cpu")

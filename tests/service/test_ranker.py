@@ -13,10 +13,10 @@ from karl.history.store import Store
 from karl.models.karl import KarlModel, load_weights
 from karl.retrieval.projection import Projected, projected
 from karl.service.insight.cards import similar
-from karl.service.profiles.indexing import ranker_at
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS
 from karl_shared.api.messages import RankRequest, ReviewDay
 from karl_shared.settings import POLICY_NAMES, PolicySettings
+from tests.rankers import ranker_at
 from tests.study_records import CARD_IDS, CARDS, NOW, card, changes, day_of, past_reviews, review
 
 VECTORS = projected(np.random.default_rng(0).normal(size=(len(CARDS), 8)).astype(np.float32))
