@@ -27,31 +27,35 @@ from .progress import Progress
 from .rankings import PrefetchedRankings
 from .session import Session
 
-_TRAIL_LENGTH = 40  # More than Anki can undo.
+_REMEMBERED = 40  # Cards shown earlier in a sitting. Anki can undo fewer answers than this.
 
 
 @dataclass(frozen=True)
 class Shown:
+    """A card that was put on screen, and why."""
+
     card: Candidate
     reps: int
     pick: Pick
     progress: Any  # As it will be once the card is answered, if that changes it.
-    out_of_turn: bool
+    out_of_turn: bool  # Whether it may not be the top card of Anki's queue.
     ranked: bool  # Whether the server's ranking was at hand.
-    model: ModelName  # Whose ranking that was.
+    model: ModelName  # The model that made the ranking.
 
 
 class Chooser:
+    """Adds to the planner what needs Anki: learning steps, filtered decks and undo."""
+
     def __init__(self, col: Collection, progress: Progress) -> None:
         self._col = col
         self.progress = progress
-        self._sitting: tuple[int, int] | None = None
+        self._deck_and_day: tuple[int, int] | None = None
         self._trail: list[Shown] = []
         self._mix = Mix()
         self._model = DEFAULT_MODEL
         self.showing: Shown | None = None
-        self.held_notes: frozenset[int] = frozenset()  # A running test's, which are passed over.
-        self.passed_over = False  # Whether the last pick found one of their cards in its way.
+        self.held_notes: frozenset[int] = frozenset()  # Test mode keeps these out of study.
+        self.passed_over = False  # Whether the last pick skipped a card of a held note.
 
     def restart(self) -> None:
         """Forget the cards shown so far, as on leaving the reviewer."""
@@ -65,19 +69,19 @@ class Chooser:
         now: float,
         session: Session | None = None,
     ) -> QueuedCards:
-        """Like `get_queued_cards`, whose card it gives wherever no ranking decides."""
+        """Gives what `get_queued_cards` does, but with our card on top where a ranking decides."""
         col = self._col
         self.showing = None
         self._model = forecast.model if forecast else DEFAULT_MODEL
         # Asking for the day unburies after a rollover, which a dropped queue would not notice.
         deck_id, day = col.decks.get_current_id(), col.sched.today
-        if self._sitting != (deck_id, day):
-            self._sitting = (deck_id, day)
+        if self._deck_and_day != (deck_id, day):
+            self._deck_and_day = (deck_id, day)
             self.restart()
         self.passed_over = False
-        queued = self._ankis_next(1)
+        queued = self._ankis_queue(1)
         if session:
-            shown = self._within_time(queued, forecast, session, now)
+            shown = self._timed(queued, forecast, session, now)
         else:
             shown = self._among_due(queued, forecast, now) if queued.cards else None
         if not shown:
@@ -86,19 +90,19 @@ class Chooser:
             shown = replace(shown, out_of_turn=True)
         if shown.out_of_turn:
             queued = private.with_card_on_top(col, queued, shown.card.id)
-        self._trail = [*self._trail[-_TRAIL_LENGTH:], shown]
+        self._trail = [*self._trail[-_REMEMBERED:], shown]
         self.showing = shown
         return queued
 
     def answer(self, shown: Shown, answer: CardAnswer, native: private.NativeAnswer) -> OpChanges:
-        """`shown` may have left the screen since it was graded."""
+        """Records the answer to a card, which may have left the screen since it was graded."""
         changes = record_answer(self._col, answer, native, out_of_turn=shown.out_of_turn)
         self.progress = shown.progress or self.progress
         if self.showing is shown:
             self.showing = None
         return changes
 
-    def _ankis_next(self, count: int) -> QueuedCards:
+    def _ankis_queue(self, count: int) -> QueuedCards:
         """The top of Anki's queue, without the cards that are held."""
         fetch, held = self._col.sched.get_queued_cards, self.held_notes  # type: ignore[union-attr]
         queued = fetch(fetch_limit=count)
@@ -136,8 +140,10 @@ class Chooser:
             return None
         if top.queue != LEARNING or top.due <= now:
             return None
-        steps = self._ankis_next(2).cards
-        return self._ankis(steps[1].card, ranked, out_of_turn=True) if len(steps) > 1 else None
+        steps = self._ankis_queue(2).cards
+        return (
+            self._ankis_choice(steps[1].card, ranked, out_of_turn=True) if len(steps) > 1 else None
+        )
 
     def _among_due(
         self, queued: QueuedCards, rankings: PrefetchedRankings | None, now: float
@@ -145,7 +151,7 @@ class Chooser:
         """The next card of an untimed sitting, which ends when Anki's queue does."""
         top, ranked = queued.cards[0].card, rankings.current(self._col, now) if rankings else None
         if not (ranked or any(earlier.out_of_turn for earlier in self._trail)):
-            return self._ankis(top, ranked, out_of_turn=False)
+            return self._ankis_choice(top, ranked, out_of_turn=False)
         rules = self._rules()
         if shown := self._restored(queued, rules) or self._other_step(queued, ranked, now):
             return shown
@@ -154,12 +160,13 @@ class Chooser:
             choice = self._planner(rankings, ranked, rules, None).next_in_ankis_mix(left)
             is_fixed = rules.tree.root in rankings.snapshot.candidates.fixed_decks
             if choice and not (is_fixed and top.queue == NEW == choice.card.queue):
-                return self._ours(choice)
-        return self._ankis(top, ranked, out_of_turn=False)
+                return self._our_choice(choice)
+        return self._ankis_choice(top, ranked, out_of_turn=False)
 
-    def _within_time(
+    def _timed(
         self, queued: QueuedCards, rankings: PrefetchedRankings | None, session: Session, now: float
     ) -> Shown | None:
+        """The next card of a timed sitting, or None when the time or the cards have run out."""
         col, rules = self._col, self._rules(new_first=True)
         if (shown := self._restored(queued, rules)) or session.seconds_left(now) <= 0:
             return shown
@@ -171,12 +178,14 @@ class Chooser:
             if not (top and top.due <= now and _step_goes_first(top, ranked)):
                 planner = self._planner(rankings, ranked, rules, session.budget)
                 if choice := planner.next_within_time(session.elapsed(now)):
-                    return self._ours(choice)
+                    return self._our_choice(choice)
                 if top and top.queue != LEARNING and not top.original_deck_id:
                     return None
         if not top:
             return None
-        return self._other_step(queued, ranked, now) or self._ankis(top, ranked, out_of_turn=False)
+        return self._other_step(queued, ranked, now) or self._ankis_choice(
+            top, ranked, out_of_turn=False
+        )
 
     def _planner(
         self,
@@ -194,13 +203,15 @@ class Chooser:
         tree = read_tree(col, col.decks.get_current_id(), col.sched.today)
         return Eligibility(col, tree, new_first=new_first, held_notes=self.held_notes)
 
-    def _ankis(self, card: BackendCard, ranked: Ranked | None, *, out_of_turn: bool) -> Shown:
+    def _ankis_choice(
+        self, card: BackendCard, ranked: Ranked | None, *, out_of_turn: bool
+    ) -> Shown:
         chosen = Candidate(card.id, card.note_id, card.deck_id, card.queue, card.due)
         unranked = Pick(card.id, "new" if card.queue == NEW else "due", ANKI)
         pick = ranked.pick(chosen, ANKI) if ranked else unranked
         return Shown(chosen, card.reps, pick, None, out_of_turn, bool(ranked), self._model)
 
-    def _ours(self, choice: Choice) -> Shown:
+    def _our_choice(self, choice: Choice) -> Shown:
         reps = database(self._col).scalar("select reps from cards where id = ?", choice.card.id)
         return Shown(choice.card, reps, choice.pick, choice.progress, True, True, self._model)
 

@@ -22,26 +22,26 @@ _UNSEEN_SQL = "type = 0 and queue != -1"
 
 
 def anki_date(col: Collection) -> date:
-    """Until Anki's day rolls over, it is still yesterday."""
+    """Today's date to Anki, which is yesterday's until the rollover hour."""
     # Noon keeps its date when daylight saving moves the clock, as an hour near midnight does not.
     hours_from_noon = 12 + col.get_config("rollover", 4)
     return date.fromtimestamp(col.sched.day_cutoff - hours_from_noon * 3600)
 
 
 def days_until(col: Collection, exam: ExamSettings) -> int:
-    """Negative once it is over."""
+    """The days until an exam, which are negative once it is over."""
     return (date.fromisoformat(exam.date) - anki_date(col)).days
 
 
 def coming(col: Collection, exams: tuple[ExamSettings, ...]) -> tuple[ExamSettings, ...]:
-    """Soonest first, without those that are over or whose deck is gone."""
+    """The exams that are still to come and whose deck exists, the soonest first."""
     left = (exam for exam in exams if days_until(col, exam) >= 0)
     kept = (exam for exam in left if col.decks.name_if_exists(DeckId(exam.deck_id)))
     return tuple(sorted(kept, key=lambda exam: exam.date))
 
 
 def exam_of(col: Collection, exams: tuple[ExamSettings, ...], deck_id: int) -> ExamSettings | None:
-    """The soonest that covers the whole deck: its own, or a parent's."""
+    """The soonest exam that covers the whole deck: its own, or a parent's."""
     if not exams:
         return None
     above = deck_path(col, DeckId(deck_id))
@@ -51,7 +51,7 @@ def exam_of(col: Collection, exams: tuple[ExamSettings, ...], deck_id: int) -> E
 def exam_cards(
     col: Collection, exams: tuple[ExamSettings, ...], candidates: Candidates, now: float
 ) -> list[ExamCards]:
-    """Each candidate aims at the soonest exam that covers it."""
+    """Groups the candidates by the soonest exam that covers each."""
     found, cards = [], [*candidates.due, *candidates.early, *candidates.new]
     for exam in coming(col, exams):
         decks = set(col.decks.deck_and_child_ids(DeckId(exam.deck_id)))
@@ -81,8 +81,8 @@ def unseen_by_deck(col: Collection, deck_id: int) -> Counter[int]:
 @dataclass(frozen=True)
 class Coverage:
     unseen: int
-    beyond_limits: int  # Of those, how many the daily limits keep out until after the exam.
-    days: int  # Of study, today included.
+    beyond_limits: int  # The unseen cards that the daily limits keep out until after the exam.
+    days: int  # The days of study that are left, today included.
 
 
 def coverage(col: Collection, exam: ExamSettings) -> Coverage:

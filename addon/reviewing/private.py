@@ -24,7 +24,7 @@ NativeAnswer = Callable[[CardAnswer], OpChanges]
 # the queue from being rebuilt in the middle of an answer, which Anki would then refuse.
 REVIEWER_LOCK = threading.RLock()
 
-# Each with how it is called here: the number of positional arguments, and the named ones.
+# The calls that we need, each with its number of positional arguments and its named ones.
 _NEEDED: dict[str, tuple[int, list[str]]] = {
     "_backend.get_card": (1, []),
     "_backend.get_scheduling_states": (1, []),
@@ -40,7 +40,7 @@ _FSRS5_DECAY, _FSRS6_DEFAULT_DECAY = 0.5, 0.1542
 
 
 def is_supported(col: Collection) -> bool:
-    """A call that has changed would fail only once a card is on screen, and lose its answer."""
+    """Checks Anki's calls up front, as a changed one would otherwise fail and lose an answer."""
     try:
         for name, (count, named) in _NEEDED.items():
             inspect.signature(attrgetter(name)(col)).bind(*range(count), **dict.fromkeys(named))
@@ -107,7 +107,7 @@ def is_drawing(mw: Any) -> bool:
 
 
 def show_browser_column(browser: Any, key: str, shown: bool) -> None:
-    """As the menu of the table's header does, which no key opens."""
+    """Shows or hides a column of the browser, as the menu of the table's header does."""
     with suppress(AttributeError):
         rows = browser.table._model._rows
         browser.table._on_column_toggled(shown, key)
@@ -118,7 +118,7 @@ def take_over_reviewer(
     choose: Callable[[], QueuedCards | None],
     answer: Callable[[Collection, CardAnswer, NativeAnswer], OpChanges],
 ) -> bool:
-    """Route the reviewer through these two, or return False if this Anki does not allow it.
+    """Routes the reviewer's picks and answers through us. False if this Anki does not allow it.
 
     Where `choose` gives None, Anki chooses.
     """

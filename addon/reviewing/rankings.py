@@ -22,7 +22,7 @@ class Answered(NamedTuple):
 
 
 def last_two_answers(col: Collection, now: float) -> tuple[Answered, Answered]:
-    """Latest first. Rows that a wrong clock put in the future are passed over."""
+    """The last answer and the one before it, ignoring any that a wrong clock put in the future."""
     rows = database(col).all(
         "select id, cid, ease from revlog where id <= ? and ease > 0 order by id desc limit 2",
         int((now + _CLOCK_SLACK_SECONDS) * 1000),
@@ -32,7 +32,7 @@ def last_two_answers(col: Collection, now: float) -> tuple[Answered, Answered]:
 
 
 def review_of(col: Collection, answer: CardAnswer) -> tuple[int, int]:
-    """Its id and ease. Anki moves the id on from the time of the answer where that is taken."""
+    """The id and ease of an answer's revlog row. The id is its time, or the next free one."""
     [(review_id, ease)] = database(col).all(
         """select id, ease from revlog where cid = ?1 and id >= ?2
         order by id >= ?2 + 1000, id desc limit 1""",
@@ -44,7 +44,7 @@ def review_of(col: Collection, answer: CardAnswer) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The state of the collection that a forecast was asked about."""
+    """The state of the collection that the rankings were asked for."""
 
     deck_id: int
     day: int
@@ -57,6 +57,8 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class PrefetchedRankings:
+    """The ranking as things stand, and after a pass or a failure of the card on screen."""
+
     snapshot: Snapshot
     now: Ranked
     after_pass: Ranked | None
@@ -64,12 +66,12 @@ class PrefetchedRankings:
     model: ModelName  # The one that made these rankings.
 
     def is_about_today(self, col: Collection) -> bool:
-        """And about the current deck."""
+        """Whether the rankings are for the current deck and the current day."""
         asked = self.snapshot
         return (asked.deck_id, asked.day) == (col.decks.get_current_id(), col.sched.today)
 
     def current(self, col: Collection, now: float) -> Ranked | None:
-        """The ranking that reflects every answer so far, if this forecast holds one."""
+        """The ranking that reflects every answer so far, if one of these does."""
         asked = self.snapshot
         if not self.is_about_today(col):
             return None

@@ -52,9 +52,13 @@ def test_every_card_of_every_real_collection_takes_its_answer(karl_data, tmp_pat
     paths = sorted(karl_data.glob("**/collections/*"))
     assert len(paths) >= 27
     for path in paths:
-        with open_copy(path) as col:
+        with open_copy(path) as copy:
+            copy.close()
+            ours = shutil.copy(copy.path, tmp_path / f"{path.stem}.anki2")
+            copy.reopen()
+        with closing(Collection(str(ours))) as col:
             cards = col.db.list("select id from cards order by id")
-            answer_every_card(col, tmp_path / f"{path.stem}.anki2", cards)
+            answer_every_card(col, tmp_path / f"{path.stem}-twin.anki2", cards)
 
 
 def test_a_stability_that_saving_would_round_keeps_its_answer_and_the_undo_before(col, reviewer):

@@ -84,7 +84,7 @@ def database(col: "Collection") -> "DBProxy":
 
 
 def deck_path(col: "Collection", deck_id: "DeckId") -> list["DeckId"]:
-    """From its top-level deck down to itself."""
+    """The ids of a deck's parents, outermost first, and then its own."""
     return [*(parent["id"] for parent in col.decks.parents(deck_id)), deck_id]
 
 
@@ -137,7 +137,7 @@ def _deck(
         return special["limit"] if special and special["today"] == day else usual(key, options)
 
     def done(key: str) -> int:
-        """Negative once custom study has extended the limit."""
+        """The cards studied today, which is negative once custom study has extended the limit."""
         return deck[key][1] if deck[key][0] == day else 0
 
     new_left = limit("newLimit", new) - done("newToday")

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from anki.collection import Collection
     from anki.decks import DeckId
 
-EARLY_SHARE = 0.3  # Of its interval, which must have passed before a card is brought forward.
+EARLY_SHARE = 0.3  # This share of its interval must pass before a card is brought forward.
 _MOST_EARLY = 2000
 _MOST_LATER_NEW = 500
 _MOST_PER_OFF_DECK = 50  # In a backlog, only so many are read after each answer.
@@ -116,7 +116,7 @@ def read_candidates(
     notes: frozenset[int] | None = None,
     shortlist: frozenset[int] | None = None,
 ) -> Candidates:
-    """Those of a deck and its subdecks, or of every deck, on the Anki day that holds `at`.
+    """The candidates of a deck and its subdecks, or of every deck, on the Anki day that holds `at`.
 
     With `notes`, the due and new cards are only theirs. With `shortlist`, the due reviews are
     only those on it, and the cost does not depend on how many more there are.
@@ -182,7 +182,7 @@ def _pace(col: "Collection", tree: DeckTree, days_ahead: int) -> tuple[int, int]
 
 
 def fsrs_is_on(col: "Collection") -> bool:
-    """Without it, Anki would stretch an interval after an early review as if it had run out."""
+    """Early reviews need FSRS, or Anki would stretch the interval as if all of it had passed."""
     query = "select 1 from config where key = 'fsrs' and cast(val as text) = 'true'"
     return bool(database(col).scalar(query))
 
@@ -199,7 +199,7 @@ class _Due:
         self._any = f"({self._reviews} or {self._steps})"
 
     def cards(self, shortlist: Iterable[int] | None) -> list[Candidate]:
-        """Longest overdue first."""
+        """The due cards, the longest overdue first. Of reviews, only those on a shortlist."""
         in_decks = f"did in {self._decks}"
         if shortlist is None:
             which = f"cards where {in_decks} and {self._any}"
@@ -231,7 +231,7 @@ def _among(column: str, ids: Iterable[int], condition: str) -> str:
 
 
 def _early_cards(col: "Collection", tree: DeckTree, due: _Due, off: set[int]) -> list[Candidate]:
-    """The furthest through their intervals. None has a sibling that it would bury or repeat."""
+    """The cards furthest through their intervals, of notes not due or studied today."""
     decks = ",".join(str(deck) for deck in tree.studied if deck not in off)
     rows = database(col).all(
         f"""select id, nid, did, queue, due from cards where did in ({decks})

@@ -19,6 +19,8 @@ class Counts(NamedTuple):
 
 
 class Mix:
+    """Remembers how many cards of each kind a sitting began with."""
+
     def __init__(self) -> None:
         self._start = Counts()
         self._due_at_start = 0, 0
@@ -43,7 +45,7 @@ class Mix:
 
 
 def _second_is_next(first: tuple[int, int], second: tuple[int, int], mode: int | None) -> bool:
-    """Each kind is given as its count at the start and its count now."""
+    """Whether the second kind has its turn. Each is its count at the start and its count now."""
     (first_total, first_left), (second_total, second_left) = first, second
     if not first_left or not second_left:
         return bool(second_left)

@@ -11,9 +11,9 @@ Pace = Callable[[int, int], int]
 
 @dataclass(frozen=True)
 class Waits:
-    # Kept by note: with burying on, a card's delay is also that of the siblings behind it.
+    # Delays are kept by note, since with burying on a card also delays the siblings behind it.
     days_by_note: dict[int, float] = field(default_factory=dict)
-    # For the cards that keep their place: how many were shown from behind them.
+    # For each card that keeps its place, how many cards from behind it have been shown.
     overtaken: dict[int, int] = field(default_factory=dict)
 
     def late_notes(
