@@ -15,7 +15,8 @@ from karl.models.paper.crowd import Crowd
 from karl.models.paper.design import Design
 from karl.models.paper.features import OF_CARD, OF_LEARNER
 from karl.models.paper.network import Classifier, _kept_like
-from karl.models.paper.past import past_inputs, retriever_of
+from karl.models.paper.past import past_inputs
+from karl.models.paper.retrievers import retriever_of
 from karl.research.metrics import auc
 from karl_shared.anki_data.records import DAY_SECONDS, CardRecord
 from karl_shared.errors import KarlError
@@ -109,7 +110,7 @@ def test_retrieval_is_the_top_k_by_inner_product_among_cards_studied_before():
     history, vectors = made_up_learner(cards=400, reviews=1500)
     vectors = np.rint(vectors[np.arange(400) % 150] * 128) / 128  # With many equals.
     cards, retriever = history.reviews.card, retriever_of(Design(), history.cards, vectors)
-    retriever.take_in(cards)
+    retriever.observe(cards)
     found, fronts = retriever.retrieve(cards, np.arange(1500)), history.cards.fronts
     for place, card in enumerate(cards):
         studied = [
@@ -124,7 +125,7 @@ def test_other_retrievers(retrieval, expected):
     fronts = ["the cat", "the dog barks", "fish", "a Heron flies off", "the heron"]
     cards = learner(fronts, (0, 0, 3)).cards
     retriever = retriever_of(Design(k=3, retrieval=retrieval), cards, None)
-    retriever.take_in(np.array([0, 1, 2, 3, 1, 4, 2, 2]))
+    retriever.observe(np.array([0, 1, 2, 3, 1, 4, 2, 2]))
     assert retriever.retrieve(np.array([4]), np.array([8])).tolist() == [expected]
 
 

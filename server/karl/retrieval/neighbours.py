@@ -1,11 +1,13 @@
 """Each card's most similar studied cards, at any point of a history."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from karl.arrays import Floats, Ints
+from karl.arrays import Bools, Floats, Ints
 from karl.compiled import compiled_in_place
 from karl.retrieval.projection import Vectors, has_text, projected
 from karl.retrieval.search import nearest
@@ -13,28 +15,31 @@ from karl.retrieval.search import nearest
 NEIGHBOURS = 24
 _BLOCK = 128  # In a replay, FAISS is asked anew after this many first reviews.
 
+Candidates = tuple[Ints, Floats, Ints]  # Some cards; for each, scores and those keys' places.
+
 
 class Neighbours(NamedTuple):
-    """[query, NEIGHBOURS], most similar first. An empty place has card -1 and similarity 0."""
+    """Lists as [card, k], most similar first. An empty place has card -1 and the floor's value."""
 
     cards: Ints
     similarity: Floats
 
 
-class StudiedIndex:
-    """Remembers each card's list, and compares it only with the cards studied since."""
+class NeighbourIndex(ABC):
+    """Remembers each card's k neighbours, and compares it only with the cards studied since.
 
-    def __init__(self, vectors: Vectors, device: str = "cpu") -> None:
-        self._device = device
-        self.vectors = projected(vectors).values
-        self._has_text = has_text(self.vectors)
+    A subclass says how similar two cards are. Only a similarity above `floor` counts.
+    """
+
+    def __init__(self, has_text: Bools, k: int, floor: np.floating[Any]) -> None:
+        self._has_text, self._k, self._floor = has_text, k, floor
         self._studied: Ints = np.empty(0, np.int64)
-        self._compared = np.zeros(len(self.vectors), np.int64)
-        self._cards = np.full((len(self.vectors), NEIGHBOURS), -1, np.int32)
-        self._similarity = np.zeros((len(self.vectors), NEIGHBOURS), np.float32)
+        self._compared = np.zeros(len(has_text), np.int64)  # How much of `_studied` a list covers.
+        self._cards = np.full((len(has_text), k), -1, np.int32)
+        self._similarity = np.full((len(has_text), k), floor)
 
     def search(self, cards: Ints, studied: Ints, counts: Ints) -> Neighbours:
-        """The neighbours of `cards[i]` among `studied[: counts[i]]`. `counts` never falls.
+        """Finds the neighbours of `cards[i]` among `studied[: counts[i]]`. `counts` never falls.
 
         A card is not its own neighbour, and one with no text neither has nor is any.
         """
@@ -53,10 +58,56 @@ class StudiedIndex:
             self._catch_up(cards[part], shared)
             found.cards[part] = self._cards[cards[part]]
             found.similarity[part] = self._similarity[cards[part]]
-            lists = found.cards[part], found.similarity[part]
-            _compare(*lists, cards[part], self.vectors, studied[shared:], counts[part] - shared)
+            lists = Neighbours(found.cards[part], found.similarity[part])
+            self._add_recent(lists, cards[part], studied[shared:], counts[part] - shared)
             start = part.stop
         return found
+
+    @abstractmethod
+    def _candidates(self, cards: Ints, keys: Ints) -> Iterator[Candidates]:
+        """Yields at least each card's best k + 1 keys, since one may be the card itself."""
+
+    @abstractmethod
+    def _add_recent(self, lists: Neighbours, cards: Ints, keys: Ints, counts: Ints) -> None:
+        """Offers `keys[: counts[i]]`, which are few, to the list of `cards[i]` in row i."""
+
+    def _search_starts(self, compared: Ints, count: int) -> Ints:
+        """Where in `_studied` each list's search begins. Equal starts share one search."""
+        return compared
+
+    def _catch_up(self, cards: Ints, count: int) -> None:
+        """Makes these cards' lists cover the first `count` studied cards."""
+        behind = np.unique(cards[(self._compared[cards] < count) & self._has_text[cards]])
+        starts = self._search_starts(self._compared[behind], count)
+        for start in np.unique(starts):
+            keys = self._studied[start:count]
+            for group, scores, places in self._candidates(behind[starts == start], keys):
+                scores[places < self._compared[group, None] - start] = self._floor  # Already met.
+                merge(self._cards, self._similarity, group, group, keys[places], scores)
+        self._compared[behind] = count
+
+    def _rewind(self, studied: Ints) -> None:
+        """Drops what the lists hold beyond the start that they share with `studied`."""
+        shared = min(len(studied), len(self._studied))
+        differing = np.flatnonzero(studied[:shared] != self._studied[:shared])
+        shared = int(differing[0]) if len(differing) else shared
+        if shared < len(self._studied):
+            ahead = np.flatnonzero(self._compared > shared)
+            self._compared[ahead] = shared
+            self._forget(ahead[np.isin(self._cards[ahead], self._studied[shared:]).any(axis=1)])
+
+    def _forget(self, cards: Ints) -> None:
+        """Empties these cards' lists, which their next search fills again."""
+        self._compared[cards], self._cards[cards], self._similarity[cards] = 0, -1, self._floor
+
+
+class StudiedIndex(NeighbourIndex):
+    """Finds neighbours by the positive inner products of projected vectors."""
+
+    def __init__(self, vectors: Vectors, device: str = "cpu") -> None:
+        self._device = device
+        self.vectors = projected(vectors).values
+        super().__init__(has_text(self.vectors), NEIGHBOURS, np.float32(0))
 
     def update(self, rows: Ints, vectors: Floats) -> None:
         """Gives these rows new projected vectors. Rows past the end make the index grow.
@@ -76,31 +127,11 @@ class StudiedIndex:
             self._forget(np.flatnonzero(enters & (self._compared > 0)))
             self._forget(np.flatnonzero(self._cards == card) // NEIGHBOURS)
 
-    def _forget(self, cards: Ints) -> None:
-        """Empties these cards' lists, which their next search fills again."""
-        self._compared[cards], self._cards[cards], self._similarity[cards] = 0, -1, 0
+    def _candidates(self, cards: Ints, keys: Ints) -> Iterator[Candidates]:
+        yield cards, *nearest(self.vectors[cards], self.vectors[keys], self._k + 1, self._device)
 
-    def _rewind(self, studied: Ints) -> None:
-        """Drop what the lists hold beyond the start that they share with `studied`."""
-        shared = min(len(studied), len(self._studied))
-        differing = np.flatnonzero(studied[:shared] != self._studied[:shared])
-        shared = int(differing[0]) if len(differing) else shared
-        if shared == len(self._studied):
-            return
-        ahead = np.flatnonzero(self._compared > shared)
-        spoilt = ahead[np.isin(self._cards[ahead], self._studied[shared:]).any(axis=1)]
-        self._compared[ahead] = shared
-        self._forget(spoilt)
-
-    def _catch_up(self, cards: Ints, count: int) -> None:
-        behind = np.unique(cards[(self._compared[cards] < count) & self._has_text[cards]])
-        compared = self._compared[behind]
-        for start in np.unique(compared):
-            group, keys = behind[compared == start], self._studied[start:count]
-            pair = self.vectors[group], self.vectors[keys]
-            similarity, rows = nearest(*pair, NEIGHBOURS + 1, self._device)
-            _merge(self._cards, self._similarity, group, keys[rows], similarity)
-        self._compared[behind] = count
+    def _add_recent(self, lists: Neighbours, cards: Ints, keys: Ints, counts: Ints) -> None:
+        _compare(*lists, cards, self.vectors, keys, counts)
 
 
 def _extended(array: NDArray[Any], rows: int, value: float) -> NDArray[Any]:
@@ -108,11 +139,14 @@ def _extended(array: NDArray[Any], rows: int, value: float) -> NDArray[Any]:
 
 
 @compiled_in_place
-def _merge(cards: Ints, similarity: Floats, owners: Ints, offered: Ints, products: Floats) -> None:
-    for row, owner in enumerate(owners):
+def merge(
+    cards: Ints, similarity: Floats, rows: Ints, owners: Ints, offered: Ints, scores: Floats
+) -> None:
+    """Offers `offered[i]` to the list of card `owners[i]` in `rows[i]`. Ties go to the first."""
+    for i, row in enumerate(rows):
         for place in range(offered.shape[1]):
-            if offered[row, place] != owner:
-                _insert(cards[owner], similarity[owner], offered[row, place], products[row, place])
+            if offered[i, place] != owners[i]:
+                _insert(cards[row], similarity[row], offered[i, place], scores[i, place])
 
 
 @compiled_in_place

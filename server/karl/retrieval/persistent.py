@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class PersistentIndex(StudiedIndex):
-    """Saves its lists as they stood at its first search, where the next replay will start too."""
+    """Saves its lists as they stood at its first search, since the next replay starts there."""
 
     def __init__(self, vectors: Vectors, device: str, path: Path) -> None:
         super().__init__(vectors, device)
@@ -50,6 +50,7 @@ class PersistentIndex(StudiedIndex):
             self._settle(cards[~self._known[cards] & self._has_text[cards]])
 
     def _settle(self, cards: Ints) -> None:
+        """Brings these lists up to the base, copies them, and saves once that is worth it."""
         assert self._base is not None
         count = len(self._base)
         cards = np.unique(cards[self._compared[cards] <= count])
@@ -71,7 +72,7 @@ class PersistentIndex(StudiedIndex):
             np.savez(file, self._digest, base, rows, *lists)
 
     def _load(self) -> None:
-        """A file that is damaged, or is about other text, is removed, and so is any draft."""
+        """Reads the saved lists. Removes drafts, and a file that is damaged or of other text."""
         unwanted = set(self._path.parent.glob(f"{self._path.name}*"))
         with suppress(Exception), np.load(self._path) as saved:  # Its format has checksums.
             digest, base, rows, cards, similarity = saved.values()

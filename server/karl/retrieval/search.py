@@ -9,7 +9,7 @@ _TORCH_QUERIES = 1024
 
 
 def nearest(queries: Floats, keys: Floats, count: int, device: str = "cpu") -> tuple[Floats, Ints]:
-    """For each query, the greatest inner products with `keys` and their rows, best first."""
+    """Returns each query's greatest inner products with `keys` and their rows, best first."""
     count = min(count, len(keys))
     if device != "cpu" and len(queries) >= _TORCH_QUERIES:  # Fewer do not repay the transfer.
         return _with_torch(queries, keys, count, device)

@@ -16,7 +16,8 @@ from karl.models.family import Setup
 from karl.models.paper.crowd import Crowd
 from karl.models.paper.design import Design
 from karl.models.paper.fronts import frozen_vectors, open_cache
-from karl.models.paper.past import Inputs, past_inputs, retriever_of
+from karl.models.paper.past import Inputs, past_inputs
+from karl.models.paper.retrievers import retriever_of
 from karl.models.paper.student import PaperStudent, Reader
 from karl.models.paper.training import train
 from karl.models.paper.weights import SHIPPED_WEIGHTS, Weights, load_weights, save_weights

@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from karl.arrays import Floats, Ints
-from karl.history.history import Cards, History
+from karl.history.history import History
 from karl.models.baselines.states import Trail
 from karl.models.paper.crowd import Others
 from karl.models.paper.design import Design
 from karl.models.paper.features import StudyData, card_features, learner_features
-from karl.models.paper.retrievers import Latest, MostAlike, Retriever
-from karl.models.paper.similarity import Bm25, InnerProduct
+from karl.models.paper.retrievers import retriever_of
 
 
 class Inputs(NamedTuple):
@@ -20,18 +19,11 @@ class Inputs(NamedTuple):
     cards: Floats  # [review, slot, feature]
 
 
-def retriever_of(design: Design, cards: Cards, vectors: Floats) -> Retriever:
-    if design.retrieval == "past" or not design.k:
-        return Latest(design.k)
-    similarity = Bm25(cards.fronts) if design.retrieval == "bm25" else InnerProduct(vectors)
-    return MostAlike(similarity, np.array(list(map(bool, cards.fronts)), bool), design.k)
-
-
 def past_inputs(
     design: Design, history: History, vectors: Floats, others: Others, asked: Ints, known: Ints
 ) -> Inputs:
     reviews, retriever = history.reviews, retriever_of(design, history.cards, vectors)
-    retriever.take_in(reviews.card)
+    retriever.observe(reviews.card)
     cards = reviews.card[asked]
     slots = np.column_stack([cards, retriever.retrieve(cards, known)])
     trail = Trail(StudyData(), len(history.cards), reviews)

@@ -1,86 +1,77 @@
-"""How alike two cards are, as whole numbers that no order of arithmetic can change.
+"""The paper's measures of similarity, as whole numbers that no order of arithmetic can change.
 
-A pair's rank is its score and then its key's place, so that of equals the first studied wins.
+Of equally similar cards, the one that was studied first is retrieved.
 """
 
 import re
-from collections.abc import Sequence
-from typing import Any, Protocol, Self
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from karl.arrays import Floats, Ints
+from karl.arrays import Bools, Floats, Ints
+from karl.retrieval.neighbours import Candidates, NeighbourIndex, Neighbours, merge
 from karl.retrieval.search import nearest
 
-NONE = np.iinfo(np.int64).min  # The rank of a card that is not to be retrieved.
-_PLACES = 2**24
 _GRID = 128  # On it, float32 sums are exact for vectors up to 32 long. BERT's are about 15.
 _BM25_K1, _BM25_B = 1.5, 0.75
 _PAIRS_AT_ONCE = 2**22
 
 
-def places_of(ranks: Ints) -> Ints:
-    return np.where(ranks == NONE, -1, -ranks % _PLACES)
+class ExactIndex(NeighbourIndex):
+    """Scores every pair of cards, and offers keys in the order in which they were studied."""
+
+    def __init__(self, has_text: Bools, k: int) -> None:
+        super().__init__(has_text, k, np.float64(-np.inf))
+
+    @abstractmethod
+    def _scores(self, cards: Ints, keys: Ints) -> Floats:
+        """Returns the similarities as [card, key]."""
+
+    def _candidates(self, cards: Ints, keys: Ints) -> Iterator[Candidates]:
+        for part in np.array_split(cards, len(cards) * len(keys) // _PAIRS_AT_ONCE + 1):
+            yield part, self._scores(part, keys), np.tile(np.arange(len(keys)), (len(part), 1))
+
+    def _add_recent(self, lists: Neighbours, cards: Ints, keys: Ints, counts: Ints) -> None:
+        keys, (distinct, which) = keys[: counts[-1]], np.unique(cards, return_inverse=True)
+        scores = self._scores(distinct, keys)[which]
+        scores[(np.arange(len(keys)) >= counts[:, None]) | ~self._has_text[cards, None]] = -np.inf
+        merge(*lists, np.arange(len(cards)), cards, np.tile(keys, (len(cards), 1)), scores)
+
+    def _search_starts(self, compared: Ints, count: int) -> Ints:
+        """Rounds each lag up to a power of two, so that a long replay makes few searches."""
+        return (count - 2 ** np.ceil(np.log2(count - compared))).clip(min=0).astype(int)
 
 
-def best(ranks: Ints, count: int) -> Ints:
-    """The greatest of each row, in no order. There may be fewer."""
-    return np.partition(ranks, -count, axis=1)[:, -count:] if ranks.shape[1] > count else ranks
+class InnerProductIndex(ExactIndex):
+    """The retrieval of section 4.1, by the inner product of BERT's vectors."""
 
-
-def _ranks(scores: Floats, places: Ints) -> Ints:
-    return np.rint(scores).astype(np.int64) * _PLACES - places
-
-
-class Shared:
-    """Holds nothing that study changes, so a student's copies need no copy of it."""
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
-
-
-class Similarity(Protocol):
-    """`keys` are cards at the places from `first` on."""
-
-    def ranks(self, cards: Ints, keys: Ints, first: int) -> Ints:
-        """As [card, key]."""
-
-    def search(self, cards: Ints, keys: Ints, first: int, count: int) -> Ints:
-        """The `best` of those."""
-
-
-class Exhaustive(Shared):
-    def search(self: Similarity, cards: Ints, keys: Ints, first: int, count: int) -> Ints:
-        parts = np.array_split(cards, len(cards) * len(keys) // _PAIRS_AT_ONCE + 1)
-        return np.vstack([best(self.ranks(part, keys, first), count) for part in parts])
-
-
-class InnerProduct(Exhaustive):
-    """Section 4.1."""
-
-    def __init__(self, vectors: Floats) -> None:
+    def __init__(self, vectors: Floats, has_text: Bools, k: int) -> None:
+        super().__init__(has_text, k)
         self._vectors = np.rint(vectors * _GRID)
 
-    def ranks(self, cards: Ints, keys: Ints, first: int) -> Ints:
-        return _ranks(self._vectors[cards] @ self._vectors[keys].T, first + np.arange(len(keys)))
+    def _scores(self, cards: Ints, keys: Ints) -> Floats:
+        return self._vectors[cards] @ self._vectors[keys].T
 
-    def search(self, cards: Ints, keys: Ints, first: int, count: int) -> Ints:
-        if len(keys) <= count:
-            return self.ranks(cards, keys, first)
-        products, rows = nearest(self._vectors[cards], self._vectors[keys], count + 1)
-        found = _ranks(products, first + rows)[:, :count]
-        # Many cards share a front, and FAISS's choice among equals depends on its other keys.
-        if (tied := products[:, -1] == products[:, -2]).any():
-            found[tied] = super().search(cards[tied], keys, first, count)
-        return found
+    def _candidates(self, cards: Ints, keys: Ints) -> Iterator[Candidates]:
+        if len(keys) > self._k + 1:
+            scores, places = nearest(self._vectors[cards], self._vectors[keys], self._k + 2)
+            # Many cards share a front, and FAISS's choice among equals depends on its other keys.
+            tied = scores[:, -1] == scores[:, -2]
+            order = np.flatnonzero(~tied)[:, None], places[~tied].argsort(axis=1)
+            yield cards[~tied], scores[order], places[order]
+            cards = cards[tied]
+        if len(cards):
+            yield from super()._candidates(cards, keys)
 
 
-class Bm25(Exhaustive):
-    """Appendix A.7. Word frequencies are those of all of the learner's fronts."""
+class Bm25Index(ExactIndex):
+    """The BM25 of appendix A.7, with word frequencies from all of the learner's fronts."""
 
-    def __init__(self, fronts: Sequence[str]) -> None:
+    def __init__(self, fronts: Sequence[str], has_text: Bools, k: int) -> None:
         from scipy import sparse  # The server in Anki has no SciPy, and no use for BM25.
 
+        super().__init__(has_text, k)
         words = [re.findall(r"\w+", front.casefold()) for front in fronts]
         lengths = np.array([len(some) for some in words], int)
         numbers: dict[str, int] = {}
@@ -95,6 +86,6 @@ class Bm25(Exhaustive):
         weights = np.ceil(_GRID**2 * rarity * held.data * (_BM25_K1 + 1) / (held.data + damping))
         self._weights = sparse.csr_array((weights, held.coords), held.shape)
 
-    def ranks(self, cards: Ints, keys: Ints, first: int) -> Ints:
+    def _scores(self, cards: Ints, keys: Ints) -> Floats:
         scores = (self._counts[cards] @ self._weights[keys].T).toarray()
-        return np.where(scores > 0, _ranks(scores, first + np.arange(len(keys))), NONE)
+        return np.where(scores > 0, scores, -np.inf)

@@ -1,5 +1,7 @@
 """The published model, live."""
 
+from typing import Self
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,13 +15,12 @@ from karl.models.paper.design import Design
 from karl.models.paper.features import StudyData, card_features, learner_features
 from karl.models.paper.network import HIDDEN, Classifier
 from karl.models.paper.past import Inputs
-from karl.models.paper.retrievers import Retriever
-from karl.models.paper.similarity import Shared
+from karl.models.paper.retrievers import Latest, MostSimilar
 
 _AT_ONCE = 256  # Hidden states that stay in the processor's cache.
 
 
-class Reader(Shared):
+class Reader:
     """The classifier with one learner's cards. `vectors` has a last row of zeros, for no card."""
 
     def __init__(
@@ -30,6 +31,9 @@ class Reader(Shared):
         # A card's text term holds for as long as it retrieves the same cards.
         self._terms = np.zeros((len(vectors), HIDDEN), np.float32)
         self._slots = np.full((len(vectors), design.k + 1), -1)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # It holds nothing that study changes, so a student's copies share it.
 
     @torch.inference_mode()
     def past_recall(self, inputs: Inputs) -> Floats:
@@ -86,13 +90,13 @@ class Reader(Shared):
 
 
 class PaperStudent(LedgerStudent):
-    def __init__(self, reader: Reader, retriever: Retriever, cards: int) -> None:
+    def __init__(self, reader: Reader, retriever: MostSimilar | Latest, cards: int) -> None:
         super().__init__(StudyData(), cards + 1)  # The last is never studied, and serves as -1.
         self._reader, self._retriever = reader, retriever
 
     def observe(self, reviews: Reviews) -> None:
         super().observe(reviews)
-        self._retriever.take_in(reviews.card)
+        self._retriever.observe(reviews.card)
 
     def rewind(self, count: int) -> int:
         left = super().rewind(count)
