@@ -11,8 +11,7 @@ import pytest
 
 import karl
 import karl_shared
-from karl.compiled import compiled
-from karl.source_digest import imported_files
+from karl.compiled import compiled, imported_files
 
 KARL, SHARED = Path(karl.__path__[0]), Path(karl_shared.__path__[0])
 

@@ -1,18 +1,22 @@
-"""numba, as this package uses it."""
+"""Compiles functions with numba, and caches the code until any source that it uses changes."""
 
+import hashlib
+import re
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
-from karl.source_digest import source_digest
+import karl
+import karl_shared
 
 _PYCACHE = Path(__file__).parent / "__pycache__"
 _SAVE_SECONDS = 60  # Far longer than saving a file takes.
@@ -65,11 +69,60 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 def compiled_in_place(function: Callable[..., Any]) -> Any:
-    """For code that makes no arrays. Counting references to those it is passed would cost more
-    than its work, and so would a call, so it is inlined."""
+    """Compiles code that makes no arrays. It is inlined and counts no references, since either a
+    call or the counting would cost more than its work."""
     return _cached(_compile(function, _nrt=False, forceinline=True))
 
 
 def _cached(dispatcher: Any) -> Any:
     dispatcher._cache = _DispensableCache(dispatcher.py_func)  # As `cache=True` does.
     return dispatcher
+
+
+_PACKAGES = {
+    package.__name__: Path(package.__path__[0])  # The two may be installed apart.
+    for package in (karl, karl_shared)
+}
+# Parsing the files with `ast` would slow every start.
+_IMPORT = re.compile(r"\n *(?:from ([\w.]+) import (\([^)]*|.*)|import ([\w.]+))")
+
+
+@cache
+def source_digest(module: str) -> str:
+    """Hashes the module's source with all of the project's that it imports, directly or not."""
+    texts = "\0".join(_read(file) for file in sorted(imported_files(module)))
+    return hashlib.sha256(texts.encode()).hexdigest()[:12]
+
+
+def imported_files(module: str) -> set[Path]:
+    """Finds the module's file and the project's files that it needs, without importing them."""
+    found, waiting = set(), [module]
+    while waiting:
+        name = waiting.pop()
+        if (file := _file_of(name)) and file not in found:
+            found.add(file)
+            waiting += _imports(name, file)
+    return found
+
+
+def _imports(module: str, file: Path) -> Iterator[str]:
+    """Every name after `from package import` is given too, since it may be a module."""
+    package = module if file.stem == "__init__" else module.rpartition(".")[0]
+    for source, names, whole in _IMPORT.findall("\n" + _read(file)):
+        yield (imported := resolve_name(source or whole, package))
+        if (found := _file_of(imported)) and found.stem == "__init__":
+            yield from (f"{imported}.{name}" for name in re.findall(r"\w+", names))
+
+
+@cache
+def _file_of(module: str) -> Path | None:
+    package, *parts = module.split(".")
+    if package not in _PACKAGES:
+        return None
+    path = _PACKAGES[package].joinpath(*parts)
+    return next(filter(Path.is_file, (path / "__init__.py", path.with_suffix(".py"))), None)
+
+
+@cache
+def _read(file: Path) -> str:
+    return file.read_text("utf-8")

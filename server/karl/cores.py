@@ -1,4 +1,4 @@
-"""Sharing work on many cards among cores."""
+"""Shares work on many cards among the processor's cores."""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Where torch runs."""
+"""Chooses the device on which torch runs."""
 
 import torch
 
@@ -23,7 +23,7 @@ def resolve_device(name: str) -> torch.device:
 
 
 def has_quick_bfloat16(device: torch.device) -> bool:
-    """Elsewhere it is emulated, and slower than float32."""
+    """Whether bfloat16 is in hardware. Where it is emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

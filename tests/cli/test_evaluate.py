@@ -14,7 +14,7 @@ from karl.models.family import Setup
 from karl.models.karl import load_weights
 from karl.models.karl.weights import DEFAULT_WEIGHTS, load_members
 from karl.models.paper.weights import SHIPPED_WEIGHTS
-from karl.research.predictors import predict
+from karl.research.evaluation import predict
 from karl_shared.api.messages import RankRequest
 from tests.made_up_learner import write_log
 from tests.study_records import CARDS, CREATED, changes, past_reviews

@@ -13,11 +13,10 @@ from karl.models.catalogue import family_of
 from karl.models.family import Setup
 from karl.models.paper.crowd import Crowd
 from karl.models.paper.design import Design
-from karl.models.paper.features import OF_CARD, OF_LEARNER
+from karl.models.paper.features import OF_CARD, OF_LEARNER, past_inputs
 from karl.models.paper.network import Classifier, _kept_like
-from karl.models.paper.past import past_inputs
 from karl.models.paper.retrievers import retriever_of
-from karl.research.metrics import auc
+from karl.research.evaluation import auc
 from karl_shared.anki_data.records import DAY_SECONDS, CardRecord
 from karl_shared.errors import KarlError
 from tests.made_up_learner import ORIGIN, answer, made_up_learner, with_reviews

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from karl.research.mofacts.importance import importance
-from karl.research.mofacts.regression import goodness, regress
-from karl.research.mofacts.timing import fit_times
+from karl.research.mofacts.analysis import fit_times
+from karl.research.mofacts.regression import goodness, importance, regress
 
 
 def test_dominance_shares_out_what_dropping_one_term_misses():

@@ -7,9 +7,7 @@ from karl.models.catalogue import family_of
 from karl.models.family import Setup
 from karl.models.protocol import SAME_DAY, SEEN, UNSCORED, UNSEEN
 from karl.research.paper.output import summarise
-from karl.research.paper.runs import Run, Runs
-from karl.research.paper.scores import HeldOut
-from karl.research.paper.split import Split
+from karl.research.paper.runs import HeldOut, Run, Runs, Split
 from karl.research.paper.variants import table_rows
 from karl_shared.errors import KarlError
 from tests.made_up_learner import made_up_learner, with_reviews

@@ -23,8 +23,7 @@ from karl.models.protocol import (
     day_starts,
     review_kinds,
 )
-from karl.research.metrics import auc, estimate
-from karl.research.predictors import predict
+from karl.research.evaluation import auc, estimate, predict
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD
 from tests.made_up_learner import made_up_learner, with_reviews
 from tests.study_records import CARDS, CREATED, review

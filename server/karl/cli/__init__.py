@@ -6,17 +6,13 @@ from typing import Annotated
 import typer
 
 from karl.cli.doctor import doctor, prepare
-from karl.cli.evaluate import evaluate
 from karl.cli.export import export
 from karl.cli.interrupts import exiting_on_signals
-from karl.cli.mofacts import mofacts
-from karl.cli.paper import paper
-from karl.cli.pool import pool
 from karl.cli.pretrain import pretrain
 from karl.cli.profiles import profiles
 from karl.cli.queue import queue
+from karl.cli.research import evaluate, mofacts, paper, pool, simulate
 from karl.cli.serve import serve
-from karl.cli.simulate import simulate
 from karl.cli.train import train
 from karl.cli.weights import weights
 from karl_shared import __version__
@@ -32,16 +28,8 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(doctor)
 app.command(hidden=True)(prepare)
-app.command()(queue)
-app.command()(train)
-app.command()(weights)
-app.command()(simulate)
-app.command()(evaluate)
-app.command()(pretrain)
-app.command()(export)
-app.command()(paper)
-app.command()(mofacts)
-app.command()(pool)
+for command in (queue, train, weights, simulate, evaluate, pretrain, export, paper, mofacts, pool):
+    app.command()(command)
 app.add_typer(profiles, name="profiles")
 
 

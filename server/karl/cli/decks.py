@@ -1,4 +1,4 @@
-"""A deck, as a command's option names it."""
+"""Finds the deck that a command's option names, or suggests the closest."""
 
 import difflib
 from typing import TYPE_CHECKING

@@ -13,7 +13,7 @@ _ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "S
 
 @contextmanager
 def exiting_on_signals() -> Iterator[None]:
-    """Within the block they raise `SystemExit`, so that temporary files are removed."""
+    """Within the block, those signals raise `SystemExit`, so that temporary files are removed."""
     atexit.register(remove_abandoned_scratch)  # By then, parallel workers have been killed.
     with ExitStack() as stack:
         for number in _ENDINGS:

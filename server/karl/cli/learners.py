@@ -1,4 +1,4 @@
-"""What the research commands share: their files, their outputs and their models."""
+"""The options of the research commands: their files, their outputs and their models."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from karl.models.catalogue import NAMES, model_name
-from karl.research.extras import require
+from karl.research import LOG_SUFFIXES, require
 from karl.service.profiles.folders import file_cache
 from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
 
 if TYPE_CHECKING:
     from karl.models.family import Setup
-    from karl.models.protocol import Learner
 
 PRETRAINED = ("karl", "karl-no-text", "karl-paper")
 MODEL_HELP = f"{', '.join(NAMES)}. Options follow a colon, as in karl-paper:k=10."
@@ -29,7 +28,7 @@ Weights = Annotated[
 
 
 def check_output(path: Path | None, files: list[Path], suffixes: tuple[str, ...]) -> None:
-    """Before the slow part, and so that a forgotten name cannot cost a collection or a log."""
+    """Refuses, before any slow work, a path that is unwritable or would overwrite study data."""
     if path is None:
         return
     if path.is_dir() or not path.parent.is_dir():
@@ -37,7 +36,7 @@ def check_output(path: Path | None, files: list[Path], suffixes: tuple[str, ...]
     if path.exists() and any(file.exists() and path.samefile(file) for file in files):
         raise KarlError(f"{path} is also an input, and would be overwritten")
     in_input = any(file.is_dir() and path.parent.samefile(file) for file in files)
-    if in_input and path.suffix.lower() in (".csv", ".tsv", ".parquet"):
+    if in_input and path.suffix.lower() in LOG_SUFFIXES:
         raise KarlError(f"{path} would be, or replace, one of that folder's study logs")
     if path.is_file() and path.stat().st_size and path.suffix.lower() not in suffixes:
         raise KarlError(f"{path} would be overwritten, and is not a {suffixes[0]} file")
@@ -49,13 +48,6 @@ def check_report(path: Path | None, files: list[Path]) -> None:
         require("matplotlib", "--report")
 
 
-def read_files(files: list[Path]) -> list["Learner"]:
-    """All at once, for work that pools the learners."""
-    from karl.research.sources import Learners
-
-    return list(Learners(files))
-
-
 def setups(
     models: list[str],
     *,
@@ -64,7 +56,7 @@ def setups(
     tier: Literal["full", "quick"] = "full",
     weights: Path | None = None,
 ) -> dict[str, "Setup"]:
-    """Weights suit one model only, so the others keep the shipped ones."""
+    """Makes each model's `Setup`. `weights` suit one model, and the others keep the shipped."""
     from karl.models.family import Setup
 
     names = {model: model_name(model) for model in models}
@@ -77,6 +69,7 @@ def setups(
 
 
 def _owner(weights: Path, listed: set[str]) -> str:
+    """Names the listed model for which the weights file is meant."""
     from karl.models.paper.weights import FORMAT
 
     if listed.isdisjoint(PRETRAINED):

@@ -1,14 +1,24 @@
-"""Tables of figures on standard output."""
+"""A command's results on standard output."""
 
-from typing import TYPE_CHECKING
+import json
 
+from karl.research.report import Table
 from karl_shared.card_text.fields import printable_line
 
-if TYPE_CHECKING:
-    from karl.research.report import Table
+
+def print_results(summary: object, as_json: bool, *parts: Table | str) -> None:
+    """Prints the summary as JSON, or else the tables and sentences that were made from it."""
+    if as_json:
+        print(json.dumps(summary, indent=2, allow_nan=False))
+        return
+    for part in parts:
+        if isinstance(part, Table):
+            print_table(part)
+        else:
+            print(part)
 
 
-def print_table(table: "Table") -> None:
+def print_table(table: Table) -> None:
     import rich.box
     import rich.table
     from rich.console import Console

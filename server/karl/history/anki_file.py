@@ -1,4 +1,4 @@
-"""Reading an Anki file through a temporary copy, since Anki upgrades what it opens in place."""
+"""Reads an Anki file through a temporary copy, since Anki upgrades what it opens in place."""
 
 import errno
 import math
@@ -59,12 +59,12 @@ _CARDS_AT_ONCE = 5000
 
 
 class _UnreadableError(Exception):
-    """The cause alone; `open_copy` adds the file's name."""
+    """Holds the cause alone. `open_copy` adds the file's name."""
 
 
 @contextmanager
 def open_copy(path: Path | str) -> Iterator[Collection]:
-    """A copy of an .anki2, .anki21, .apkg or .colpkg file, without media.
+    """Opens a copy of an .anki2, .anki21, .apkg or .colpkg file, without media.
 
     It is on the v3 scheduler, and its day is the learner's, whatever this machine's zone.
     """

@@ -47,10 +47,8 @@ COLUMNS = {
     "template_id": pa.int64(),
     "card_order": pa.int64(),
 }
-CARD_NUMBERS, SIDES = (
-    ("card_id", "note_id", "deck_id", "template_id", "card_order"),
-    ("front", "back"),
-)
+CARD_NUMBERS = ("card_id", "note_id", "deck_id", "template_id", "card_order")
+SIDES = ("front", "back")
 
 _ABOUT, _UNSTUDIED = b"karl_export", b"karl_unstudied_cards"
 _MOST_METADATA_BYTES = 60_000_000  # Readers stop at 100 MB, and Arrow stores it in base64.
@@ -82,7 +80,7 @@ def as_parquet(table: pa.Table) -> bytes:
 
 
 def exported_by(path: Path) -> str | None:
-    """The learner's id, or None if the file is no export."""
+    """Returns the learner's id, or None if the file is not an export."""
     if path.suffix.lower() != ".parquet":
         return None
     try:
@@ -94,8 +92,8 @@ def exported_by(path: Path) -> str | None:
 
 
 def read_exports(paths: Sequence[Path]) -> History:
-    """One learner's files as one history. Where they overlap, the latest holds."""
-    files = sorted(map(_read, paths), key=lambda file: file.reach, reverse=True)
+    """Joins one learner's files into one history. Where they overlap, the latest holds."""
+    files = sorted(map(_read, paths), key=lambda file: file.recency, reverse=True)
     about, known = files[0].about, dict[int, tuple[Any, ...]]()
     for file in files:
         for card_id, card in file.cards.items():
@@ -126,7 +124,7 @@ class _File:
     reviews: Reviews  # `card` holds ids, not yet rows.
 
     @property
-    def reach(self) -> tuple[int, int, int]:
+    def recency(self) -> tuple[int, int, int]:
         return int(self.reviews.ids.max(initial=0)), len(self.reviews), len(self.cards)
 
 

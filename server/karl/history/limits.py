@@ -13,7 +13,7 @@ MAX_LOG_BYTES = 4 * 2**30
 
 
 class TooLargeError(KarlError):
-    """The message reads on from the name of what is too large."""
+    """Its message, "it holds over ...", is meant to follow the name of a file or a profile."""
 
 
 def check_counts(*, cards: int = 0, reviews: int = 0) -> None:

@@ -18,7 +18,7 @@ from karl_shared.anki_data.decks import database
 Config = dict[str, Any]
 
 _DEFAULT_ROLLOVER = 4
-_NIGHT_REACH = 4 * HOUR_SECONDS  # On either side of its middle.
+_HALF_NIGHT = 4 * HOUR_SECONDS
 _DAYS_FOR_A_HABIT = 14
 
 
@@ -35,7 +35,7 @@ def stated_config(db: sqlite3.Connection) -> Config:
 
 
 def repair(col: Collection, stated: Config) -> None:
-    """`col` must be open as a server's, which takes its zone from the file and not the machine."""
+    """`col` must be opened with `server=True`, so that its time zone comes from the file."""
     _set_day(col, stated)
     _upgrade_scheduler(col, stated)
     _restore_decks(col)
@@ -44,7 +44,7 @@ def repair(col: Collection, stated: Config) -> None:
 
 
 def _set_day(col: Collection, stated: Config) -> None:
-    """Offsets are Anki's: minutes west of UTC."""
+    """Sets the rollover hour and the time zone. Offsets are Anki's: minutes west of UTC."""
     rollover = _whole_number(stated, "rollover", range(24))
     offset, first_offset = (
         _whole_number(stated, key, range(-1439, 1440)) for key in ("localOffset", "creationOffset")
@@ -56,7 +56,7 @@ def _set_day(col: Collection, stated: Config) -> None:
     if offset is None:
         # Under the v1 scheduler days started at the time of creation, which is kept if at night.
         start = usual_night(times) if len(times) else col.crt
-        if abs(shortest_shift(start - col.crt)) <= _NIGHT_REACH:
+        if abs(shortest_shift(start - col.crt)) <= _HALF_NIGHT:
             start = col.crt
         offset = shortest_shift(start - rollover * HOUR_SECONDS) // 60
         if first_offset is None:  # Due dates count from the day of creation, so it must not move.
@@ -80,7 +80,7 @@ def _is_busy(times: Floats, rollover: int, offset: int) -> bool:
 def _upgrade_scheduler(col: Collection, stated: Config) -> None:
     """In v1's learning steps, buttons 2 and 3 are Good and Easy; later, Hard and Good.
 
-    Exports can misreport the version, so the file's other settings and its reviews have a say.
+    Exports can misreport the version, so the file's other settings and its reviews count too.
     """
     steps = "type in (0, 2)"
     only_later, left_by_second, third = database(col).all(

@@ -47,7 +47,7 @@ _HEADER_WITHIN = 20  # Lines, since spreadsheets put titles above it.
 
 
 def read_study_log(path: Path) -> Iterator[tuple[str, History]]:
-    """Each learner's id and history. The id is empty in an FSRS log that names no learner."""
+    """Yields each learner's id and history. The id is empty in an FSRS log that names none."""
     try:
         check_size(path.stat().st_size, MAX_LOG_BYTES)
         table = _checked(_parquet(path) if path.suffix.lower() == ".parquet" else _csv(path))
@@ -60,7 +60,7 @@ def read_study_log(path: Path) -> Iterator[tuple[str, History]]:
 
 
 def _parquet(path: Path) -> pd.DataFrame:
-    """A small file can repeat a long text on every row, so sizes are known before it is spread."""
+    """Checks the text's full size first, since a small file can repeat a long text on each row."""
     about = parquet.read_metadata(path)
     check_parquet(about)
     _refuse_resaved_export(about.schema.names)
@@ -120,7 +120,7 @@ def _column_name(name: object) -> str:
 
 
 def _checked(raw: pd.DataFrame) -> pd.DataFrame:
-    """The known columns with their proper types. A ValueError names the first bad cell."""
+    """Gives the known columns their proper types. A ValueError names the first bad cell."""
     raw = raw.rename(columns=_column_name)
     _refuse_resaved_export(raw.columns)
     is_fsrs = "review_time" in raw and "reviewed_at" not in raw

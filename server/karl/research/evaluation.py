@@ -1,23 +1,33 @@
-"""Models' figures for each learner and over learners."""
+"""Scores models on each learner's reviews, and averages the figures over learners."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from karl.arrays import Bools, Floats, Ints
+from karl.history.history import History
 from karl.models.calibration import calibration_error
 from karl.models.catalogue import family_of, model_name
-from karl.models.family import Setup
+from karl.models.family import Family, Refittable, Setup
 from karl.models.loss import log_loss
-from karl.models.protocol import KINDS, SAME_DAY, UNSCORED, Learner, Predictions, scored_kinds
-from karl.research.metrics import auc, estimate
+from karl.models.protocol import (
+    KINDS,
+    SAME_DAY,
+    UNSCORED,
+    Learner,
+    Predictions,
+    blocks,
+    day_starts,
+    scored_kinds,
+    spans,
+)
 from karl.research.parallel import spread
-from karl.research.predictors import predict
 from karl.research.worker_setup import WorkerSetup
 
 METRICS = {"log_loss": "Log loss", "auc": "AUC", "queue_auc": "Queue AUC", "ece": "ECE"}
@@ -43,7 +53,7 @@ class Scored:
         return bool(len(passed) >= FEWEST_REVIEWS and rarer >= FEWEST_OF_EACH)
 
     def predicted(self, model: str, kind: int) -> Bools:
-        """All reviews of the kind, a sample of them, or none."""
+        """Which reviews of the kind the model predicts: all, a sample, or none."""
         return (self.kinds == kind) & ~np.isnan(self.predictions[model].p)
 
     def outcomes(self, model: str, kind: int) -> tuple[Bools, Floats]:
@@ -57,7 +67,7 @@ class Scored:
 
 
 def score_all(learners: Iterable[Learner], models: Mapping[str, Setup]) -> Iterator[Scored]:
-    """Lazily and in order, through `spread`. Models are named as in the catalogue."""
+    """Scores each learner lazily and in order. Models are named as in the catalogue."""
     for model, setup in models.items():
         family_of(model, setup)  # A wrong name is refused before any work.
     packed = {model: WorkerSetup.of(setup) for model, setup in models.items()}
@@ -73,8 +83,8 @@ def _seconds(models: Sequence[str], learner: Learner) -> float:
 def _score(models: Mapping[str, WorkerSetup], learner: Learner) -> Scored:
     history, kinds = learner.history, scored_kinds(learner.history)
     kept, predictions = kinds != UNSCORED, {}
-    for model, luggage in models.items():
-        p, p_day_start = predict(family_of(model, luggage.setup()), history)
+    for model, worker_setup in models.items():
+        p, p_day_start = predict(family_of(model, worker_setup.setup()), history)
         predictions[model] = Predictions(p[kept], p_day_start[kept])
     reviews = history.reviews[kept]
     days = history.days[kept]
@@ -82,7 +92,7 @@ def _score(models: Mapping[str, WorkerSetup], learner: Learner) -> Scored:
 
 
 def summarise(each: Sequence[dict[str, Any]], models: Sequence[str]) -> dict[str, Any]:
-    """What `karl evaluate --json` prints, from each learner's `figures`."""
+    """Gathers what `karl evaluate --json` prints, from each learner's `figures`."""
     overall = {}
     for name in KINDS:
         counted = [figures[name] for figures in each if figures[name]["counts"]]
@@ -120,7 +130,7 @@ def _learner_figures(learner: Scored, kind: int) -> dict[str, Any]:
 
 
 def _is_sampled(model: str, counted: list[dict[str, Any]]) -> bool:
-    """Whether it predicts only some reviews of a learner, or only some learners."""
+    """Whether the model predicts only some reviews of a learner, or only some learners."""
     whole = sum(model in one["models"] for one in counted)
     return 0 < whole < len(counted) or any(model in one["samples"] for one in counted)
 
@@ -148,7 +158,7 @@ def _overall(learners: list[dict[str, Any]], models: Sequence[str]) -> dict[str,
 
 
 def _difference(counted: list[dict[str, Any]], model: str, baseline: str) -> dict[str, Any]:
-    """A model less a baseline, paired by learner."""
+    """Subtracts a baseline's figures from a model's, paired by learner."""
     ours, theirs = ([each[name]["log_loss"] for each in counted] for name in (model, baseline))
     paired = {
         metric: _mean(
@@ -172,3 +182,56 @@ def _difference(counted: list[dict[str, Any]], model: str, baseline: str) -> dic
 def _mean(values: list[float | None]) -> dict[str, float | None] | None:
     known = [value for value in values if value is not None]
     return estimate(known)._asdict() if known else None
+
+
+def predict(family: Family, history: History) -> Predictions:
+    """Predicts each block from a fit to those before it. The first block's values are NaN."""
+    count, mornings = len(history.reviews), day_starts(history)
+    p, p_day_start = np.full((2, count), np.nan)
+    fitted = family.fit([])
+    fits = {0: fitted}  # By how many reviews each was fitted on.
+    for block in blocks(count):
+        if isinstance(fitted, Refittable):
+            fitted = fitted.refit(history, block.start)
+        elif block.start:
+            fitted = family.fit([replace(history, reviews=history.reviews[: block.start])])
+        needed = max(start for start in fits if start <= mornings[block.start])
+        fits = {start: fit for start, fit in fits.items() if start >= needed}
+        fits[block.start] = fitted
+
+        asked = np.arange(block.start, block.stop)
+        p[asked] = fitted.past_recall(history, asked, asked)
+        asked = asked[~np.isnan(p[asked])]  # A model that samples keeps to the same reviews.
+        for start, part in spans(list(fits), mornings[asked]):
+            some = asked[part]
+            p_day_start[some] = fits[start].past_recall(history, some, mornings[some])
+    return Predictions(p, p_day_start)
+
+
+class Estimate(NamedTuple):
+    """A mean and its 95% interval. A single value has no interval."""
+
+    mean: float
+    low: float | None
+    high: float | None
+
+
+def auc(passed: Bools, p: Floats, groups: Ints | None = None) -> float | None:
+    """The share of pairs of a pass and a failure in one group that p orders. Ties are half."""
+    group = np.zeros(len(p), int) if groups is None else np.unique(groups, return_inverse=True)[1]
+    passes, sizes = np.bincount(group, passed), np.bincount(group)
+    pairs = (passes * (sizes - passes)).sum()
+    if not pairs:
+        return None
+    ranks = stats.rankdata(group * len(p) + stats.rankdata(p, method="dense"))
+    ranks -= (sizes.cumsum() - sizes)[group]
+    return float((ranks[passed].sum() - (passes * (passes + 1) / 2).sum()) / pairs)
+
+
+def estimate(values: list[float]) -> Estimate:
+    """Takes the mean, with an interval by Student's t."""
+    mean = float(np.mean(values))
+    if len(values) < 2:
+        return Estimate(mean, None, None)
+    margin = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
+    return Estimate(mean, mean - margin, mean + margin)

@@ -14,16 +14,32 @@ import numpy as np
 from karl.models.calibration import BINS, calibration
 from karl.models.protocol import KINDS
 from karl.research.evaluation import FEWEST_OF_EACH, FEWEST_REVIEWS, METRICS, Scored
-from karl.research.report import Plot, Table, write_report
+from karl.research.report import Plot, Table, cell
 from karl_shared.atomic import replacing
 
 _TITLES = {"seen": "Seen cards", "unseen": "Unseen cards", "same_day": "Repeats within a day"}
 _FEWEST_TO_PLOT = 20
+_MOST_LEARNERS_PRINTED = 30
 COUNTING = (
     f"A learner counts in the means with {FEWEST_REVIEWS} scored reviews of a kind, "
     f"{FEWEST_OF_EACH} of each outcome; * marks one who does not. "
     "Brackets hold 95% intervals, paired by learner."
 )
+
+
+def printed(summary: dict[str, Any]) -> Iterator[str | Table]:
+    if len(summary["learners"]) <= _MOST_LEARNERS_PRINTED:
+        yield from learner_tables(summary, ("seen", "unseen"))
+    else:
+        yield "Each learner's figures are in --json and --report.\n"
+    yield from overall_tables(summary)
+    yield from headlines(summary)
+    yield COUNTING
+
+
+def reported(summary: dict[str, Any], bins: "Calibration") -> list[str | Table | Plot]:
+    overall = overall_tables(summary)
+    return [*headlines(summary), COUNTING, *overall, bins.plot(), *learner_tables(summary)]
 
 
 def overall_tables(summary: dict[str, Any]) -> Iterator[Table]:
@@ -37,7 +53,7 @@ def overall_tables(summary: dict[str, Any]) -> Iterator[Table]:
 
 def _overall_table(title: str, overall: dict[str, Any]) -> Table:
     rows = [
-        [model, *(_figure(means[metric] and means[metric]["mean"]) for metric in METRICS)]
+        [model, *(cell(means[metric] and means[metric]["mean"], ".4f") for metric in METRICS)]
         for model, means in overall["models"].items()
     ]
     rows += [
@@ -68,7 +84,7 @@ def learner_tables(summary: dict[str, Any], kinds: Sequence[str] = KINDS) -> Ite
                 learner["learner"] + " *" * (not learner[kind]["counts"]),
                 f"{model}, on the sample of {sampled}" if sampled else model,
                 f"{scored['reviews']:,}",
-                *(_figure(figures[metric]) for metric in METRICS),
+                *(cell(figures[metric], ".4f") for metric in METRICS),
             ]
             for learner in summary["learners"]
             for sampled, scored in {"": learner[kind], **learner[kind]["samples"]}.items()
@@ -81,7 +97,7 @@ def learner_tables(summary: dict[str, Any], kinds: Sequence[str] = KINDS) -> Ite
 
 @contextmanager
 def predictions_file(path: Path) -> Iterator[Callable[[Scored], None]]:
-    """Takes one learner at a time. The file appears when the block has ended well."""
+    """Yields a function that writes one learner. The file appears if the block succeeds."""
 
     def write(learner: Scored) -> None:
         # A spreadsheet would run a cell that starts like a formula, and may split at `;`.
@@ -90,7 +106,7 @@ def predictions_file(path: Path) -> Iterator[Callable[[Scored], None]]:
             columns = learner.review_ids, p, p_day_start, learner.kinds, learner.passed
             rows = zip(*(column[~np.isnan(p)].tolist() for column in columns), strict=True)
             writer.writerows(
-                (review, model, _cell(now), _cell(morning), name, KINDS[kind], int(passed))
+                (review, model, _csv_cell(now), _csv_cell(morning), name, KINDS[kind], int(passed))
                 for review, now, morning, kind, passed in rows
             )
 
@@ -106,7 +122,7 @@ class Calibration:
 
     def __init__(self, models: Sequence[str]) -> None:
         self._models = models
-        self._sums = np.zeros((len(KINDS), len(models), BINS, 3))  # Of p, passes and reviews.
+        self._sums = np.zeros((len(KINDS), len(models), BINS, 3))  # Sums of p, passes and reviews.
 
     def add(self, learner: Scored) -> None:
         for kind, place in np.ndindex(self._sums.shape[:2]):
@@ -132,18 +148,8 @@ class Calibration:
         return Plot(f"Calibration, over all reviews, in bins of {_FEWEST_TO_PLOT} or more", figure)
 
 
-def write_evaluation_report(path: Path, summary: dict[str, Any], bins: Calibration) -> None:
-    parts: list[str | Table | Plot] = [*headlines(summary), COUNTING, *overall_tables(summary)]
-    parts += [bins.plot(), *learner_tables(summary)]
-    write_report(path, "How well recall is predicted", parts)
-
-
-def _cell(p: float) -> str:
+def _csv_cell(p: float) -> str:
     return "" if math.isnan(p) else f"{p:.6f}"
-
-
-def _figure(value: float | None) -> str:
-    return "–" if value is None else f"{value:.4f}"
 
 
 def _interval(value: dict[str, Any] | None) -> str:

@@ -11,19 +11,19 @@ from typing import TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
-from karl.research.extras import require
+from karl.research import require
 from karl_shared.errors import KarlError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_ITEMS_A_WORKER = 6  # In one round. Two rounds are in memory at a time.
+_ITEMS_A_WORKER = 6  # Items a round for each worker. Two rounds are in memory at a time.
 _START_UP_SECONDS = 20  # Less work than this ends sooner without workers, which import torch.
 _CONNECT_SECONDS = 10
 
 _on_cluster = ContextVar("on_cluster", default=False)
 # Models seed torch's one generator, so the threads of a Dask worker must take turns.
-_TURN = threading.RLock()
+_TORCH_LOCK = threading.RLock()
 
 
 def spread(
@@ -31,7 +31,7 @@ def spread(
     items: Iterable[Item],
     seconds: Callable[[Item], float] = lambda item: math.inf,
 ) -> Iterator[Result]:
-    """As `map`. `seconds` is a guess at an item's work, to keep a small job in this process.
+    """Maps in parallel and in order. `seconds` guesses an item's work, so small jobs stay here.
 
     The function, the items and the results are pickled, and a worker may have another disk.
     """
@@ -87,17 +87,17 @@ def cluster(address: str | None) -> Iterator[None]:
 def _in_rounds(
     function: Callable[[Item], Result], items: Iterator[Item], workers: Parallel
 ) -> Iterator[Result]:
-    """joblib alone would let results pile up, and would draw items on a thread of its own."""
+    """Bounds the work in flight. joblib would let results pile up, and draw items on a thread."""
     size = _ITEMS_A_WORKER * effective_n_jobs(-1)
     waiting = list(islice(items, size))
     while waiting:
-        results = workers([delayed(_alone)(function, item) for item in waiting])
+        results = workers([delayed(_run_locked)(function, item) for item in waiting])
         waiting = list(islice(items, size))
         yield from results
 
 
-def _alone(function: Callable[[Item], Result], item: Item) -> Result:
-    with _TURN:
+def _run_locked(function: Callable[[Item], Result], item: Item) -> Result:
+    with _TORCH_LOCK:
         if torch := sys.modules.get("torch"):  # A cluster's worker may have been started with more.
             torch.set_num_threads(1)
         return function(item)

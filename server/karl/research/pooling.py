@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import ttest_rel
 
-from karl.research.report import Table
+from karl.research.report import Table, cell
 from karl_shared.errors import KarlError
 from karl_shared.experiment_report import ARMS, MEASURE_LABELS, Measures, Report, throughput
 
@@ -22,7 +22,7 @@ _MOST_BYTES = 2**20  # Many times a report's size.
 class Gathered:
     reports: dict[str, Report] = field(default_factory=dict)  # By id.
     duplicates: list[Path] = field(default_factory=list)
-    left_out: dict[Path, str] = field(default_factory=dict)  # Each with why.
+    left_out: dict[Path, str] = field(default_factory=dict)  # Each file has its reason.
 
 
 def gather(paths: Sequence[Path]) -> Gathered:
@@ -70,7 +70,7 @@ def pooled(found: Gathered) -> dict[str, Any]:
 def table(summary: dict[str, Any]) -> Table:
     rows = [[name, *Measures(**summary[arm]).shown()] for arm, name in ARMS.items()]
     tests = summary["t_tests"].values()
-    rows.append(["t", *("–" if test["t"] is None else f"{test['t']:.2f}" for test in tests)])
+    rows.append(["t", *(cell(test["t"], ".2f") for test in tests)])
     rows.append(["p", *(_p_value(test["p"]) for test in tests)])
     return Table(f"Table 4. Reports pooled: {summary['reports']}", ["", *MEASURE_LABELS], rows)
 

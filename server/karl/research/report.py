@@ -31,8 +31,13 @@ class Plot(NamedTuple):
     figure: "Figure"
 
 
+def cell(value: float | None, form: str) -> str:
+    """Formats a figure for a table, with a dash for one that is missing."""
+    return "–" if value is None else format(value, form)
+
+
 def write_report(path: Path, title: str, parts: Iterable[str | Table | Plot]) -> None:
-    """A string becomes a paragraph."""
+    """Writes the parts in order. A string becomes a paragraph."""
     body = "\n".join(map(_html, parts))
     path.write_text(
         f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>\n'

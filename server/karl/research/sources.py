@@ -1,4 +1,4 @@
-"""From the files that a command is given to the learners in them, one at a time."""
+"""Reads the learners, one at a time, from the files that a command is given."""
 
 import filecmp
 import sys
@@ -11,12 +11,11 @@ from karl.arrays import Ints
 from karl.history.anki_file import load_history
 from karl.history.export_file import exported_by, read_exports
 from karl.models.protocol import Learner
-from karl.research.extras import require
+from karl.research import LOG_SUFFIXES, require
 from karl_shared.card_text.fields import printable_line
 from karl_shared.errors import KarlError
 
 _ANKI_SUFFIXES = (".anki2", ".anki21", ".apkg", ".colpkg")
-_LOG_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 
 class Learners:
@@ -49,13 +48,13 @@ class Learners:
             raise KarlError("found no graded reviews in " + ", ".join(map(str, self._paths)))
 
     def _is_new(self, source: Path | str, ids: Ints, by_start: dict[int, list[Path | str]]) -> bool:
-        """People who began from one copied collection share a first review, but not the rest."""
+        """Whether these reviews are no earlier file's. Two people may share just a first review."""
         alike = by_start.setdefault(int(ids[0]), [])
         for other in alike:
             theirs = next(self._read(other)).history.reviews.ids
             this, that = (self._sources[each][0] for each in (source, other))
             if np.isin(ids, theirs).all():
-                _say(f"every review of {this} is in {that}, so it counts once")
+                _warn(f"every review of {this} is in {that}, so it counts once")
                 return False
             if np.isin(theirs, ids).all():
                 raise KarlError(f"{this} continues the reviews of {that}: leave that one out")
@@ -73,7 +72,7 @@ class Learners:
             spellings: dict[str, str] = {}
             for user, history in read_study_log(source):
                 if (first := spellings.setdefault(user.casefold(), user)) != user:
-                    _say(
+                    _warn(
                         f"{source}: user_id {first!r} and {user!r} differ only in letter case, and"
                         " count as two learners; spell them alike if they are one"
                     )
@@ -83,7 +82,7 @@ class Learners:
 
 
 def _is_plain_log(source: Path | str) -> bool:
-    return isinstance(source, Path) and source.suffix.lower() in _LOG_SUFFIXES
+    return isinstance(source, Path) and source.suffix.lower() in LOG_SUFFIXES
 
 
 def _without_copies(files: list[Path]) -> list[Path]:
@@ -92,7 +91,7 @@ def _without_copies(files: list[Path]) -> list[Path]:
     for file in {file.resolve(): file for file in files}.values():
         alike = by_size.setdefault(file.stat().st_size, [])
         if first := next((f for f in alike if filecmp.cmp(f, file, shallow=False)), None):
-            _say(f"{file} is a copy of {first}, so it counts once")
+            _warn(f"{file} is a copy of {first}, so it counts once")
         else:
             alike.append(file)
             kept.append(file)
@@ -100,21 +99,21 @@ def _without_copies(files: list[Path]) -> list[Path]:
 
 
 def _files(path: Path) -> list[Path]:
-    if not path.exists():  # Said now, and not after the work on the files before it.
+    if not path.exists():  # This is checked now, and not after the work on the files before it.
         raise KarlError(f"Cannot read {path}: no such file or directory")
     if not path.is_dir():
         return [path]
     for folder in sorted({file.parent for file in _study_files(path, "[!.]*/[!.]*")}):
-        _say(f"left out the subfolder {folder}: name it too if it should count")
-    if files := _study_files(path, "[!.]*"):  # Not such as ._a.apkg.
+        _warn(f"left out the subfolder {folder}: name it too if it should count")
+    if files := _study_files(path, "[!.]*"):  # Hidden files, such as ._a.apkg, are left out.
         return files
     raise KarlError(f"{path} holds no Anki file or study log")
 
 
 def _study_files(folder: Path, pattern: str) -> list[Path]:
-    known = _ANKI_SUFFIXES + _LOG_SUFFIXES
+    known = _ANKI_SUFFIXES + LOG_SUFFIXES
     return sorted(file for file in folder.glob(pattern) if file.suffix.lower() in known)
 
 
-def _say(news: str) -> None:
-    print(printable_line(f"karl: {news}"), file=sys.stderr)
+def _warn(message: str) -> None:
+    print(printable_line(f"karl: {message}"), file=sys.stderr)

@@ -11,24 +11,24 @@ from karl_shared.home import karl_home
 
 @dataclass(frozen=True)
 class WorkerSetup:
-    packed: Setup
-    abroad: bool = False
+    original: Setup
+    on_cluster: bool = False
     weights: bytes | None = None
 
     @classmethod
     def of(cls, setup: Setup) -> "WorkerSetup":
-        """Pack within the `cluster` block."""
+        """Call this within the `cluster` block, where it also reads the weights to send along."""
         if not on_a_cluster():
             return cls(setup)
         return cls(setup, True, setup.weights.read_bytes() if setup.weights else None)
 
     def setup(self) -> Setup:
         """A cluster's worker keeps its embeddings, and the weights, under its own KARL_HOME."""
-        if not self.abroad:
-            return self.packed
+        if not self.on_cluster:
+            return self.original
         folder, weights = karl_home() / "cache", None
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.weights is not None:
             weights = folder / f"{hashlib.sha256(self.weights).hexdigest()[:16]}.safetensors"
             replace_file(weights, self.weights)
-        return replace(self.packed, cache=folder / self.packed.cache.name, weights=weights)
+        return replace(self.original, cache=folder / self.original.cache.name, weights=weights)

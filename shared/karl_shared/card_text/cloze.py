@@ -17,7 +17,7 @@ class _Span:
 
 
 def split_cloze(markup: str, number: int) -> tuple[str, list[str]]:
-    """The field with deletion `number` blanked, and what the blanks hide."""
+    """Returns the field with deletion `number` blanked, and what the blanks hide."""
     spans, answers, position = [_Span()], [], 0
     for mark in _MARK.finditer(markup):
         if not mark[1] and len(spans) == 1:

@@ -1,4 +1,4 @@
-"""From the HTML of one field to plain text."""
+"""Turns the HTML of one field into plain text."""
 
 import html
 import re
@@ -8,7 +8,7 @@ from .notation import with_notation
 
 SPOKEN = re.compile(r"\[anki:tts\b.*?(?:\[/anki:tts\]|\Z)", re.S)
 
-# Far more than a side keeps. Unclosed brackets take time by the square of the length.
+# This is far more than a side keeps. Unclosed brackets take time quadratic in the length.
 _MOST_READ = 30_000
 _MAY_HIDE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|<[^<>]*\shidden[\s=>]", re.I)
 _UNSEEN = re.compile(
@@ -38,7 +38,7 @@ _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff
 
 @lru_cache(maxsize=64)  # Fields recur on both sides, on siblings, and as preambles on every note.
 def plain_text(markup: str) -> str:
-    """One line, without media or hidden parts. Formulas stay as their source."""
+    """Returns one line, without media or hidden parts. Formulas stay as their source."""
     if "<" in markup:
         markup = _without_tags(markup)
     text = html.unescape(markup)[:_MOST_READ]
@@ -50,7 +50,7 @@ def plain_text(markup: str) -> str:
 
 
 def printable_line(text: str) -> str:
-    """Single spaces, and nothing that a terminal would act on."""
+    """Collapses white space, and removes whatever a terminal would act on."""
     if not text.isprintable():
         text = _CONTROL.sub(" ", _INVISIBLE.sub("", text))
     return " ".join(text.split())
@@ -60,10 +60,7 @@ def _without_tags(markup: str) -> str:
     lowered = markup.lower()
     may_hide = ("none" in lowered or "hidden" in lowered) and _MAY_HIDE.search(markup)
     if may_hide or "<details" in lowered:
-        from .visibility import (
-            hidden_elements,
-            parse_card,  # Too slow for `karl --help`.
-        )
+        from .visibility import hidden_elements, parse_card  # Too slow for `karl --help`.
 
         page = parse_card(markup)
         for element in hidden_elements(page):

@@ -30,7 +30,7 @@ _MATHML_FORMS = {
 
 
 def with_notation(markup: str, depth: int = _DEEPEST_NESTING) -> str:
-    """The same HTML, with such formatting written out as text."""
+    """Returns the HTML with superscripts, strike-outs, lists and MathML written out as text."""
     return _FORMATTED.sub(partial(_rewritten, depth - 1), markup) if depth else markup
 
 

@@ -46,7 +46,7 @@ class NoteType:
         )
 
     def card_text(self, values: list[str], ordinal: int) -> tuple[str, str]:
-        """The front, and what the back adds to it."""
+        """Returns the front, and what the back adds to it."""
         note = dict(zip(self._fields, values, strict=False))
         layout = self.layout(note, ordinal)
         seen: set[str] = set()

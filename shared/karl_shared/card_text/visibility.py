@@ -14,13 +14,13 @@ _AT_STATEMENT = re.compile(r"@(?:import|charset)[^\n]*")
 
 
 def parse_card(markup: str) -> BeautifulSoup:
-    """Inside the elements that Anki puts around a card."""
+    """Parses the markup inside the elements that Anki puts around a card."""
     markup = markup.replace("<![", "<!")  # The parser raises on sections that browsers ignore.
     return BeautifulSoup(f'<div class="card"><div id="qa">{markup}</div></div>', "html.parser")
 
 
 def hidden_elements(page: BeautifulSoup, css: str = "") -> list[Tag]:
-    """The last matching rule wins, and an inline style beats them all.
+    """Finds what CSS or markup hides. The last rule wins, and an inline style beats them all.
 
     The summary of a closed `<details>` is moved in front of it, since it stays visible.
     """

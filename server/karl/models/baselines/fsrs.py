@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from karl.arrays import Floats, Ints
 from karl.compiled import compiled
 from karl.history.history import History, Reviews
-from karl.models.baselines.family import Baseline
-from karl.models.baselines.family import Options as Options
-from karl.models.baselines.states import Tally
-from karl.models.baselines.student import FittedCurve
+from karl.models.baselines.states import Totals
+from karl.models.baselines.student import Baseline, FittedCurve
+from karl.models.baselines.student import Options as Options
 from karl.models.fsrs import FsrsHistory
 from karl.models.fsrs_dynamics import (
     DEFAULT_PARAMETERS,
@@ -34,35 +34,30 @@ def _answered(w: Floats, states: Floats, days: Floats, ratings: Ints) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Memory:
+class Fsrs(FittedCurve):
     """A state is the stability, the difficulty and the day of the last review."""
 
     parameters: Floats
-    day_origin: float
+    day_origin: float = 0.0
     width = 3
+
+    def for_learner(self, history: History) -> Self:
+        return replace(self, day_origin=history.day_origin)
 
     def answered(self, states: Floats, reviews: Reviews) -> Floats:
         kept = np.where(reviews.after_reset[:, None], 0.0, states)
         return _answered(self.parameters, kept, self._day(reviews.time), reviews.rating)
 
-    def recall(self, states: Floats, tally: Tally, at: Floats) -> Floats:
+    def recall(self, states: Floats, totals: Totals, at: Floats) -> Floats:
         stability, _, day = states.T
         return retrievability.py_func(self.parameters, stability, (self._day(at) - day).clip(min=0))
 
     def _day(self, at: Floats) -> Floats:
         return (at - self.day_origin) // DAY_SECONDS
 
-
-@dataclass(frozen=True)
-class Fsrs(FittedCurve):
-    parameters: Floats
-
-    def curve(self, history: History) -> _Memory:
-        return _Memory(self.parameters, history.day_origin)
-
     def past_recall(self, history: History, asked: Ints, known: Ints) -> Floats:
-        """From fsrs-rs itself wherever all of the card's earlier reviews are known. NaN on a
-        repeat within a day, which FSRS does not predict."""
+        """Asks fsrs-rs itself wherever all of the card's earlier reviews are known. A repeat
+        within a day gets NaN, because FSRS does not predict it."""
         recall = FsrsHistory(history).recall(self.parameters)[asked]
         partly = (history.reviews.previous()[asked] >= known) & ~np.isnan(recall)
         if partly.any():
@@ -72,7 +67,7 @@ class Fsrs(FittedCurve):
 
 class Family(Baseline):
     def fit(self, histories: Sequence[History]) -> Fsrs:
-        """One set of parameters for all."""
+        """Fits one set of parameters for all the learners."""
         if not histories:
             return Fsrs(DEFAULT_PARAMETERS)
         pooled = _pooled(histories)
@@ -80,8 +75,8 @@ class Family(Baseline):
 
 
 def _pooled(histories: Sequence[History]) -> History:
-    """As one learner with everybody's cards. FSRS weights later reviews more, so each learner's
-    are spread over the whole. Only the reviews and their days are of any use."""
+    """Joins the learners into one, of whom only the reviews and their days are valid. FSRS
+    weights later reviews more, so each learner's are spread over the whole."""
     if len(histories) == 1:
         return histories[0]
     firsts = np.cumsum([0, *(len(history.cards) for history in histories)])

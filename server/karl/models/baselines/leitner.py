@@ -6,10 +6,9 @@ import numpy as np
 
 from karl.arrays import Bools, Floats
 from karl.history.history import History, Reviews
-from karl.models.baselines.family import Baseline
-from karl.models.baselines.family import Options as Options
-from karl.models.baselines.states import Tally
-from karl.models.baselines.student import FittedCurve
+from karl.models.baselines.states import Totals
+from karl.models.baselines.student import Baseline, FittedCurve
+from karl.models.baselines.student import Options as Options
 
 BOXES = 5
 
@@ -22,13 +21,10 @@ def next_box(box: Floats, passed: Bools, boxes: int) -> Floats:
 class Leitner(FittedCurve):
     width = 1
 
-    def curve(self, history: History) -> "Leitner":
-        return self
-
     def answered(self, states: Floats, reviews: Reviews) -> Floats:
         return next_box(states, reviews.passed[:, None], BOXES)
 
-    def recall(self, states: Floats, tally: Tally, at: Floats) -> Floats:
+    def recall(self, states: Floats, totals: Totals, at: Floats) -> Floats:
         return states[:, 0] / BOXES
 
 

@@ -60,7 +60,7 @@ class Family:
 
 
 def _add_markers(tokenizer: Any, network: Any) -> Layout:
-    """The tokenizer is not told of them, so no text can turn into one."""
+    """Adds four tokens to the network. The tokenizer lacks them, so no text can become one."""
     known = network.get_input_embeddings().weight.detach()
     meanings = [row[-1] for row in tokenizer(_FIRST_MEANINGS, add_special_tokens=False).input_ids]
     weight = torch.cat([known, known[meanings]])
@@ -82,7 +82,7 @@ def _transcripts(loaded: Loaded, history: History, options: Options) -> Iterator
 def _fine_tune(
     loaded: Loaded, transcripts: list[Tokens], options: Options
 ) -> dict[str, torch.Tensor]:
-    """One transcript a step. Returns the weights that were trained."""
+    """Trains on one transcript a step. Returns the weights that were trained."""
     network = loaded.network.train()
     check_length(network, max(map(len, transcripts)))
     network.get_input_embeddings().requires_grad_(options.loss == "all")

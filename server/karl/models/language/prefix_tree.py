@@ -12,14 +12,14 @@ _PASS_TOKENS = 384  # Attention is over all of a pass, though most of it is mask
 
 
 class _Pass(NamedTuple):
-    """Branches of the tree, laid end to end after the cached tokens."""
+    """Branches of the prompts' prefix tree, laid end to end after the cached tokens."""
 
     tokens: list[int]
     paths: list[list[int]]  # For each prompt, the places of its tokens, the cached ones included.
 
 
 def last_states(network: Any, prompts: Sequence[Tokens]) -> torch.Tensor:
-    """The state after each prompt, as [prompt, width]. Prompts must be sorted, and differ."""
+    """Returns the state after each prompt, as [prompt, width]. Prompts are sorted and unique."""
     cache, states = DynamicCache(), []
     for tokens, paths in _passes(prompts):
         cached = cache.get_seq_length()

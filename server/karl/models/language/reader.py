@@ -1,4 +1,4 @@
-"""A causal language model that tells the chance of a pass from a transcript of reviews."""
+"""A causal language model that predicts the chance of a pass from a transcript of reviews."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -30,7 +30,7 @@ class Layout(NamedTuple):
 
 class Loaded(NamedTuple):
     tokenizer: Any
-    network: Any  # With no head: its input embeddings are its output embeddings.
+    network: Any  # It has no head, as its input embeddings are its output embeddings.
     layout: Layout
 
 
@@ -46,7 +46,7 @@ def load(name: str, device: str, lay_out: Callable[[Any, Any], Layout]) -> Loade
 
 
 def front_tokens(tokenizer: Any, fronts: Sequence[str], most: int) -> list[Tokens]:
-    """Only ordinary tokens, so that no card can end a turn or pose as an outcome."""
+    """Keeps only ordinary tokens, so that no card can end a turn or pose as an outcome."""
     if not fronts:
         return []
     lines = [" ".join(front.split()) for front in fronts]
@@ -61,7 +61,7 @@ def quick_arithmetic(network: Any) -> torch.autocast:
 
 
 class Reader:
-    """Copies share it. A pickle holds only the weights that `tuned` replaces."""
+    """Loads on first use. Copies share it, and a pickle holds only the `tuned` weights."""
 
     def __init__(
         self, source: Callable[[], Loaded], tuned: dict[str, torch.Tensor] | None = None
@@ -89,7 +89,7 @@ class Reader:
 
     @torch.inference_mode()
     def chances(self, prompts: Iterable[Tokens]) -> Floats:
-        """That the next token is a pass, given that it is an outcome."""
+        """Returns the chance that the next token is a pass, given that it is an outcome."""
         if len(self._remembered) > _MOST_REMEMBERED:
             self._remembered.clear()
         keyed = [(hash(prompt), prompt) for prompt in prompts]

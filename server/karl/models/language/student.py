@@ -19,7 +19,7 @@ _PROMPTS_AT_ONCE = 4096
 
 
 def sampled_runs(count: int, most: int, run: int, seed: int) -> list[Ints]:
-    """Runs of neighbouring places below `count`, in order: `most` places at most, or all for 0."""
+    """Samples runs of neighbouring places below `count`: `most` places at most, or all for 0."""
     run = min(run, most or run)
     starts = np.random.default_rng([seed, count]).permutation(np.arange(0, count, run))
     chosen = np.sort(starts[: most // run if most and count > most else None])
@@ -43,28 +43,28 @@ class Prompted:
 
     def past_recall(self, history: History, asked: Ints, known: Ints) -> Floats:
         reviews, prompts = history.reviews, _Prompts(self, history.cards)
-        shots = list(zip(reviews.card.tolist(), reviews.passed.tolist(), strict=True))
+        shots = _shots_of(reviews)
         places = list(chain(*sampled_runs(len(asked), self.sample, self.step, self.seed)))
         recall = np.full(len(asked), np.nan)
         for start in range(0, len(places), _PROMPTS_AT_ONCE):
             part = places[start : start + _PROMPTS_AT_ONCE]
             recall[part] = self.reader.chances(
-                prompts.opening(shots[self.first_shot(count) : count]) + prompts.question(card)
+                prompts.opening(shots, count) + prompts.question(card)
                 for count, card in zip(known[part], reviews.card[asked[part]], strict=True)
             )
         return recall
-
-    def first_shot(self, count: int) -> int:
-        return max(0, (count - self.shots) // self.step * self.step)
 
 
 class _Prompts:
     def __init__(self, fitted: Prompted, cards: Cards) -> None:
         tokenizer, _, self._layout = fitted.reader.loaded
         self._fronts = front_tokens(tokenizer, cards.fronts, fitted.card_tokens)
+        self._shots, self._step = fitted.shots, fitted.step
 
-    def opening(self, shots: Sequence[_Shot]) -> Tokens:
-        return (*self._layout.opening, *chain.from_iterable(map(self.shot, shots)))
+    def opening(self, shots: Sequence[_Shot], known: int) -> Tokens:
+        """Begins a prompt with those of the first `known` reviews that it has room for."""
+        first = max(0, (known - self._shots) // self._step * self._step)
+        return (*self._layout.opening, *chain.from_iterable(map(self.shot, shots[first:known])))
 
     def shot(self, shot: _Shot) -> Tokens:
         card, passed = shot
@@ -75,27 +75,25 @@ class _Prompts:
 
 
 class Student:
-    """A `StudentModel`."""
+    """A `StudentModel` that prompts the language model for each prediction."""
 
     def __init__(self, fitted: Prompted, cards: Cards) -> None:
         self._fitted, self._prompts = fitted, _Prompts(fitted, cards)
-        self._count = 0
-        self._shots: list[_Shot] = []
+        self._shots: list[_Shot] = []  # Every review so far.
 
     def __deepcopy__(self, memo: object) -> "Student":
         return copy(self)  # Nothing is ever changed in place.
 
     def observe(self, reviews: Reviews) -> None:
-        self._take_in(list(zip(reviews.card.tolist(), reviews.passed.tolist(), strict=True)))
+        self._shots = self._shots + _shots_of(reviews)
 
     def recall(self, cards: Ints, at: float) -> Floats:
-        opening = self._prompts.opening(self._shots)
+        opening = self._prompts.opening(self._shots, len(self._shots))
         return self._fitted.reader.chances(opening + self._prompts.question(c) for c in cards)
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
-        prompts, first_shot = self._prompts, self._fitted.first_shot
-        dropped = first_shot(self._count + 1) - first_shot(self._count)
-        before, after = prompts.opening(self._shots), prompts.opening(self._shots[dropped:])
+        prompts, count = self._prompts, len(self._shots)
+        before, after = (prompts.opening(self._shots, known) for known in (count, count + 1))
         asked = [before + prompts.question(card) for card in cards]
         for passed in (True, False):
             asked += [after + prompts.shot((c, passed)) + prompts.question(c) for c in cards]
@@ -104,14 +102,12 @@ class Student:
 
     @contextmanager
     def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:
-        before = self._count, self._shots
-        self._take_in([(card, passed)])
+        before, self._shots = self._shots, [*self._shots, (card, passed)]
         try:
             yield
         finally:
-            self._count, self._shots = before
+            self._shots = before
 
-    def _take_in(self, shots: list[_Shot]) -> None:
-        first_shot = self._fitted.first_shot
-        dropped = first_shot(self._count + len(shots)) - first_shot(self._count)
-        self._count, self._shots = self._count + len(shots), (self._shots + shots)[dropped:]
+
+def _shots_of(reviews: Reviews) -> list[_Shot]:
+    return list(zip(reviews.card.tolist(), reviews.passed.tolist(), strict=True))

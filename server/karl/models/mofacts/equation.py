@@ -1,4 +1,4 @@
-"""Equation 1. A student, an answer and an item are each a row of one table, kept alike."""
+"""Equation 1. The student, each answer and each item have a row in one table, the memory."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from karl.compiled import compiled
 
 
 class Parameters(NamedTuple):
-    """By default, those deployed in spring 2021. The first `TERMS` are the terms' weights."""
+    """The defaults were deployed in spring 2021. The first `TERMS` are the terms' weights."""
 
     student_performance: float = 0.721
     answer_performance: float = 0.268
@@ -29,9 +29,10 @@ class Parameters(NamedTuple):
 DEPLOYED = Parameters()
 TERMS, DECAYS = 6, 9  # Where the intercepts begin, and the decays.
 
-# Of `Trials.rows`. The long-term terms are read from either the answer's row or the item's.
+# The columns of `Trials.rows`. The long-term terms come from the answer's row or the item's.
 STUDENT, ANSWER, ITEM, LONG_TERM = range(4)
 _PASSES, _FAILURES, _SHOWN, _ANSWERED, _DIFFICULTY, _FAILURE_COUNT = range(6)
+BLANK_ROW = np.array([1, 1, -np.inf, -np.inf, 0, 0])  # It starts with a ghost pass and failure.
 _LONGEST_ANSWER_SECONDS = 120.0
 _LEAST_COUNT = 1e-12  # Or a long enough streak would decay the other count to 0.
 _MOST_LOGIT = 30.0
@@ -50,8 +51,7 @@ class Trials(NamedTuple):
 
 
 def blank_memory(rows: int) -> Floats:
-    """With one ghost pass and one ghost failure in each row."""
-    return np.tile([1, 1, -np.inf, -np.inf, 0, 0], (rows, 1))
+    return np.tile(BLANK_ROW, (rows, 1))
 
 
 @compiled
@@ -63,7 +63,7 @@ def _recency(seconds: float, decay: float) -> float:
 def _logit(
     parameters: Floats, memory: Floats, rows: Ints, at: float, hint: int, terms: Floats
 ) -> float:
-    """Fills in `terms`."""
+    """Returns the log-odds of a pass, and writes the terms' values into `terms`."""
     student, answer, item = rows[STUDENT], rows[ANSWER], rows[ITEM]
     # `at` is the time of the answer, and would give away how long it took. So a card counts as
     # shown when the card before it was answered.
@@ -81,7 +81,7 @@ def _logit(
 
 
 @compiled
-def take_in(parameters: Floats, memory: Floats, trials: Trials) -> tuple[Floats, Floats]:
+def apply_trials(parameters: Floats, memory: Floats, trials: Trials) -> tuple[Floats, Floats]:
     """Changes `memory`. Returns each trial's log-odds and terms, from the trials before it."""
     rows, shown, answered, passed, hint = trials
     logits, terms = np.empty(len(rows)), np.empty((len(rows), TERMS))
@@ -103,7 +103,7 @@ def take_in(parameters: Floats, memory: Floats, trials: Trials) -> tuple[Floats,
 
 @compiled
 def predict(parameters: Floats, memory: Floats, rows: Ints, times: Floats, hint: int) -> Floats:
-    """Log-odds as [card, time]."""
+    """Returns the log-odds as [card, time]."""
     logits, terms = np.empty((len(rows), len(times))), np.empty(TERMS)
     for card in range(len(rows)):
         for place, at in enumerate(times):
@@ -113,13 +113,13 @@ def predict(parameters: Floats, memory: Floats, rows: Ints, times: Floats, hint:
 
 @compiled
 def replay(parameters: Floats, memory: Floats, trials: Trials, asked: Ints, known: Ints) -> Floats:
-    """The log-odds of trial `asked[i]`, after the first `known[i]` trials."""
+    """Returns the log-odds of trial `asked[i]`, after the first `known[i]` trials."""
     rows, shown, answered, passed, hint = trials
     logits, terms, done = np.empty(len(asked)), np.empty(TERMS), 0
     for place, n in enumerate(asked):
         new = slice(done, known[place])
         part = Trials(rows[new], shown[new], answered[new], passed[new], hint[new])
-        take_in(parameters, memory, part)
+        apply_trials(parameters, memory, part)
         logits[place] = _logit(parameters, memory, rows[n], answered[n], hint[n], terms)
         done = known[place]
     return logits

@@ -1,4 +1,4 @@
-"""`mofacts`, as the catalogue names it."""
+"""`mofacts` in the catalogue: its options, its fitted parameters and its live student."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,18 +8,62 @@ import numpy as np
 from msgspec import Meta
 
 from karl.arrays import Floats, Ints
-from karl.history.history import History
+from karl.history.history import History, Reviews
+from karl.models.baselines.states import supposed
+from karl.models.baselines.student import TableStudent
 from karl.models.family import Setup
-from karl.models.mofacts.equation import DEPLOYED, Parameters, blank_memory, chance, replay
+from karl.models.interface import Forecast
+from karl.models.mofacts.equation import (
+    BLANK_ROW,
+    DEPLOYED,
+    Parameters,
+    apply_trials,
+    blank_memory,
+    chance,
+    predict,
+    replay,
+)
 from karl.models.mofacts.fitting import fit
 from karl.models.mofacts.levels import LongTerm, Pool, card_rows, trials_of
-from karl.models.mofacts.student import Student
 
 
 @dataclass(frozen=True)
 class Options:
     latest: Annotated[int, Meta(ge=0)] = 30_000  # Reviews fitted for each learner, or 0 for all.
     long_term: LongTerm = "item"  # As deployed. The paper's text says the answer.
+
+
+class Student(TableStudent):
+    """A `LiveModel` of one learner. `rows` are those of `card_rows`."""
+
+    def __init__(self, parameters: Parameters, rows: Ints) -> None:
+        super().__init__(BLANK_ROW, rows.max(initial=0) + 1)
+        self._parameters, self._rows = np.array(parameters), rows
+
+    def recall(self, cards: Ints, at: float) -> Floats:
+        return self._curves(self._table, self._rows[cards], np.array([at]))[:, 0]
+
+    def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
+        rows, times = self._rows[cards], np.array([now, *times])
+        # Each card is answered in a copy of its own rows, the student's included.
+        own = np.arange(len(rows))[:, None] * 3 + (rows[:, :, None] == rows[:, None]).argmax(2)
+
+        def after(passed: bool) -> Floats:
+            memory = self._table[rows[:, :3].ravel()]
+            answers = supposed(np.arange(len(own)), now, passed=passed)
+            apply_trials(self._parameters, memory, trials_of(answers, own))
+            return self._curves(memory, own, times)
+
+        return Forecast.of(self._curves(self._table, rows, times), after(True), after(False))
+
+    def _changed_rows(self, reviews: Reviews) -> Ints:
+        return self._rows[reviews.card]
+
+    def _apply(self, reviews: Reviews) -> None:
+        apply_trials(self._parameters, self._table, trials_of(reviews, self._rows))
+
+    def _curves(self, memory: Floats, rows: Ints, times: Floats) -> Floats:
+        return chance(predict(self._parameters, memory, rows, np.array(times, np.float64), 0))
 
 
 @dataclass(frozen=True)

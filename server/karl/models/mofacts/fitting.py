@@ -12,19 +12,19 @@ from karl.models.mofacts.equation import (
     TERMS,
     Parameters,
     Trials,
+    apply_trials,
     blank_memory,
     chance,
-    take_in,
 )
 from karl.models.mofacts.levels import Pool
 
 _COUNT = len(DEPLOYED)
 _RECENCIES, _HINTS = slice(2, 4), slice(TERMS + 1, DECAYS)
-_SPREAD, _INTERCEPT_SPREAD = 0.3, 1.0  # Of the prior on offsets.
-_NUDGE = 1e-6
-_SETTLED = 0.01  # A gain in log-likelihood.
+_SPREAD, _INTERCEPT_SPREAD = 0.3, 1.0  # The prior's standard deviations on the offsets.
+_NUDGE = 1e-6  # The step of the finite differences.
+_SETTLED = 0.01  # Fitting stops at a smaller gain in log-likelihood.
 _MOST_STEPS = 40
-_ROUNDS = 3  # Of replaying the older trials, each with its share of the steps.
+_ROUNDS = 3  # The older trials are replayed this often, and each round has a share of the steps.
 
 
 class Fit(NamedTuple):
@@ -33,15 +33,15 @@ class Fit(NamedTuple):
 
 
 def fit(pool: Pool, latest: int) -> Fit:
-    """On each learner's `latest` trials, or all for 0. Older ones still shape the terms."""
+    """Fits each learner's `latest` trials, or all for 0. Older ones still shape the terms."""
     used = pool.later < (latest or len(pool.later))
     older, trials, semester = pool.trials.take(~used), pool.trials.take(used), pool.semester[used]
     offsets = np.zeros(_COUNT + semester.max())
     rounds = 1 if used.all() else _ROUNDS
     for _ in range(rounds):
         memory = blank_memory(pool.trials.rows.max() + 1)
-        take_in(_parameters(offsets), memory, older)
-        offsets = _climb(offsets, memory, trials, semester, _MOST_STEPS // rounds)
+        apply_trials(_parameters(offsets), memory, older)
+        offsets = _maximise(offsets, memory, trials, semester, _MOST_STEPS // rounds)
     return Fit(Parameters(*_parameters(offsets).tolist()), offsets[_COUNT:])
 
 
@@ -59,17 +59,19 @@ def _parameters(offsets: Floats) -> Floats:
     return values
 
 
-def _climb(offsets: Floats, memory: Floats, trials: Trials, semester: Ints, steps: int) -> Floats:
+def _maximise(
+    offsets: Floats, memory: Floats, trials: Trials, semester: Ints, steps: int
+) -> Floats:
     in_use, rows = np.unique(trials.rows, return_inverse=True)
     memory, trials = memory[in_use], trials._replace(rows=rows)
     precision = np.full(len(offsets), _SPREAD**-2)
     precision[TERMS] = _INTERCEPT_SPREAD**-2
 
     def logits_at(offsets: Floats) -> Floats:
-        logits, _ = take_in(_parameters(offsets), memory.copy(), trials)
+        logits, _ = apply_trials(_parameters(offsets), memory.copy(), trials)
         return logits + np.append(0, offsets[_COUNT:])[semester]
 
-    def merit(offsets: Floats) -> float:
+    def objective(offsets: Floats) -> float:
         return log_likelihood(trials.passed, logits_at(offsets)) - precision @ offsets**2 / 2
 
     indicators = semester == np.arange(1, len(offsets) - _COUNT + 1)[:, None]
@@ -82,19 +84,19 @@ def _climb(offsets: Floats, memory: Floats, trials: Trials, semester: Ints, step
         p = chance(logits)
         information = (slopes * (p * (1 - p))) @ slopes.T + np.diag(precision)
         gradient = slopes @ (trials.passed - p) - precision * offsets
-        offsets, gain = _step(merit, offsets, gradient, information)
+        offsets, gain = _step(objective, offsets, gradient, information)
         if gain < _SETTLED:
             break
     return offsets
 
 
 def _step(
-    merit: Callable[[Floats], float], offsets: Floats, gradient: Floats, information: Floats
+    objective: Callable[[Floats], float], offsets: Floats, gradient: Floats, information: Floats
 ) -> tuple[Floats, float]:
-    """The least damped step that gains, and its gain."""
-    before = merit(offsets)
+    """Takes the least damped step that gains, and returns the new offsets and the gain."""
+    before = objective(offsets)
     for damping in (0, *4.0 ** np.arange(12)):
         step = np.linalg.solve(information + damping * np.eye(len(offsets)), gradient)
-        if np.abs(step).max() < 3 and (gain := merit(offsets + step) - before) > 0:
+        if np.abs(step).max() < 3 and (gain := objective(offsets + step) - before) > 0:
             return offsets + step, gain
     return offsets, 0

@@ -1,4 +1,4 @@
-"""From cards and reviews to the rows and trials of equation 1."""
+"""Turns cards and reviews into the rows and trials of equation 1."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -11,13 +11,13 @@ from karl.models.mofacts.equation import Trials
 from karl_shared.anki_data.records import DAY_SECONDS, MOST_HINT_SYLLABLES
 
 LongTerm = Literal["item", "answer"]  # Where practice difficulty and failures are counted.
-USUAL_SECONDS = 8.0  # Stands in for an answer's unknown duration.
+_USUAL_SECONDS = 8.0  # Stands in for an answer's unknown duration.
 _SEMESTER_SECONDS = 182 * DAY_SECONDS
 _MOST_SEMESTERS = 20
 
 
 def card_rows(cards: Cards, long_term: LongTerm) -> Ints:
-    """As [card, level]: row 0 is the student, then come the items, then the answers."""
+    """Returns memory rows as [card, level]. Row 0 is the student; items and answers follow."""
     items = np.arange(1, len(cards) + 1)
     numbers: dict[str | int, int] = {}
     # A card with no back shares its answer with none.
@@ -29,7 +29,7 @@ def card_rows(cards: Cards, long_term: LongTerm) -> Ints:
 
 
 def shown_at(reviews: Reviews) -> Floats:
-    return reviews.time - np.nan_to_num(reviews.seconds, nan=USUAL_SECONDS)
+    return reviews.time - np.nan_to_num(reviews.seconds, nan=_USUAL_SECONDS)
 
 
 def trials_of(reviews: Reviews, rows: Ints) -> Trials:

@@ -12,14 +12,14 @@ from karl.history.history import Cards, History
 _SPAN = 2**44  # Milliseconds: until the year 2527.
 
 
-class Others(NamedTuple):
-    """For one learner's cards."""
+class OthersAnswers(NamedTuple):
+    """Other learners' answers to one learner's cards."""
 
-    keys: Ints  # Of each answer, sorted: the card and then the time.
-    passes: Ints  # Among the first n answers.
+    keys: Ints  # Each answer's card and time in one number, sorted.
+    passes: Ints  # How many of the first n answers passed.
 
     def counts(self, cards: Ints, before: Floats) -> tuple[Ints, Ints]:
-        """Passes and answers."""
+        """Counts each card's passes, and all its answers, before a time."""
         if not len(self.keys):
             return self.passes, self.passes
         first, stop = (np.searchsorted(self.keys, _keys(cards, at)) for at in (np.zeros(1), before))
@@ -46,7 +46,7 @@ class Crowd:
         answers = np.concatenate(parts, axis=1)
         self._answers = answers[:, answers[0] >= 0]
 
-    def others(self, history: History) -> Others:
+    def others(self, history: History) -> OthersAnswers:
         rows = np.full(len(self._numbers), -1)
         if self._numbers:
             for text, row in _rows_by_text(history.cards).items():
@@ -57,7 +57,7 @@ class Crowd:
         shared = (cards >= 0) & (learner != self._learners.get(history.fingerprint, -1))
         keys = _keys(cards[shared], time[shared])
         order = np.argsort(keys)
-        return Others(keys[order], np.append(0, passed[shared][order].astype(int).cumsum()))
+        return OthersAnswers(keys[order], np.append(0, passed[shared][order].astype(int).cumsum()))
 
 
 def _rows_by_text(cards: Cards) -> dict[str, int]:

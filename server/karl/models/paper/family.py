@@ -1,6 +1,7 @@
 """`karl-paper` in the catalogue."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated
@@ -15,13 +16,11 @@ from karl.history.history import History
 from karl.models.family import Setup
 from karl.models.paper.crowd import Crowd
 from karl.models.paper.design import Design
-from karl.models.paper.fronts import frozen_vectors, open_cache
-from karl.models.paper.past import Inputs, past_inputs
+from karl.models.paper.features import Inputs, past_inputs
 from karl.models.paper.retrievers import retriever_of
-from karl.models.paper.student import PaperStudent, Reader
-from karl.models.paper.training import train
-from karl.models.paper.weights import SHIPPED_WEIGHTS, Weights, load_weights, save_weights
-from karl.retrieval.embeddings import Progress
+from karl.models.paper.student import CachedClassifier, PaperStudent
+from karl.models.paper.weights import SHIPPED_WEIGHTS, Weights, load_weights, save_weights, train
+from karl.retrieval.embeddings import Embeddings, Progress
 from karl_shared.encoders import PAPER_ENCODER
 
 
@@ -37,37 +36,39 @@ class FittedPaper:
     weights: Weights
     setup: Setup
     crowd: Crowd
-    unscorable: frozenset[str] = frozenset()  # Learners whose reviews it may know by heart.
+    unscorable: frozenset[str] = frozenset()  # Learners whose reviews the starting weights saw.
 
     def student(self, history: History) -> PaperStudent:
         design, cards = self.weights.design, history.cards
-        vectors, reader = self._read(history, [*cards.fronts, ""])
-        return PaperStudent(reader, retriever_of(design, cards, vectors), len(cards))
+        vectors, classifier = self._read(history, [*cards.fronts, ""])
+        return PaperStudent(classifier, retriever_of(design, cards, vectors), len(cards))
 
     def past_recall(self, history: History, asked: Ints, known: Ints) -> Floats:
-        """NaN throughout if the weights came from a file that was trained on this learner."""
+        """All NaN if the weights came from a file that was trained on this learner."""
         if not len(asked) or history.fingerprint in self.unscorable:
             return np.full(len(asked), np.nan)
-        vectors, reader = self._read(history, [*_reviewed_fronts(history), ""])
+        vectors, classifier = self._read(history, [*_reviewed_fronts(history), ""])
         design, others = self.weights.design, self.crowd.others(history)
-        return reader.past_recall(past_inputs(design, history, vectors, others, asked, known))
+        return classifier.past_recall(past_inputs(design, history, vectors, others, asked, known))
 
     def among(self, histories: Sequence[History]) -> "FittedPaper":
-        """The same weights, with these for the other learners whose earlier answers count."""
+        """Keeps the weights, and takes the other learners' answers from these histories."""
         return replace(self, crowd=Crowd(histories))
 
     def save(self, path: Path) -> None:
-        """The weights alone, with no text and none of the other learners' answers."""
+        """Saves the weights alone, with no text and none of the other learners' answers."""
         save_weights(self.weights, path)
 
-    def _read(self, history: History, fronts: list[str]) -> tuple[Floats, Reader]:
-        """The vectors for retrieval, and the classifier with its own."""
+    def _read(self, history: History, fronts: list[str]) -> tuple[Floats, CachedClassifier]:
+        """Returns the vectors for retrieval, and the classifier with the vectors that it reads."""
         weights = self.weights
         vectors = own = _vectors(weights.design, self.setup, fronts, weights.classifier.width)
         if weights.encoder is not None:
             with torch.no_grad():
                 own = weights.encoder(fronts).cpu().numpy()
-        return vectors, Reader(weights.design, weights.classifier, own, self.crowd.others(history))
+        return vectors, CachedClassifier(
+            weights.design, weights.classifier, own, self.crowd.others(history)
+        )
 
 
 class Family:
@@ -77,8 +78,8 @@ class Family:
         self._design = replace(design, encoder=options.encoder or setup.encoder or PAPER_ENCODER)
 
     def fit(self, histories: Sequence[History]) -> FittedPaper:
-        """From the stored weights only if they saw none of these learners, whose later reviews
-        may be scored next."""
+        """Starts from the stored weights only if they saw none of these learners, whose later
+        reviews may be scored next."""
         histories = [history for history in histories if len(history.reviews)]
         device = resolve_device(self._setup.device)
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
@@ -97,7 +98,7 @@ class Family:
         """Fills the cache with what fitting and scoring need, so that workers need not each."""
         fronts = [front for history in histories for front in _reviewed_fronts(history)]
         if self._design.needs_vectors:
-            with open_cache(self._design.encoder, self._setup) as embeddings:
+            with _open_cache(self._design, self._setup) as embeddings:
                 embeddings.fill(fronts, "cls", progress)
 
     def _stored(self) -> Weights | None:
@@ -107,7 +108,7 @@ class Family:
 
     def _untrained(self) -> Weights:
         design = self._design
-        width = frozen_vectors(design.encoder, self._setup, []).shape[1] if design.bert else 0
+        width = _vectors(design, self._setup, [], 0).shape[1] if design.bert else 0
         return Weights(design, width)
 
     def _train(
@@ -131,12 +132,24 @@ class Family:
 
 
 def _reviewed_fronts(history: History) -> list[str]:
-    """The others are left empty, as they need no vector."""
+    """Leaves empty the fronts of cards with no review, which need no vector."""
     reviewed = set(history.reviews.card.tolist())
     return [front if row in reviewed else "" for row, front in enumerate(history.cards.fronts)]
 
 
 def _vectors(design: Design, setup: Setup, fronts: list[str], width: int) -> Floats:
-    if design.needs_vectors:
-        return frozen_vectors(design.encoder, setup, fronts, width)
-    return np.zeros((len(fronts), 0), np.float32)
+    """Returns the frozen encoder's [CLS] vectors, with zeros for an empty front.
+
+    If all are empty, a `width` that is known spares loading the encoder.
+    """
+    if not design.needs_vectors:
+        return np.zeros((len(fronts), 0), np.float32)
+    if not any(fronts):
+        width = width or _vectors(design, setup, ["any text"], 0).shape[1]
+        return np.zeros((len(fronts), width), np.float32)
+    with _open_cache(design, setup) as embeddings:
+        return embeddings.vectors(fronts, "cls")
+
+
+def _open_cache(design: Design, setup: Setup) -> closing[Embeddings]:
+    return closing(Embeddings(design.encoder, setup.cache, setup.device))

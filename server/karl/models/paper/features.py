@@ -1,14 +1,17 @@
-"""The study data of Table 7, from earlier reviews alone."""
+"""The classifier's inputs: the study data of Table 7, from earlier reviews alone."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from karl.arrays import Floats, Ints
-from karl.history.history import Reviews
+from karl.history.history import History, Reviews
 from karl.models.baselines.leitner import next_box
 from karl.models.baselines.sm2 import next_sm2
-from karl.models.baselines.states import Tally
-from karl.models.paper.crowd import Others
-from karl.models.paper.design import FeatureSet
+from karl.models.baselines.states import PastStates, Totals
+from karl.models.paper.crowd import OthersAnswers
+from karl.models.paper.design import Design, FeatureSet
+from karl.models.paper.retrievers import retriever_of
 from karl_shared.anki_data.records import DAY_SECONDS
 
 # Features go by their rows in Table 7: 14 is 7.14. A learner's are the same for every card.
@@ -27,7 +30,7 @@ _LEITNER_DAYS = np.array([0, 0, 0.5, 1, 2, 4, 8, 16, 32, 64, 999])  # By box, fr
 
 
 class StudyData:
-    """The `Rule` for what the features need to know of a card."""
+    """The `UpdateRule` for what the features need to know of a card."""
 
     width = 11
 
@@ -48,19 +51,19 @@ class StudyData:
         return np.stack(after, axis=1)
 
 
-def learner_features(which: FeatureSet, tally: Tally) -> Floats:
+def learner_features(which: FeatureSet, totals: Totals) -> Floats:
     features = {
-        2: tally.passes,
-        3: tally.reviews - tally.passes,
-        4: tally.reviews,
-        11: _accuracy(tally.passes, tally.reviews),
-        24: tally.seconds / 60,
+        2: totals.passes,
+        3: totals.reviews - totals.passes,
+        4: totals.reviews,
+        11: _accuracy(totals.passes, totals.reviews),
+        24: totals.seconds / 60,
     }
-    return _stacked(features, OF_LEARNER[which], tally.reviews.shape)
+    return _stacked(features, OF_LEARNER[which], totals.reviews.shape)
 
 
 def card_features(
-    which: FeatureSet, cards: Ints, states: Floats, at: Floats, others: Others
+    which: FeatureSet, cards: Ints, states: Floats, at: Floats, others: OthersAnswers
 ) -> Floats:
     """A last axis is added to the shape of `cards`, to which `at` must broadcast."""
     passes, total, last, gap, passed, seconds, first, box, ease, interval, run = np.moveaxis(
@@ -103,3 +106,32 @@ def _stacked(features: dict[int, Floats], rows: tuple[int, ...], shape: tuple[in
     for place, row in enumerate(rows):
         stacked[..., place] = features[row]
     return stacked
+
+
+class Inputs(NamedTuple):
+    slots: Ints  # [review, slot]: cards, or -1.
+    learner: Floats  # [review, feature]
+    cards: Floats  # [review, slot, feature]
+
+
+def past_inputs(
+    design: Design,
+    history: History,
+    vectors: Floats,
+    others: OthersAnswers,
+    asked: Ints,
+    known: Ints,
+) -> Inputs:
+    """Returns the inputs for the review at `asked[i]`, after the first `known[i]` reviews."""
+    reviews, retriever = history.reviews, retriever_of(design, history.cards, vectors)
+    retriever.observe(reviews.card)
+    cards = reviews.card[asked]
+    slots = np.column_stack([cards, retriever.retrieve(cards, known)])
+    past = PastStates(StudyData(), len(history.cards), reviews)
+    totals = past.totals.take(known)
+    at = totals.shown_at(reviews.time[asked])
+    of_cards = [
+        card_features(design.features, slot, past.states(slot, known), at, others)
+        for slot in slots.T
+    ]
+    return Inputs(slots, learner_features(design.features, totals), np.stack(of_cards, axis=1))

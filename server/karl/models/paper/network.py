@@ -1,5 +1,6 @@
 """The classifier of appendix A.8. Slot 0 is the card asked about, and the rest are retrieved."""
 
+from collections.abc import Sequence
 from math import sqrt
 
 import torch
@@ -8,10 +9,12 @@ from torch import Tensor, nn
 from karl.device import has_quick_bfloat16
 from karl.models.paper.design import Design
 from karl.models.paper.features import OF_CARD, OF_LEARNER
+from karl.retrieval.quick import MAX_TOKENS
 
 HIDDEN = 768
-_DROPPED = 26  # In 256, which is BERT's 0.1 to the nearest byte.
+_DROPPED = 26  # Dropout is this many in 256, which is BERT's 0.1 to the nearest byte.
 _TOO_WIDE = 10
+_FRONTS_AT_ONCE = 64
 
 
 class Classifier(nn.Module):
@@ -47,11 +50,11 @@ class Classifier(nn.Module):
 
     @property
     def training_type(self) -> torch.dtype:
-        """Of the vectors. Their product with the first layer is most of the work of training."""
+        """The vectors' type in training, where their product with the first layer is most work."""
         return torch.bfloat16 if has_quick_bfloat16(self.device) else torch.float32
 
     def standardise(self, learner: Tensor, cards: Tensor) -> None:
-        """By the training set's features of the cards asked about (appendix A.2).
+        """Sets means and scales from the training features of the cards asked about (A.2).
 
         Where repeats come within minutes and sittings days apart, a retrieved card's age would be
         thousands of deviations out and drown all else, so such a feature gets the wider scale.
@@ -66,7 +69,7 @@ class Classifier(nn.Module):
         self.to(self.device)  # The new buffers.
 
     def forward(self, learner: Tensor, cards: Tensor, vectors: Tensor) -> Tensor:
-        """Logits, from [review, feature], [review, slot, feature] and [review, slot, width]."""
+        """Maps [review, feature], [review, slot, feature] and [review, slot, width] to logits."""
         vectors, kept = vectors.flatten(1), 1.0
         if self.training:
             vectors, kept = vectors * _kept_like(vectors), 1 - _DROPPED / 256
@@ -95,7 +98,32 @@ def _scale_and_mean(features: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _kept_like(values: Tensor) -> Tensor:
-    """A dropout mask. torch's own draws a number for each value, which takes a fifth of a step."""
+    """Makes a dropout mask. torch's own draws a number for each value, a fifth of a step's time."""
     words = torch.empty(values.numel() // 8 + 1, dtype=torch.int64, device=values.device)
     random_bytes = words.random_(-(2**63), None).view(torch.uint8)[: values.numel()]
     return random_bytes.ge_(_DROPPED).view_as(values).to(values.dtype)
+
+
+class TrainedEncoder(nn.Module):
+    """Feeds the classifier alone. Retrieval keeps to the pretrained vectors, as in section 4.1."""
+
+    def __init__(self, name: str) -> None:
+        from karl.retrieval.encoder import load_encoder  # Seconds to import.
+
+        super().__init__()
+        self._tokenizer, self.model = load_encoder(name, layers=None)
+
+    def forward(self, fronts: Sequence[str]) -> Tensor:
+        vectors = torch.zeros(len(fronts), self.model.config.hidden_size, device=self.model.device)
+        rows = sorted(filter(fronts.__getitem__, range(len(fronts))), key=lambda r: len(fronts[r]))
+        for start in range(0, len(rows), _FRONTS_AT_ONCE):
+            some = rows[start : start + _FRONTS_AT_ONCE]
+            tokens = self._tokenizer(
+                [fronts[row] for row in some],
+                padding=True,
+                truncation=True,
+                max_length=min(MAX_TOKENS, self._tokenizer.model_max_length),
+                return_tensors="pt",
+            )
+            vectors[some] = self.model(**tokens.to(self.model.device)).last_hidden_state[:, 0]
+        return vectors

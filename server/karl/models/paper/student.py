@@ -1,4 +1,4 @@
-"""The published model, live."""
+"""The published model's predictions, for past reviews and for a live learner."""
 
 from typing import Self
 
@@ -8,23 +8,22 @@ from torch import Tensor
 
 from karl.arrays import Floats, Ints
 from karl.history.history import Reviews
-from karl.models.baselines.states import Tally
-from karl.models.baselines.student import LedgerStudent
-from karl.models.paper.crowd import Others
+from karl.models.baselines.states import Totals
+from karl.models.baselines.student import RuleStudent
+from karl.models.paper.crowd import OthersAnswers
 from karl.models.paper.design import Design
-from karl.models.paper.features import StudyData, card_features, learner_features
+from karl.models.paper.features import Inputs, StudyData, card_features, learner_features
 from karl.models.paper.network import HIDDEN, Classifier
-from karl.models.paper.past import Inputs
 from karl.models.paper.retrievers import Latest, MostSimilar
 
-_AT_ONCE = 256  # Hidden states that stay in the processor's cache.
+_AT_ONCE = 256  # This many hidden states stay in the processor's cache.
 
 
-class Reader:
+class CachedClassifier:
     """The classifier with one learner's cards. `vectors` has a last row of zeros, for no card."""
 
     def __init__(
-        self, design: Design, classifier: Classifier, vectors: Floats, others: Others
+        self, design: Design, classifier: Classifier, vectors: Floats, others: OthersAnswers
     ) -> None:
         self._which, self._classifier, self._others = design.features, classifier, others
         self._vectors = torch.from_numpy(vectors[:, : classifier.width])
@@ -48,17 +47,17 @@ class Reader:
 
     @torch.inference_mode()
     def curves(
-        self, slots: Ints, retrieved: Floats, cases: list[tuple[Floats, Tally]], times: Floats
+        self, slots: Ints, retrieved: Floats, cases: list[tuple[Floats, Totals]], times: Floats
     ) -> Floats:
-        """As [case, card, time]. The cases share all that concerns the retrieved cards."""
+        """Returns recall as [case, card, time]. The cases share the retrieved cards' terms."""
         classifier, cards = self._classifier, slots[:, 0]
         self._renew_terms(slots)
         recall = np.empty((len(cases), len(cards), len(times)))
         learners = [
-            classifier.learner_term(self._tensor(learner_features(self._which, tally)))
-            for _, tally in cases
+            classifier.learner_term(self._tensor(learner_features(self._which, totals)))
+            for _, totals in cases
         ]
-        shown = np.array([tally.shown_at(times) for _, tally in cases])
+        shown = np.array([totals.shown_at(times) for _, totals in cases])
         for at in np.unique(shown):
             around = self._features(slots[:, 1:], retrieved, at)
             own = {
@@ -89,10 +88,12 @@ class Reader:
         return self._classifier.head(hidden).sigmoid().cpu().numpy()
 
 
-class PaperStudent(LedgerStudent):
-    def __init__(self, reader: Reader, retriever: MostSimilar | Latest, cards: int) -> None:
+class PaperStudent(RuleStudent):
+    def __init__(
+        self, classifier: CachedClassifier, retriever: MostSimilar | Latest, cards: int
+    ) -> None:
         super().__init__(StudyData(), cards + 1)  # The last is never studied, and serves as -1.
-        self._reader, self._retriever = reader, retriever
+        self._classifier, self._retriever = classifier, retriever
 
     def observe(self, reviews: Reviews) -> None:
         super().observe(reviews)
@@ -103,7 +104,7 @@ class PaperStudent(LedgerStudent):
         self._retriever.rewind(left)
         return left
 
-    def _curves(self, cards: Ints, cases: list[tuple[Floats, Tally]], times: Floats) -> Floats:
-        retrieved = self._retriever.retrieve(cards, np.full(len(cards), len(self._ledger)))
+    def _curves(self, cards: Ints, cases: list[tuple[Floats, Totals]], times: Floats) -> Floats:
+        retrieved = self._retriever.retrieve(cards, np.full(len(cards), self._count))
         slots = np.column_stack([cards, retrieved])
-        return self._reader.curves(slots, self._ledger.states[retrieved], cases, times)
+        return self._classifier.curves(slots, self._table[retrieved], cases, times)

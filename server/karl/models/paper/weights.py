@@ -1,14 +1,18 @@
-"""All that training changes, and its file."""
+"""The weights of the classifier and of any trained encoder: their training and their file."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import msgspec
-from torch import nn
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
 
+from karl.arrays import Bools, Floats
 from karl.models.paper.design import Design
-from karl.models.paper.fronts import TrainedEncoder
-from karl.models.paper.network import Classifier
+from karl.models.paper.features import Inputs
+from karl.models.paper.network import Classifier, TrainedEncoder
 from karl.models.weights_file import WeightsFormat
 from karl_shared.errors import KarlError
 
@@ -48,3 +52,43 @@ def _check_design(path: Path, stored: Design, wanted: Design) -> None:
     ours = asdict(wanted)
     if differences := [f"{k}={v}" for k, v in asdict(stored).items() if v != ours[k]]:
         raise KarlError(f"{path} holds weights for karl-paper with {','.join(differences)}")
+
+
+_LEARNING_RATE = 5e-5
+_BATCH = 64
+
+
+def train(
+    weights: Weights,
+    inputs: Inputs,
+    passed: Bools,
+    fronts: Sequence[str],
+    vectors: Floats,
+    epochs: int,
+) -> None:
+    """Runs Adam on the cross-entropy of shuffled batches, as in appendix A.8.
+
+    The slots of `inputs` hold rows of `fronts` and `vectors`, whose last is empty.
+    """
+    classifier, encoder = weights.classifier, weights.encoder
+    slots, learner, cards, labels, frozen = (
+        torch.from_numpy(array).to(classifier.device) for array in (*inputs, passed, vectors)
+    )
+    frozen = frozen[:, : classifier.width].to(classifier.training_type)
+
+    def vectors_of(rows: Tensor) -> Tensor:
+        if encoder is None:
+            return functional.embedding(rows % len(frozen), frozen)
+        distinct, which = rows.unique(return_inverse=True)
+        return encoder([fronts[row] for row in distinct.tolist()])[which]
+
+    trained = [parameter for parameter in weights.parameters() if parameter.numel()]
+    optimiser = torch.optim.Adam(trained, _LEARNING_RATE, fused=True)
+    weights.train()
+    for _ in range(epochs):
+        for batch in torch.randperm(len(labels)).to(classifier.device).split(_BATCH):
+            logits = classifier(learner[batch], cards[batch], vectors_of(slots[batch]))
+            functional.binary_cross_entropy_with_logits(logits, labels[batch].float()).backward()
+            optimiser.step()
+            optimiser.zero_grad()
+    weights.eval()

@@ -1,26 +1,26 @@
-"""Fits equation 1 to all the learners together, and gathers the figures as plain values."""
+"""Fits equation 1 and the answer times to all learners together, and weighs its terms."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.optimize import nnls
 
+from karl.arrays import Bools, Floats
 from karl.history.history import History
 from karl.models.mofacts.equation import (
     DEPLOYED,
     TERMS,
     Parameters,
+    apply_trials,
     blank_memory,
-    take_in,
 )
 from karl.models.mofacts.fitting import fit
 from karl.models.mofacts.levels import LongTerm, Pool
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.efficiency import Gains, optimal_threshold, utility
-from karl.research.mofacts.importance import importance
-from karl.research.mofacts.reference import reference_fit
-from karl.research.mofacts.regression import goodness
-from karl.research.mofacts.timing import fit_times, trial_seconds
+from karl.research.mofacts.regression import goodness, importance, reference_fit
 from karl_shared.anki_data.records import MOST_HINT_SYLLABLES
 from karl_shared.errors import KarlError
 
@@ -28,14 +28,14 @@ _RECALLS = np.arange(1, 100) / 100
 
 
 def analyse(histories: Sequence[History], long_term: LongTerm = "item") -> dict[str, Any]:
-    """Every figure is in-sample."""
+    """Gathers what `karl mofacts --json` prints. Every figure is in-sample."""
     pool = Pool.of(histories, long_term)
     trials, passed = pool.trials, pool.trials.passed
     if passed.all() or not passed.any():
         raise KarlError("the analysis needs both passes and failures, and these reviews lack one")
     parameters, semesters = fit(pool, latest=0)
     (deployed_logits, _), (logits, terms) = (
-        take_in(np.array(each), blank_memory(trials.rows.max() + 1), trials)
+        apply_trials(np.array(each), blank_memory(trials.rows.max() + 1), trials)
         for each in (DEPLOYED, parameters)
     )
     logits += np.append(0, semesters)[pool.semester]
@@ -69,3 +69,48 @@ def _figures(parameters: Parameters, times: AnswerTimes) -> dict[str, Any]:
         "optimum": optimal_threshold(gains, times),
         "utility": {"recall": _RECALLS.tolist(), "gain_per_second": curve.tolist()},
     }
+
+
+_BETWEEN_TRIALS_SECONDS = 0.5
+_FEWEST_TIMED = 5  # This many passes are needed, and as many failures.
+_MOST_ODDS = 20  # Or a few passes that the model thought hopeless would decide the slope.
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedTimes(AnswerTimes):
+    """Equation 2's B3, B4 and fixed cost, in place of the default ones."""
+
+    sure_pass: float
+    per_odds: float
+    failure: float
+
+    def pass_seconds(self, recall: Floats) -> Floats:
+        return self.sure_pass + self.per_odds * (1 - recall) / recall
+
+    @property
+    def failure_seconds(self) -> float:
+        return self.failure
+
+
+def trial_seconds(histories: Sequence[History]) -> Floats:
+    """Each trial's time with its feedback and the pause after it, or NaN if it was not timed."""
+    parts = (
+        h.reviews.seconds + (0 if h.feedback_seconds is None else h.feedback_seconds)
+        for h in histories
+    )
+    return np.concatenate(list(parts)) + _BETWEEN_TRIALS_SECONDS
+
+
+def fit_times(seconds: Floats, passed: Bools, logits: Floats) -> FittedTimes | None:
+    """Fits the answers within 1.5 IQR, since learners walk away. Too few answers give None."""
+    passes, failures = (np.isfinite(seconds) & outcome for outcome in (passed, ~passed))
+    if min(passes.sum(), failures.sum()) < _FEWEST_TIMED:
+        return None
+    for kept in (passes, failures):
+        low, high = np.percentile(seconds[kept], [25, 75])
+        kept &= np.abs(seconds - (low + high) / 2) <= 2 * (high - low)
+    odds = np.exp(-logits[passes]).clip(max=_MOST_ODDS)
+    design = np.stack([np.ones(len(odds)), odds], axis=1)
+    sure_pass, per_odds = nnls(design, seconds[passes])[0].tolist()
+    failure = float(seconds[failures].mean())
+    return FittedTimes(sure_pass=sure_pass, per_odds=per_odds, failure=failure)

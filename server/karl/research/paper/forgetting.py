@@ -21,7 +21,7 @@ CARDS = {
     "unrelated": "Name the enzyme that unwinds DNA during replication.",
 }
 SECOND_STUDY = 10
-DAYS = np.array([*range(SECOND_STUDY + 1), *range(SECOND_STUDY, 21)])  # Before it and after.
+DAYS = np.array([*range(SECOND_STUDY + 1), *range(SECOND_STUDY, 21)])  # That day comes twice.
 _MOST_LEARNERS = 30
 
 
@@ -44,7 +44,7 @@ def _curves(fitted: Fitted, history: History) -> Floats:
 
 
 def _with_the_cards(history: History) -> History:
-    """After those that were reviewed. The rest are left out, to save embedding them."""
+    """Appends the figure's cards to the reviewed ones. The rest need not be embedded."""
     reviewed, rows = np.unique(history.reviews.card, return_inverse=True)
     sides = [(history.cards.fronts[row], history.cards.backs[row]) for row in reviewed]
     sides += [(front, "") for front in CARDS.values()]

@@ -1,7 +1,6 @@
 """The results as JSON, as tables and as a report."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,9 @@ import numpy as np
 from karl.arrays import Floats
 from karl.models.catalogue import model_name
 from karl.research.paper.forgetting import CARDS, DAYS, SECOND_STUDY, plot_curves
-from karl.research.paper.runs import Run
-from karl.research.paper.scores import HeldOut
-from karl.research.paper.split import Split
+from karl.research.paper.runs import HeldOut, Run, Split
 from karl.research.paper.variants import SAMPLING, TITLES, Row
-from karl.research.report import Plot, Table, write_report
+from karl.research.report import Plot, Table, cell
 
 _HEADINGS = {
     "reviews": "Reviews",
@@ -30,7 +27,7 @@ _FIGURE_TITLE = "Figure 3: forgetting curves of made-up cards, of which only the
 def summarise(
     split: Split, tables: Mapping[int, Sequence[Row]], runs: Mapping[str, Run]
 ) -> dict[str, Any]:
-    """Figure 3 is of the first karl-paper in the tables."""
+    """Gathers what --json prints. Figure 3 is of the first karl-paper in the tables."""
     held_out = HeldOut.of(split)
     models = (row.model for rows in tables.values() for row in rows)
     plotted = next((model for model in models if runs[model].curves.size), None)
@@ -57,7 +54,7 @@ def summarise(
 
 
 def _on_samples(rows: Sequence[Row], runs: Mapping[str, Run]) -> Iterator[tuple[Row, Floats]]:
-    """The first karl-paper again on each language model's sample, for a fair comparison."""
+    """Scores the first karl-paper again on each language model's sample, for a fair comparison."""
     ours = next((row for row in rows if runs[row.model].curves.size), None)
     for row in rows:
         if ours and model_name(row.model) in SAMPLING:
@@ -98,11 +95,11 @@ def tables(summary: dict[str, Any]) -> Iterator[Table]:
         yield Table(_FIGURE_TITLE, header, cells)
 
 
-def write_paper_report(path: Path, summary: dict[str, Any]) -> None:
+def reported(summary: dict[str, Any]) -> list[str | Table | Plot]:
     parts: list[str | Table | Plot] = [method(summary), *tables(summary)]
     if figure := summary["figure_3"]:
         parts[-1] = Plot(_FIGURE_TITLE, plot_curves(np.array(list(figure["recall"].values()))))
-    write_report(path, "The KAR³L paper's offline experiments", parts)
+    return parts
 
 
 def _table(title: str, rows: list[dict[str, Any]], columns: dict[str, tuple[str, str]]) -> Table:
@@ -114,4 +111,4 @@ def _table(title: str, rows: list[dict[str, Any]], columns: dict[str, tuple[str,
 
 
 def _cell(value: float | None) -> str:
-    return "–" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+    return cell(value, "," if isinstance(value, int) else ".3f")

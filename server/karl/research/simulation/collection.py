@@ -39,7 +39,7 @@ class Start:
 
 
 def built_in_history(size: int = BUILT_IN_CARDS, seed: int = 0) -> History:
-    """Invented facts in lessons of one subject each. A third of the notes ask both ways."""
+    """Invents facts, in lessons of one subject each. A third of the notes ask both ways."""
     rng = np.random.default_rng(seed)
     cards: list[CardRecord] = []
     for note in count():
@@ -59,7 +59,7 @@ def built_in_history(size: int = BUILT_IN_CARDS, seed: int = 0) -> History:
 
 
 def start_from(history: History) -> Start:
-    """A learner with enough reviews lends their own FSRS parameters and answer times."""
+    """Uses the learner's own FSRS parameters and answer times, given enough reviews."""
     if len(history.cards) < FEWEST_CARDS:
         raise KarlError(f"A simulation needs {FEWEST_CARDS} cards; this has {len(history.cards)}")
     parameters, habits = DEFAULT_PARAMETERS, ANSWER_BEHAVIOUR
@@ -70,13 +70,13 @@ def start_from(history: History) -> Start:
 
 
 def _sampled(history: History) -> History:
-    """At most MOST_CARDS, as whole notes, with every studied note before any other."""
+    """Keeps at most MOST_CARDS, as whole notes, taking every studied note before any other."""
     cards, reviews = history.cards, history.reviews
     if len(cards) <= MOST_CARDS:
         return history
-    turn = np.random.default_rng(0).random(cards.note.max() + 1)
-    turn[cards.note[reviews.card]] -= 1
-    rows = np.sort(np.argsort(turn[cards.note], kind="stable")[:MOST_CARDS])
+    priority = np.random.default_rng(0).random(cards.note.max() + 1)
+    priority[cards.note[reviews.card]] -= 1
+    rows = np.sort(np.argsort(priority[cards.note], kind="stable")[:MOST_CARDS])
     groups = (
         np.unique(g[rows], return_inverse=True)[1] for g in (cards.note, cards.deck, cards.template)
     )

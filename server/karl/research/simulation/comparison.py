@@ -1,4 +1,4 @@
-"""Every queue in every scenario, for each learner and seed, and the figures drawn from that."""
+"""Runs every queue in every scenario, for each learner and seed, and sums up the results."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -71,7 +71,7 @@ def compare(
 
 
 def summary(runs: Runs) -> dict[str, Any]:
-    """Plain values, each by scenario and then by learner."""
+    """Gathers what --json prints. Each figure is by scenario and then by learner."""
 
     def each(figure: Callable[[Curves], object]) -> dict[str, dict[str, object]]:
         return {

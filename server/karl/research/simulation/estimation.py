@@ -16,7 +16,7 @@ from karl.research.simulation.relations import Relations, Warmth, relations_of
 from karl.research.simulation.traits import AnswerBehaviour, Kinship
 from karl_shared.anki_data.records import AGAIN, EASY, HARD
 
-ENOUGH_REVIEWS = 200  # On a later day than the card's last, with a tenth as many failures.
+ENOUGH_REVIEWS = 200  # These follow the card's last by a day or more. A tenth as many must fail.
 _EARLY_REVIEWS = 5  # Later ones are mostly of the cards that were failed.
 _LONGEST_SECONDS = 60  # Where Anki stops its clock by default.
 
@@ -40,7 +40,7 @@ class Log:
 
 
 def habits_of(log: Log, usual: AnswerBehaviour | None = None) -> AnswerBehaviour:
-    """Whatever the log has too few answers to tell is `usual`, or else NaN."""
+    """Measures how the learner answers. A figure with too few answers is `usual`'s, or NaN."""
     passed, rating = log.reviews.passed, log.reviews.rating
     seconds = log.reviews.seconds.clip(max=_LONGEST_SECONDS)
     timed = np.isfinite(seconds)
@@ -71,7 +71,7 @@ def habits_of(log: Log, usual: AnswerBehaviour | None = None) -> AnswerBehaviour
 
 
 def estimate(logs: Sequence[Log]) -> tuple[AnswerBehaviour, Kinship]:
-    """Habits are the median learner's. Kinship pools the learners, the large ones damped."""
+    """Takes the median learner's behaviour, and pools related cards' effects over learners."""
     habits = np.nanmedian([habits_of(log) for log in logs], axis=0)
     covariance, normal, slopes = np.zeros((3, 2)), np.zeros((2, 2)), np.zeros(2)
     for log in logs:
@@ -93,10 +93,10 @@ def _covariance_sums(log: Log, relations: Relations) -> Floats:
     places: Ints = np.flatnonzero(log.seen)
     places = places[np.argsort(log.reviews.card[places], kind="stable")]
     cards = log.reviews.card[places]
-    turn: Ints = np.arange(len(cards)) - np.searchsorted(cards, cards)
-    places, cards, turn = (column[turn < _EARLY_REVIEWS] for column in (places, cards, turn))
+    nth: Ints = np.arange(len(cards)) - np.searchsorted(cards, cards)
+    places, cards, nth = (column[nth < _EARLY_REVIEWS] for column in (places, cards, nth))
     passed, days = log.reviews.passed[places], log.history.days[places]
-    usual = (np.bincount(turn, passed) / np.bincount(turn))[turn]
+    usual = (np.bincount(nth, passed) / np.bincount(nth))[nth]
     groups = cards, relations.note[cards], relations.topic[cards]
     sums = [
         [
@@ -126,7 +126,7 @@ def _transfer_terms(log: Log, relations: Relations) -> tuple[Floats, Floats]:
 
 
 def _pair_sum(values: Floats, groups: Ints) -> float:
-    """Of products, over the ordered pairs within each group."""
+    """Sums the products of values over the ordered pairs within each group."""
     totals = np.bincount(np.unique(groups, return_inverse=True)[1], values)
     return float((totals**2).sum() - (values**2).sum())
 

@@ -45,7 +45,7 @@ class Warmth:
         self._own *= np.exp(-days / WARMTH_DAYS)
 
     def levels(self) -> Floats:
-        """As [card, 2]: from the note's other cards, and from the topic's other notes."""
+        """Returns [card, 2]: the level from the note's other cards and the topic's other notes."""
         note, topic = (np.bincount(group, self._own)[group] for group in self._relations)
         return np.log1p(np.stack([note - self._own, topic - note], 1).clip(min=0))
 

@@ -10,7 +10,7 @@ from karl.research.simulation.scenarios import Result
 MEASURES = ("known", "known_after")
 _MINUTES = Result._fields.index("minutes")
 _RESAMPLES = 400
-_FURTHEST = np.log(2)  # Beyond the times that were run.
+_FURTHEST = np.log(2)  # Extrapolation goes at most twofold beyond the times that were run.
 
 
 class Estimate(NamedTuple):
@@ -22,8 +22,8 @@ class Estimate(NamedTuple):
 def time_saved(
     curves: Floats, references: Floats, measures: tuple[str, ...] = MEASURES
 ) -> Estimate:
-    """The least over the measures. `curves` is [seed, time on offer, Result's field], and
-    `references` is the baseline's [seed, field]."""
+    """Estimates the share of time saved, by the measure that saves least. `curves` is [seed, time
+    on offer, Result's field], and `references` is the baseline's [seed, field]."""
 
     def of(seeds: Ints) -> float:
         curve, reference = curves[seeds].mean(axis=0), references[seeds].mean(axis=0)
