@@ -19,7 +19,7 @@ from karl_shared.api.messages import Changes, Outcome
 from karl_shared.errors import KarlError
 from tests.collection_builder import add_deck, add_notes, new_collection
 
-DOCS = Path(__file__).parents[2] / "docs"
+STUDY_PAGE = Path(__file__).parents[2] / "docs" / "research" / "study.md"
 
 
 @pytest.fixture
@@ -216,7 +216,7 @@ def test_from_exports_to_weights_that_name_no_participant(run, export, unstudied
 def test_the_documented_example(export, mine, tmp_path, monkeypatch, capsys):
     user = user_of(export(mine))
     monkeypatch.chdir(tmp_path)
-    [example] = re.findall(r"```python\n(.*?)```", (DOCS / "research.md").read_text("utf-8"), re.S)
+    [example] = re.findall(r"```python\n(.*?)```", STUDY_PAGE.read_text("utf-8"), re.S)
     exec(example, {"__name__": "__main__"})
     name, loss = capsys.readouterr().out.split()
     assert name == user

@@ -12,6 +12,7 @@ from karl.models.family import Setup
 from karl.models.language import llm, lm_kt, reader
 from karl.models.language.reader import front_tokens
 from karl.models.language.student import sampled_runs
+from karl_shared.encoders import PINNED_REVISIONS
 from karl_shared.errors import KarlError
 from tests.made_up_learner import answer, made_up_learner, with_reviews
 
@@ -111,7 +112,7 @@ def test_real_llm_gives_the_odds_of_a_plain_five_shot_chat():
         return_tensors="pt",
     )
     plain = transformers.AutoModelForCausalLM.from_pretrained(
-        INSTRUCT, dtype=torch.float32, local_files_only=True
+        INSTRUCT, revision=PINNED_REVISIONS[INSTRUCT], dtype=torch.float32, local_files_only=True
     )
     logits = plain(**chat).logits[0, -1, tokenizer.convert_tokens_to_ids(["No", "Yes"])]
     assert recall[place - 10] == pytest.approx(logits.softmax(0)[1].item(), abs=0.03)

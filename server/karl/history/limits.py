@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from karl_shared.api.messages import MAX_CARDS as MAX_CARDS
 from karl_shared.errors import KarlError
 
 if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData
 
-MAX_CARDS = 1_000_000
+
 MAX_REVIEWS = 20_000_000
 MAX_LOG_BYTES = 4 * 2**30
 
