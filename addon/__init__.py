@@ -1,41 +1,41 @@
 """KAR³L chooses which due or new card Anki shows next."""
 
 import sys
-from functools import partial
 
 
 def _register_hooks() -> None:
     from aqt import gui_hooks, mw
 
+    from .ui import current
+    from .ui.controls import add_new_card_switch
     from .ui.desktop import Desktop
-    from .ui.hooks import register
+    from .ui.hooks import register as add
     from .ui.keys import refresh_keys
     from .ui.profile_watcher import ProfileWatcher
 
-    desktop = Desktop(mw)
-    add = partial(register, mw, desktop.show_fault)
-    add(gui_hooks.top_toolbar_will_set_right_tray_content, desktop.indicator.add_to_toolbar)
+    desktop = Desktop()
+    add(gui_hooks.top_toolbar_will_set_right_tray_content, desktop.controls.add_indicator)
     add(gui_hooks.collection_did_load, desktop.open_profile)
     add(gui_hooks.profile_did_open, ProfileWatcher(mw).check_soon)
-    add(gui_hooks.state_will_change, desktop.screen_will_change)
+    add(gui_hooks.state_will_change, desktop.reviewer.screen_will_change)
     add(gui_hooks.overview_will_render_bottom, desktop.plan_buttons.add_to_overview)
-    add(gui_hooks.deck_browser_will_show_options_menu, desktop.extend_deck_menu)
-    add(gui_hooks.reviewer_did_show_question, desktop.question_shown)
-    add(gui_hooks.reviewer_did_show_answer, desktop.answer_shown)
-    add(gui_hooks.reviewer_will_answer_card, desktop.card_graded)
+    add(gui_hooks.deck_browser_will_show_options_menu, add_new_card_switch)
+    add(gui_hooks.reviewer_did_show_question, desktop.reviewer.question_shown)
+    add(gui_hooks.reviewer_did_show_answer, desktop.reviewer.answer_shown)
+    add(gui_hooks.reviewer_will_answer_card, desktop.reviewer.card_graded)
     add(gui_hooks.operation_did_execute, desktop.operation_done)
     add(gui_hooks.day_did_change, desktop.day_changed)
     add(gui_hooks.sync_did_finish, desktop.collection_replaced)
     add(gui_hooks.collection_did_temporarily_close, desktop.collection_replaced)
-    add(gui_hooks.profile_will_close, desktop.close_profile)
+    add(gui_hooks.profile_will_close, current.close_profile)
 
     add(gui_hooks.state_did_change, lambda new, old: refresh_keys(mw))
     add(gui_hooks.reviewer_did_show_question, lambda card: refresh_keys(mw))
 
     hint_key = desktop.hint_key
     add(gui_hooks.webview_will_set_content, hint_key.link.add_to_bar)
-    add(gui_hooks.reviewer_did_show_question, hint_key.side_shown)
-    add(gui_hooks.reviewer_did_show_answer, hint_key.side_shown)
+    add(gui_hooks.reviewer_did_show_question, hint_key.update)
+    add(gui_hooks.reviewer_did_show_answer, hint_key.update)
     add(gui_hooks.webview_did_receive_js_message, hint_key.link.clicked)
 
     why, browsing = desktop.screens.why, desktop.screens.browsing

@@ -54,7 +54,7 @@ class Runtime:
         # Whether the set-up found at start-up had been cut short, and is being finished.
         self.resumed = self.choices.agreed and not self.folder.installed().encoders
         self._removal: Literal["download", "everything"] | None = None  # Until it has worked.
-        self._changed, self._doubted = threading.Event(), threading.Event()
+        self._changed, self._verify_wanted = threading.Event(), threading.Event()
         self._stopped = self._verified = False
         self._thread = threading.Thread(target=self._run, name="karl-runtime", daemon=True)
 
@@ -92,9 +92,9 @@ class Runtime:
         self._removal = "everything" if study_data else "download"
         self.retry()
 
-    def doubt(self) -> None:
-        """The server answers but cannot do its work, as when a library is damaged."""
-        self._doubted.set()
+    def verify_soon(self) -> None:
+        """Has the files checked, for when the server answers but cannot do its work."""
+        self._verify_wanted.set()
 
     def _run(self) -> None:
         while True:
@@ -158,8 +158,8 @@ class Runtime:
                 self._pause(_STARTING_POLL_SECONDS)
             while child.process.poll() is None:
                 self._report(RuntimeState("running"))
-                if self._doubted.is_set():
-                    self._doubted.clear()
+                if self._verify_wanted.is_set():
+                    self._verify_wanted.clear()
                     self._verify(installer, encoder)
                 self._pause(_RUNNING_POLL_SECONDS)
         return log_tail(folder.server_log, child.log_start)

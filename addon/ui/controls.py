@@ -1,4 +1,4 @@
-"""The user's controls: the switch, the settings and the set-up, with the runtime behind them."""
+"""The user's controls: the switches, the settings, the set-up and the indicator."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from anki.buildinfo import version as anki_version
-from aqt.main import AnkiQt
-from aqt.qt import QApplication, QMainWindow, qconnect
+from anki.collection import Collection
+from anki.decks import DeckId
+from aqt import mw
+from aqt.qt import QApplication, QMainWindow, QMenu, qconnect
+from aqt.toolbar import Toolbar
 from aqt.utils import tooltip
 
 from ..client.link import LinkState
-from ..controller import ProfileController
 from ..files import remove_profile_files
 from ..karl_shared.home import karl_home
 from ..karl_shared.settings import Settings
@@ -20,68 +22,64 @@ from ..runtime.diagnostics import diagnostics
 from ..runtime.platforms import platform_of, this_machine
 from ..runtime.problems import problem_of
 from ..runtime.runtime import Runtime
-from . import setup_pages
+from ..status import order_notice, with_runtime_cause
+from . import current, indicator, setup_pages
+from .hooks import guarded
 from .keys import keys_of, refresh_keys
-from .menu import ToolsMenu
 from .setup_dialog import SetupDialog, ask_to_remove
-from .widgets import after_a_breath, once_free, warn_unsaved
+from .tasks import after_repaint, once_free
+from .widgets import add_action, warn_unsaved
 
 _SECONDS_TO_STOP = 0.3  # Enough to end a download. The server goes by itself.
 _OFFER_DELAY_MS = 200
+_NEW_CARD_SWITCH = "KAR³L Orders New Cards"
 
 
 class Controls:
-    def __init__(
-        self,
-        mw: AnkiQt,
-        menu: ToolsMenu,
-        controller: Callable[[], ProfileController | None],
-        *,
-        show_notice: Callable[[], None],
-        close_profile: Callable[[], None],
-        open_profile: Callable[[], None],
-    ) -> None:
-        self._mw, self._controller = mw, controller
-        self._show_notice = show_notice
-        self._close_profile, self._open_profile = close_profile, open_profile
-        platform = platform_of(this_machine())
-        self.runtime = Runtime(
-            karl_home(),
-            Bundle.of(platform) if platform else None,
-            lambda: once_free(mw, self._runtime_changed),
-        )
+    def __init__(self, menu: QMenu, open_profile: Callable[[Collection], None]) -> None:
+        self._open_profile = open_profile
+        bundle = Bundle.of(platform) if (platform := platform_of(this_machine())) else None
+        self.runtime = Runtime(karl_home(), bundle, lambda: once_free(self._runtime_changed))
         self.setup: SetupDialog | None = None
         self._started = False
-        self._seen = self.runtime.state
-        self.switch = menu.add("&Use KAR³L's Order", self._flip_switch)
+        self._seen = self.runtime.state  # The last state that was shown.
+        self.switch = add_action(menu, "&Use KAR³L's Order", self._flip_switch)
         self.switch.setCheckable(True)
-        menu.add("&Settings…", self.open_settings)
-        menu.add("Status and Set-u&p…", self.open_setup)
+        add_action(menu, "&Settings…", self.open_settings)
+        add_action(menu, "Status and Set-u&p…", self.open_setup)
         qconnect(menu.aboutToShow, self._show_switch)
         qconnect(mw.app.aboutToQuit, lambda: self.runtime.stop(_SECONDS_TO_STOP))
         mw.addonManager.setConfigAction(__name__, self.open_settings)
 
     def profile_opened(self) -> None:
-        self._show_switch()
-        self._refresh_setup()
-        if self._started:
+        started, self._started = self._started, True
+        self._show_state()
+        if started:
             return
-        self._started = True
         self.runtime.start()
         choices = self.runtime.choices
         if not choices.asked and self.runtime.state.name in ("missing", "unsupported"):
             with suppress(OSError):  # Then it asks again next time.
                 self.runtime.choose(replace(choices, asked=True))
             # Anki shows its window only later, and would cover this one.
-            self._mw.progress.single_shot(_OFFER_DELAY_MS, self.open_setup)
+            mw.progress.single_shot(_OFFER_DELAY_MS, self.open_setup)
 
+    @guarded
+    def show_notice(self) -> None:
+        if current.controller and current.collection_is_open():
+            indicator.show(with_runtime_cause(order_notice(current.controller), self.runtime.state))
+
+    @guarded
     def link_changed(self) -> None:
-        if self._link_state().name == "failed":
-            self.runtime.doubt()
-        self._refresh_setup()
+        if _link_state().name == "failed":
+            self.runtime.verify_soon()
+        self._show_state()
+
+    def add_indicator(self, items: list[str], toolbar: Toolbar) -> None:
+        indicator.add_to_toolbar(items, toolbar, self.open_setup)
 
     def open_setup(self) -> None:
-        self.setup = self.setup or SetupDialog(self._mw, self._act)
+        self.setup = self.setup or SetupDialog(self._act)
         self._refresh_setup()
         self.setup.show()
         self.setup.raise_()
@@ -95,28 +93,28 @@ class Controls:
             before, choices = runtime.choices, server.choices(runtime.choices)
             self._apply(settings)
             runtime.choose(choices)
-            self._reconnect()
+            _reconnect()
             if not choices.own_server and (before.own_server or before.encoder != choices.encoder):
-                self._mw.progress.single_shot(0, self.open_setup)
+                mw.progress.single_shot(0, self.open_setup)
 
         def build_the_rest() -> None:
-            if not (controller := self._controller()):
+            if not (controller := current.controller):
                 return
             parent = QApplication.activeWindow() or mw
-            dialog = SettingsDialog(parent, mw, controller.settings, server, save)
+            dialog = SettingsDialog(parent, controller.settings, server, save)
             if controller.config.fault:
                 dialog.show_fault(controller.config.fault.detail)
             if at_server:
                 dialog.tabs.setCurrentWidget(server)
-            after_a_breath(dialog.open)
+            after_repaint(dialog.open)
 
-        runtime, mw = self.runtime, self._mw
+        runtime = self.runtime
         supported = runtime.bundle is not None
         server = ServerPage(mw, runtime.folder.home, runtime.choices, supported=supported)
-        after_a_breath(build_the_rest)
+        after_repaint(build_the_rest)
 
     def _flip_switch(self) -> None:
-        if not (controller := self._controller()):
+        if not (controller := current.controller):
             return
         if controller.config.fault:
             self.open_settings()
@@ -130,30 +128,26 @@ class Controls:
             tooltip("Cards now come in KAR³L's order." if enabled else "Back to Anki's order.")
 
     def _apply(self, settings: Settings) -> None:
-        if controller := self._controller():
+        if controller := current.controller:
             was_off, keys = controller.why_off, controller.settings.keys
             controller.config.save(settings)
             if was_off != controller.why_off:
                 controller.leave_reviewer()
-                self._show_screen_afresh()
-            elif keys != settings.keys and self._mw.state == "overview":
-                self._mw.overview.refresh()  # Its buttons' tooltips name their keys.
+                _redraw_screen()
+            elif keys != settings.keys and mw.state == "overview":
+                mw.overview.refresh()  # Its buttons' tooltips name their keys.
             for window in QApplication.topLevelWidgets():
                 if isinstance(window, QMainWindow) and keys_of(window):
                     refresh_keys(window)
+        self._show_state()
+
+    def _show_state(self) -> None:
         self._show_switch()
-        self._show_notice()
+        self.show_notice()
         self._refresh_setup()
 
-    def _show_screen_afresh(self) -> None:
-        """A card of our choice must not stay on screen, as Anki would refuse its answer."""
-        if self._mw.state == "review":
-            self._mw.reviewer.nextCard()
-        elif self._mw.state == "overview":
-            self._mw.overview.refresh()
-
     def _show_switch(self) -> None:
-        controller = self._controller()
+        controller = current.controller
         self.switch.setEnabled(bool(controller))
         self.switch.setChecked(bool(controller and controller.settings.enabled))
 
@@ -173,7 +167,7 @@ class Controls:
         elif action == "remove":
             ask_to_remove(dialog, self._remove)
         elif action == "settings":
-            self.open_settings(at_server=self._link_state().name != "ready")
+            self.open_settings(at_server=_link_state().name != "ready")
         elif action == "copy":
             self._copy_diagnostics()
         else:
@@ -181,43 +175,75 @@ class Controls:
 
     def _copy_diagnostics(self) -> None:
         if clipboard := QApplication.clipboard():
-            clipboard.setText(diagnostics(self.runtime, anki_version, self._link_state().name))
+            clipboard.setText(diagnostics(self.runtime, anki_version, _link_state().name))
             tooltip("Copied. It holds no card text and no token.", parent=self.setup)
 
     def _remove(self, study_data: bool) -> None:
         self.runtime.remove(study_data=study_data)
         if study_data:
-            self._close_profile()  # Which saves what it holds, so it comes first.
-            profiles = [Path(self._mw.pm.base, name) for name in self._mw.pm.profiles()]
+            current.close_profile()  # Closing saves files, so it comes first.
+            profiles = [Path(mw.pm.base, name) for name in mw.pm.profiles()]
             remove_profile_files(self.runtime.folder.home, profiles)
-            self._open_profile()
-            self._show_screen_afresh()
+            self._open_profile(mw.col)
+            _redraw_screen()
 
     def _runtime_changed(self) -> None:
         before, state = self._seen, self.runtime.state
         self._seen = state
         if state.name != before.name:
-            self._reconnect()
+            _reconnect()
         hidden = not (self.setup and self.setup.isVisible())
-        if hidden and self._controller() and state.problem and not before.problem:
+        if hidden and current.controller and state.problem and not before.problem:
             # A dialog that took the keys in the middle of a review would be worse than the fault.
             tooltip(f"{state.problem.title}. See Tools > KAR³L > Status and Set-up.", period=8000)
-        self._refresh_setup()
-        self._show_notice()
-
-    def _reconnect(self) -> None:
-        if controller := self._controller():
-            controller.link.wake()
+        self._show_state()
 
     def _refresh_setup(self) -> None:
         if self.setup:
-            controller = self._controller()
+            controller = current.controller
             if not (controller and self._started):
                 self.setup.present(setup_pages.NOT_STARTED)
                 return
-            why_off = controller.why_off if self._mw.col and self._mw.col.db else None
-            self.setup.present(setup_pages.page(self.runtime, self._link_state(), why_off))
+            why_off = controller.why_off if current.collection_is_open() else None
+            self.setup.present(setup_pages.page(self.runtime, _link_state(), why_off))
 
-    def _link_state(self) -> LinkState:
-        controller = self._controller()
-        return controller.link.state if controller else LinkState("absent")
+
+def add_new_card_switch(menu: QMenu, deck_id: DeckId) -> None:
+    """Adds to a deck's gear menu the switch that keeps its new cards in Anki's order."""
+
+    @guarded
+    def flip() -> None:
+        try:
+            config.set_new_cards_fixed(deck_id, not action.isChecked())
+        except OSError as error:
+            warn_unsaved(error)
+
+    controller = current.controller
+    if not controller or controller.config.fault or mw.col.decks.is_filtered(deck_id):
+        return
+    config, fixed = controller.config, controller.settings.new_cards.fixed_decks
+    inherited = any(parent["id"] in fixed for parent in mw.col.decks.parents(deck_id))
+    menu.addSeparator()
+    action = add_action(
+        menu, _NEW_CARD_SWITCH + (" (Off in Parent Deck)" if inherited else ""), flip
+    )
+    action.setCheckable(True)
+    action.setChecked(not inherited and deck_id not in fixed)
+    action.setEnabled(not inherited)
+
+
+def _redraw_screen() -> None:
+    """A card of our choice must not stay on screen, as Anki would refuse its answer."""
+    if mw.state == "review":
+        mw.reviewer.nextCard()
+    elif mw.state == "overview":
+        mw.overview.refresh()
+
+
+def _reconnect() -> None:
+    if current.controller:
+        current.controller.link.wake()
+
+
+def _link_state() -> LinkState:
+    return current.controller.link.state if current.controller else LinkState("absent")

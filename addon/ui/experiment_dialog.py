@@ -1,26 +1,19 @@
 """Tools > KAR³L > Test Mode: one dialog that begins a test, leads to each day, and reports."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import suppress
 from pathlib import Path
 from random import SystemRandom
 
 from anki.collection import SearchNode
-from aqt.main import AnkiQt
+from aqt import mw
+from aqt.operations import QueryOp
 from aqt.qt import (
     QComboBox,
     QDialog,
     QDialogButtonBox,
-    QFileDialog,
     QFormLayout,
-    QLayout,
     QLineEdit,
-    QMessageBox,
-    QPushButton,
     Qt,
-    QTimer,
-    QVBoxLayout,
     QWidget,
     qconnect,
 )
@@ -33,72 +26,60 @@ from ..karl_shared.errors import KarlError
 from ..logs import log_fault
 from ..test_mode.matching import read_pool
 from ..test_mode.schedule import Schedule
-from . import experiment_text
-from .widgets import paragraph
+from . import current, experiment_text
+from .reviewer import enter_reviewer
+from .widgets import LiveDialog, ask_where_to_save, confirm, paragraph
 
-_WIDTH, _POLL_MS = 460, 250
+_Role = QDialogButtonBox.ButtonRole
 _WAITING = "Waiting for KAR³L's server."
 
 
-class ExperimentDialog(QDialog):
-    """Accepted when the participant wants the day's cards."""
+class ExperimentDialog(LiveDialog):
+    """Accepting the dialog starts the day's cards."""
 
-    def __init__(self, mw: AnkiQt, controller: ProfileController) -> None:
-        super().__init__(mw)
-        self._mw, self._controller, self._runner = mw, controller, controller.open_test_mode()
-        self.setWindowTitle("KAR³L Test Mode")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    def __init__(self, controller: ProfileController, show_notice: Callable[[], None]) -> None:
+        super().__init__("KAR³L Test Mode", 460, QDialogButtonBox.StandardButton.Close)
+        self._controller, self._runner = controller, controller.open_test_mode()
         self.heading, self.table, self.text, self.status = (paragraph() for _ in range(4))
         self.heading.setStyleSheet("font-size: 16px; font-weight: bold")
         self.table.setTextFormat(Qt.TextFormat.RichText)
         self.deck, self.search = QComboBox(), QLineEdit()
         self.source = self._source_form()
-        self._buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
-        self.abandon = self._button("&End Test Early…", self._ask_to_abandon, aside=True)
-        self.again = self._button("&New Test", self._choose_anew, aside=True)
-        self.begin = self._button("&Begin", self._begin)
-        self.study = self._button("&Study Now", self.accept)
-        self.save = self._button("&Save Report…", self._ask_where_to_save)
-        page = QVBoxLayout(self)
-        page.setSpacing(14)
-        page.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
-        for part in (self.heading, self.table, self.text, self.source, self.status, self._buttons):
-            part.setFixedWidth(_WIDTH)
-            page.addWidget(part)
-        for button in self.findChildren(QPushButton):
-            button.setAutoDefault(False)
-
-        self._choosing = not self._runner.experiment
-        self._searched: str | None = None
-        self._news = ""  # Of the last search or attempt to save.
-        self._poll = QTimer(self)
-        qconnect(self._poll.timeout, self._update)
-        qconnect(self._buttons.rejected, self.reject)
+        self.abandon = self._add_button("&End Test Early…", self._ask_to_abandon, _Role.ResetRole)
+        self.again = self._add_button("&New Test", self._choose_anew, _Role.ResetRole)
+        self.begin = self._add_button("&Begin", self._begin, _Role.ActionRole)
+        self.study = self._add_button("&Study Now", self.accept, _Role.ActionRole)
+        self.save = self._add_button("&Save Report…", self._ask_where_to_save, _Role.ActionRole)
+        self._lay_out(self.heading, self.table, self.text, self.source, self.status)
+        qconnect(self.accepted, enter_reviewer)
+        qconnect(self.rejected, show_notice)
+        self._choosing = not self._runner.experiment  # Whether it offers a new test.
+        self._searched: str | None = None  # The search whose cards are wanted.
+        self._news = ""  # The result of the last search or attempt to save.
         self._runner.dialog_open = True
         controller.refresh()
-        self._poll.start(_POLL_MS)
         self._update()
-        self.heading.setFocus()  # On no button, which a key meant for the reviewer would press.
+        self.heading.setFocus()  # A key meant for the reviewer would press a focused button.
 
     def done(self, result: int) -> None:
-        self._poll.stop()
+        self._searched = None
         self._runner.dialog_open, self._runner.pool = False, ()
         self._runner.sitting = result == QDialog.DialogCode.Accepted
-        if self._is_live():
+        if current.collection_is_open():
             self._controller.refresh()
         super().done(result)
 
-    def save_report(self, path: str) -> None:
+    def save_report(self, path: Path) -> None:
         assert self._runner.experiment
         try:
-            replace_file(Path(path), self._runner.experiment.report(self._mw.col).to_json())
-            self._news = f"Saved as {Path(path).name}."
+            replace_file(path, self._runner.experiment.report(mw.col).to_json())
+            self._news = f"Saved as {path.name}."
         except OSError as error:
             self._news = f"✗ The report could not be saved: {error.strerror}."
         self._update()
 
     def _source_form(self) -> QWidget:
-        col, source = self._mw.col, QWidget()
+        col, source = mw.col, QWidget()
         self.deck.addItem("All decks", "")
         for deck in col.decks.all_names_and_ids(include_filtered=False):
             self.deck.addItem(deck.name, deck.name)
@@ -113,18 +94,7 @@ class ExperimentDialog(QDialog):
         form.addRow("Searc&h:", self.search)
         return source
 
-    def _button(self, text: str, run: Callable[[], None], *, aside: bool = False) -> QPushButton:
-        button, roles = QPushButton(text), QDialogButtonBox.ButtonRole
-        self._buttons.addButton(button, roles.ResetRole if aside else roles.ActionRole)
-        qconnect(button.clicked, lambda: run())
-        return button
-
-    def _is_live(self) -> bool:
-        return bool(self._mw.col and self._mw.col.db)
-
     def _update(self) -> None:
-        if not self._is_live() or self._mw.progress.busy():  # As in a sync.
-            return
         if schedule := self._runner.schedule():
             self._show_day(schedule)
         elif self._choosing:
@@ -144,11 +114,8 @@ class ExperimentDialog(QDialog):
 
     def _show_day(self, schedule: Schedule) -> None:
         status = self._obstacle(schedule)
-        if (
-            schedule.left
-            and not status
-            and not schedule.is_ranked_by(self._controller.test_ranking)
-        ):
+        ranked = schedule.is_ranked_by(self._controller.test_ranking)
+        if schedule.left and not (status or ranked):
             status = self._waiting()
         parts = [self.abandon, self.study] if schedule.left else [self.abandon]
         self._show(
@@ -172,7 +139,7 @@ class ExperimentDialog(QDialog):
 
     def _show_report(self) -> None:
         assert self._runner.experiment
-        report = self._runner.experiment.report(self._mw.col)
+        report = self._runner.experiment.report(mw.col)
         self.table.setText(experiment_text.report_table(report))
         heading = "Your results" if report.finished else "The test was ended early"
         parts = self.table, self.again, self.save
@@ -194,31 +161,30 @@ class ExperimentDialog(QDialog):
         return f"{_WAITING} {state.detail}".strip()
 
     def _read_pool(self) -> None:
-        def hear(reply: Future[list[CardRecord]]) -> None:
-            with suppress(RuntimeError):  # The dialog is gone.
-                if self._poll.isActive() and search == self._searched:
-                    self._take_pool(reply)
+        def keep(pool: list[CardRecord]) -> None:
+            if search == self._searched:
+                self._runner.pool = pool
+                self._news = (
+                    f"The sets will be drawn from the first {len(pool)} cards that qualify."
+                )
+                self._controller.refresh()
 
-        col, deck, words = self._mw.col, self.deck.currentData(), self.search.text().strip()
+        def explain(error: Exception) -> None:
+            if not isinstance(error, KarlError):
+                log_fault("The test's cards could not be read", error)
+            if search == self._searched:
+                self._news = f"✗ {error if isinstance(error, KarlError) else notices.BROKEN.detail}"
+
+        col, deck, words = mw.col, self.deck.currentData(), self.search.text().strip()
         in_deck = col.build_search_string(SearchNode(deck=deck)) if deck else ""
         search = f"{in_deck} ({words})" if words else in_deck
         if search != self._searched:
             self._searched, self._runner.pool, self._news = search, (), "Looking for cards…"
-            self._mw.taskman.run_in_background(lambda: read_pool(col, search), hear)
-
-    def _take_pool(self, reply: Future[list[CardRecord]]) -> None:
-        try:
-            self._runner.pool = pool = reply.result()
-            self._news = f"The sets will be drawn from the first {len(pool)} cards that qualify."
-            self._controller.refresh()
-        except KarlError as error:
-            self._news = f"✗ {error}"
-        except Exception as error:
-            log_fault("The test's cards could not be read", error)
-            self._news = f"✗ {notices.BROKEN.detail}"
+            reading = QueryOp(parent=mw, op=lambda col: read_pool(col, search), success=keep)
+            reading.failure(explain).run_in_background()
 
     def _begin(self) -> None:
-        self._update()  # The search may have been typed since the last look.
+        self._update()  # The search may have been typed since the last poll.
         if self.begin.isEnabled() and (ranked := self._controller.test_ranking):
             try:
                 self._runner.begin(ranked, self._controller.settings.model, SystemRandom())
@@ -238,20 +204,9 @@ class ExperimentDialog(QDialog):
             self._controller.refresh()
             self._update()
 
-        box = QMessageBox(
-            QMessageBox.Icon.Question, "End the Test", experiment_text.END_EARLY, parent=self
-        )
-        end = box.addButton("End Test", QMessageBox.ButtonRole.DestructiveRole)
-        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-        assert end
-        qconnect(end.clicked, lambda: abandon())
-        box.open()
+        confirm(self, "End the test?", experiment_text.END_EARLY, "End Test", abandon).open()
 
     def _ask_where_to_save(self) -> None:
         assert self._runner.experiment
-        chooser = QFileDialog(self, "Save the Report", str(Path.home()), "Reports (*.json)")
-        chooser.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        chooser.setDefaultSuffix("json")
-        chooser.selectFile(f"karl-test-{self._runner.experiment.id[:8]}.json")
-        qconnect(chooser.fileSelected, self.save_report)
-        chooser.open()
+        name = f"karl-test-{self._runner.experiment.id[:8]}.json"
+        ask_where_to_save(self, "Save the Report", "Reports", name, self.save_report)

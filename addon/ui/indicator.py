@@ -4,7 +4,7 @@ import html
 import json
 from collections.abc import Callable
 
-from aqt.main import AnkiQt
+from aqt import mw
 from aqt.toolbar import Toolbar
 
 from ..notices import ABSENT, Notice
@@ -16,25 +16,22 @@ _STYLE = (
     " color: var(--fg-subtle); font-size: 11px; line-height: 13px; white-space: nowrap;"
     " cursor: pointer"
 )
+_shown = ABSENT
 
 
-class Indicator:
-    def __init__(self, mw: AnkiQt, on_click: Callable[[], None]) -> None:
-        self._mw, self._on_click = mw, on_click
-        self._notice = ABSENT
+def add_to_toolbar(items: list[str], toolbar: Toolbar, on_click: Callable[[], None]) -> None:
+    toolbar.link_handlers[_ID] = on_click
+    attributes = f"""id="{_ID}" style="{_STYLE}" role="button" onclick="pycmd('{_ID}')\""""
+    items.append(f"<div {attributes}>{_markup(_shown)}</div>")
 
-    def add_to_toolbar(self, items: list[str], toolbar: Toolbar) -> None:
-        toolbar.link_handlers[_ID] = self._on_click
-        attributes = f"""id="{_ID}" style="{_STYLE}" role="button" onclick="pycmd('{_ID}')\""""
-        items.append(f"<div {attributes}>{_markup(self._notice)}</div>")
 
-    def show(self, notice: Notice) -> None:
-        if notice != self._notice:
-            self._notice = notice
-            content = json.dumps(_markup(notice))
-            self._mw.toolbar.web.eval(
-                f"document.querySelectorAll('#{_ID}').forEach(e => e.innerHTML = {content})"
-            )
+def show(notice: Notice) -> None:
+    global _shown
+    if notice != _shown:
+        _shown, markup = notice, json.dumps(_markup(notice))
+        mw.toolbar.web.eval(
+            f"document.querySelectorAll('#{_ID}').forEach(e => e.innerHTML = {markup})"
+        )
 
 
 def _markup(notice: Notice) -> str:

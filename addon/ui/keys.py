@@ -1,8 +1,9 @@
 """The add-on's shortcut keys. Each is held only while it is of use and nothing else has it."""
 
+import json
 from collections.abc import Callable, Iterator
 
-from aqt.main import AnkiQt
+from aqt import mw
 from aqt.qt import (
     QAction,
     QKeySequence,
@@ -13,10 +14,11 @@ from aqt.qt import (
     Qt,
     QWidget,
     pyqtSignal,
-    qconnect,
 )
+from aqt.reviewer import ReviewerBottomBar
+from aqt.webview import WebContent
 
-from ..controller import ProfileController
+from . import current
 
 
 class Key(QObject):
@@ -29,44 +31,68 @@ class Key(QObject):
         window: QMainWindow,
         name: str,
         action: QAction,
-        controller: Callable[[], ProfileController | None],
-        usable: Callable[[ProfileController], bool] = lambda controller: True,
+        usable: Callable[[], bool] = lambda: True,
     ) -> None:
         super().__init__(window)
-        self.name, self.action = name, action
-        self._controller, self._usable = controller, usable
-        self.taken: set[QKeySequence] = set()  # Others' keys, when this one was last wanted.
+        self.name, self.action, self._usable = name, action, usable
+        self.taken: set[QKeySequence] = set()  # The keys of others when this was last wanted.
         action.setAutoRepeat(False)
 
     @property
     def label(self) -> str:
-        """As the system writes it. Empty while no key is held."""
+        """The key as the system writes it, or nothing while none is held."""
         return self.action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
 
     def wanted(self) -> QKeySequence:
-        controller = self._controller()
-        on = controller and controller.settings.enabled and not controller.config.fault
-        if controller and on and self._usable(controller):
-            return parse_key(getattr(controller.settings.keys, self.name))
+        config = current.controller and current.controller.config
+        if config and config.settings.enabled and not config.fault and self._usable():
+            return parse_key(getattr(config.settings.keys, self.name))
         return QKeySequence()
 
 
+class ReviewerLink:
+    """A link in the reviewer's bottom bar that does what a key does.
+
+    It sits over the Edit button, where it moves none of Anki's own, so show one at a time.
+    """
+
+    def __init__(self, command: str, label: str, key: Key) -> None:
+        self._command, self._label, self._key = command, label, key
+        self._drawn: dict[str, object] = {}
+
+    def add_to_bar(self, content: WebContent, context: object) -> None:
+        if isinstance(context, ReviewerBottomBar):
+            self._drawn = {}
+            content.body += f"""<a id="{self._command}" href="#" hidden
+            onclick="return pycmd('{self._command}')"
+            style="position: fixed; top: 3px; inset-inline-start: 12px; font-size: small"></a>"""
+
+    def clicked(self, handled: object, message: str, context: object) -> object:
+        if message != self._command or not isinstance(context, ReviewerBottomBar):
+            return handled
+        self._key.action.trigger()
+        return True, None
+
+    def show(self, shown: bool, *, with_key: bool = False) -> None:
+        """The tooltip names the key. So can the label, unless answer buttons need the space."""
+        key = self._key.label
+        look: dict[str, object] = {
+            "hidden": not shown,
+            "textContent": f"{self._label} ({key})" if key and with_key else self._label,
+            "title": key and f"Shortcut key: {key}",
+        }
+        if look != self._drawn and mw.state == "review":
+            self._drawn = look
+            mw.bottomWeb.eval(
+                f"document.querySelectorAll('#{self._command}')"
+                f".forEach(link => Object.assign(link, {json.dumps(look)}))"
+            )
+
+
 def parse_key(text: str) -> QKeySequence:
-    """Empty if the text names no key."""
+    """Returns an empty sequence if the text names no key."""
     key = QKeySequence(text)
     return key if key.toString() else QKeySequence()
-
-
-def window_action(window: QMainWindow, run: Callable[[], object]) -> QAction:
-    """An action that is in no menu, so that only its key triggers it."""
-    action = QAction(window)
-    qconnect(action.triggered, lambda: run())
-    window.addAction(action)
-    return action
-
-
-def orders_current_deck(mw: AnkiQt, controller: ProfileController) -> bool:
-    return not (mw.col.decks.current()["dyn"] or controller.why_off)
 
 
 def keys_of(window: QWidget) -> list[Key]:
@@ -74,7 +100,7 @@ def keys_of(window: QWidget) -> list[Key]:
 
 
 def refresh_keys(window: QMainWindow) -> None:
-    """Qt obeys neither holder of a key that is held twice, so ours give way."""
+    """Sets our keys. Qt ignores a key that two actions hold, so ours give way to others'."""
     keys = keys_of(window)
     others = _keys_of_others(window, [key.action for key in keys])
     held: set[QKeySequence] = set()

@@ -17,7 +17,7 @@ from aqt.qt import (
 
 from ..karl_shared.settings import KeySettings, Settings
 from .keys import Key, parse_key
-from .widgets import paragraph
+from .widgets import button, paragraph
 
 # Each key's label, and the screens on which it works.
 _KEYS = {
@@ -50,13 +50,11 @@ class KeysPage(QWidget):
             edit.setFinishingKeyCombinations(map(QKeyCombination, _DIALOG_KEYS))
             edit.setAccessibleName(text)
             qconnect(edit.keySequenceChanged, self._warn)
-            self.clear_buttons[name] = clear = _button("Clear")
+            self.clear_buttons[name] = clear = button("Clear", edit.clear)
             clear.setAccessibleName(f"Clear the key for {text}")
-            qconnect(clear.clicked, edit.clear)
             for column, widget in enumerate((QLabel(text), edit, clear)):
                 grid.addWidget(widget, row, column)
-        self.restore = _button("&Restore Defaults")
-        qconnect(self.restore.clicked, lambda: self._show(KeySettings()))
+        self.restore = button("&Restore Defaults", lambda: self._show(KeySettings()))
         grid.addWidget(self.restore, len(_KEYS), 1, 1, 2, Qt.AlignmentFlag.AlignRight)
         grid.addWidget(paragraph(_NOTE), len(_KEYS) + 1, 0, 1, 3)
         grid.addWidget(self.warning, len(_KEYS) + 2, 0, 1, 3, Qt.AlignmentFlag.AlignTop)
@@ -92,9 +90,3 @@ class KeysPage(QWidget):
                 if edit.keySequence() in self._taken.get(name, ())
             )
         )
-
-
-def _button(text: str) -> QPushButton:
-    button = QPushButton(text)
-    button.setAutoDefault(False)  # Enter saves the dialog.
-    return button

@@ -1,9 +1,26 @@
 """What the two planning dialogs say, with no Qt."""
 
+import html
+from dataclasses import astuple
+
 from ..karl_shared.api.messages import Outlook
 from ..reviewing.exams import Coverage
 from ..reviewing.session import Preview
 
+MINUTES_PURPOSE = (
+    "Study the cards that add most to what you know. Due cards that you still know well may wait,"
+    " and cards at risk may come early."
+)
+EXAM_PURPOSE = (
+    "Until the exam, Study Now spends your daily minutes on the cards of “{deck}” that most raise"
+    " your recall on that day. The plan then ends by itself."
+)
+_SCORES = (
+    "With this plan",
+    "Without it: Anki's due cards, within the same time",
+    "With no more study",
+)
+_ESTIMATE = "An estimate, in which a card that you never saw counts as wrong."
 NO_EARLY_REVIEWS = (
     "No cards are brought forward, because FSRS is off and Anki would then give an early review"
     " too long an interval. You can turn on FSRS in the deck's options."
@@ -54,3 +71,14 @@ def describe_coverage(coverage: Coverage, outlook: Outlook | None) -> str:
         missed = min(outlook.unseen, coverage.unseen)
         return f"This time a day leaves out about {missed:,} of the {unseen}. Give it more minutes."
     return f"The daily limits allow the {unseen} in time."
+
+
+def score_table(outlook: Outlook | None, waiting: str) -> str:
+    """Returns HTML. Until there is an outlook, it shows dashes and the text `waiting`."""
+    scores = [f"{score:.0%}" for score in astuple(outlook)[:3]] if outlook else ["–"] * 3
+    rows = "".join(
+        f"<tr><td align=right width=44><b>{score}</b></td><td>&nbsp;&nbsp;{name}</td></tr>"
+        for score, name in zip(scores, _SCORES, strict=True)
+    )
+    note = _ESTIMATE if outlook else html.escape(waiting)
+    return f"<b>Expected score</b><table>{rows}</table><br>{note}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from anki.collection import Collection
 from anki.decks import DeckTreeNode
-from aqt.main import AnkiQt
+from aqt import mw
 from aqt.qt import (
     QCheckBox,
     QComboBox,
@@ -132,7 +132,7 @@ class DecksPage(QWidget):
             self._add_children(child, deck)
             child.setExpanded(deck.level == 1)
             if deck.deck_id in self.off_decks:
-                self.tree.scrollToItem(child)  # Which opens its parents.
+                self.tree.scrollToItem(child)  # This also expands its parents.
 
     def _ticked(self, item: QTreeWidgetItem) -> None:
         on = item.checkState(0) == _ON
@@ -155,12 +155,11 @@ def _children(item: QTreeWidgetItem) -> Iterator[QTreeWidgetItem]:
 
 
 class SettingsDialog(QDialog):
-    """It closes once `save` has returned, and shows why if that raises."""
+    """The dialog closes once `save` has returned, and shows the cause if `save` raises."""
 
     def __init__(
         self,
         parent: QWidget,
-        mw: AnkiQt,
         settings: Settings,
         server: ServerPage,
         save: Callable[[Settings], None],

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from aqt import mw
 from aqt.qt import (
     QCheckBox,
     QDialog,
@@ -10,7 +11,6 @@ from aqt.qt import (
     QHBoxLayout,
     QLabel,
     QLayout,
-    QMessageBox,
     QProgressBar,
     QPushButton,
     Qt,
@@ -21,10 +21,10 @@ from aqt.qt import (
 
 from ..runtime.installer import STEPS
 from .setup_pages import Action, Page
-from .widgets import paragraph
+from .widgets import confirm, paragraph
 
 _WIDTH = 520
-# From left to right. The first three stand apart.
+# The buttons from left to right. The first three stand apart.
 _LABELS: dict[Action, str] = {
     "settings": "&Settings…",
     "remove": "Re&move…",
@@ -41,10 +41,10 @@ _SIDE_ACTIONS = ("settings", "remove", "copy")
 
 
 class SetupDialog(QDialog):
-    """Not modal, so that studying goes on beside it."""
+    """The dialog is not modal, so that studying goes on beside it."""
 
-    def __init__(self, parent: QWidget, act: Callable[[Action], None]) -> None:
-        super().__init__(parent)
+    def __init__(self, act: Callable[[Action], None]) -> None:
+        super().__init__(mw)
         self.setWindowTitle("KAR³L")
         self.page: Page | None = None
         layout = QVBoxLayout(self)
@@ -118,18 +118,12 @@ def _step_list() -> tuple[QWidget, list[tuple[QLabel, QLabel]]]:
 
 def ask_to_remove(parent: QWidget, remove: Callable[[bool], None]) -> None:
     """`remove` is told whether the user's own logs and settings should go too."""
-    box = QMessageBox(parent)
-    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.setWindowTitle("KAR³L")
-    box.setText("Remove what KAR³L downloaded?")
-    box.setInformativeText(
+    question = "Remove what KAR³L downloaded?"
+    details = (
         "Your collection and its review history stay as they are, and cards come in Anki's order."
         " You can set KAR³L up again at any time."
     )
     everything = QCheckBox("&Also delete my KAR³L settings and study logs, in every profile")
+    box = confirm(parent, question, details, "&Remove", lambda: remove(everything.isChecked()))
     box.setCheckBox(everything)
-    confirm = box.addButton("&Remove", QMessageBox.ButtonRole.DestructiveRole)
-    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-    assert confirm
-    qconnect(confirm.clicked, lambda: remove(everything.isChecked()))
     box.open()

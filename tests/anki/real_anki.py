@@ -16,7 +16,7 @@ from karl.demo.profile import anki_command, anki_environment, install_addon
 from tests.live_server import wait_for
 
 ANKI_PYTHON = os.environ.get("ANKI_PYTHON", sys.executable)
-CONTROLLER = "desktop().controller"
+CONTROLLER = "sys.modules['karl.ui.current'].controller"
 # Real card templates ask for fonts and scripts from the web.
 _OFFLINE = '--host-resolver-rules="MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"'
 # Anki's media server can fail a request that is under way as it shuts down.
@@ -108,7 +108,7 @@ class RealAnki:
         try:
             wait_for(lambda: text in self.javascript("mw.toolbar.web", code), text, seconds=120)
         except AssertionError as error:
-            error.add_note(self("desktop().indicator._notice"))
+            error.add_note(self("sys.modules['karl.ui.indicator']._shown"))
             raise
 
     def screenshot(self, name):

@@ -180,7 +180,7 @@ def test_a_server_that_answers_but_cannot_work_is_checked(site, hasty):
     runtime = site.open_anki(agreed=True)
     site.reach("running")
     (site.home / "prepare.py").write_text("import torch")
-    runtime.doubt()
+    runtime.verify_soon()
     assert site.reach("failed").problem == problems.DAMAGED
 
 

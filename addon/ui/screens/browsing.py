@@ -5,18 +5,17 @@ from collections.abc import Callable, Sequence
 
 from anki.cards import CardId
 from anki.collection import BrowserColumns, OpChanges
-from anki.utils import ids2str
 from aqt.browser.browser import Browser
 from aqt.browser.table import CellRow, SearchContext
 from aqt.qt import QAction, QMenu, qconnect
 from aqt.utils import tooltip
 from PyQt6 import sip
 
-from ...karl_shared.anki_data.decks import database
 from ...karl_shared.api.insight import SimilarRequest
 from ...reviewing import private
 from ..keys import Key, refresh_keys
-from ..widgets import after_a_breath
+from ..tasks import after_repaint
+from ..widgets import add_action
 from . import recall_column
 from .asking import Asker, Reply
 from .recall_column import RecallColumn, once_saved
@@ -24,24 +23,18 @@ from .reports import search_for
 
 
 class Browsing:
-    """Anki has one browser open at most."""
+    """One instance serves, since Anki has one browser open at most."""
 
     def __init__(self, asker: Asker, open_look_alikes: Callable[[], object]) -> None:
         self._asker, self._open_look_alikes = asker, open_look_alikes
         self._column: RecallColumn | None = None
-        self._closest_first: list[CardId] = []  # For the next search.
+        self._closest_first: list[CardId] = []  # The order for the next search.
         self._similar_action: QAction | None = None
 
     def add_column(self, columns: dict[str, BrowserColumns.Column]) -> None:
         columns[recall_column.KEY] = recall_column.COLUMN
 
     def add_menu(self, browser: Browser) -> None:
-        def add(label: str, run: Callable[[], object]) -> QAction:
-            action = QAction(label, menu)
-            qconnect(action.triggered, lambda: run())
-            menu.addAction(action)
-            return action
-
         def is_shown() -> bool:
             notes, col = browser.table.is_notes_mode(), browser.col
             active = col.load_browser_note_columns() if notes else col.load_browser_card_columns()
@@ -57,14 +50,16 @@ class Browsing:
         self._column = RecallColumn(self._asker, browser)
         menu = QMenu("&KAR³L", browser)
         browser.form.menubar.insertMenu(browser.form.menu_Help.menuAction(), menu)
-        column = add("Predicted &Recall Column", lambda: once_saved(browser, toggle))
+        column = add_action(menu, "Predicted &Recall Column", lambda: once_saved(browser, toggle))
         column.setCheckable(True)
         qconnect(menu.aboutToShow, lambda: column.setChecked(is_shown()))
-        self._similar_action = add("Show &Similar Cards", lambda: self._show_similar(browser))
-        Key(browser, "similar", self._similar_action, self._asker.controller)
+        self._similar_action = add_action(
+            menu, "Show &Similar Cards", lambda: self._show_similar(browser)
+        )
+        Key(browser, "similar", self._similar_action)
         # Other add-ons may add their keys after this hook.
-        after_a_breath(lambda: None if sip.isdeleted(browser) else refresh_keys(browser))
-        add("&Look-Alikes You Keep Failing", self._open_look_alikes)
+        after_repaint(lambda: None if sip.isdeleted(browser) else refresh_keys(browser))
+        add_action(menu, "&Look-Alikes You Keep Failing", self._open_look_alikes)
 
     def extend_context_menu(self, browser: Browser, menu: QMenu) -> None:
         menu.addSeparator()
@@ -81,10 +76,10 @@ class Browsing:
     def did_search(self, context: SearchContext) -> None:
         cards, self._closest_first = self._closest_first, []
         if cards and context.ids and context.search == search_for(cards):
-            key = "nid" if context.browser.table.is_notes_mode() else "id"
-            query = f"select id, {key} from cards where id in {ids2str(cards)}"
-            item_of = {row[0]: row[1] for row in database(context.browser.col).all(query)}
-            context.ids = list(dict.fromkeys(item_of[card] for card in cards if card in item_of))
+            col = context.browser.col
+            find = col.find_notes if context.browser.table.is_notes_mode() else col.find_cards
+            items = (item for card in cards for item in find(search_for([card])))
+            context.ids = list(dict.fromkeys(items))
         elif self._column:
             self._column.did_search(context)
 
@@ -93,7 +88,7 @@ class Browsing:
             self._column.forget()
 
     def _show_similar(self, browser: Browser) -> None:
-        def hear(reply: Reply) -> None:
+        def receive(reply: Reply) -> None:
             if sip.isdeleted(browser) or not browser.editor:
                 return
             if not reply.found:
@@ -112,8 +107,8 @@ class Browsing:
         def say(text: str) -> None:
             tooltip(html.escape(text), parent=browser)
 
-        if current := browser.table.get_current_card():
-            card = current
-            self._asker.ask("similar", SimilarRequest(card.id), hear)
+        if selected := browser.table.get_current_card():
+            card = selected
+            self._asker.ask("similar", SimilarRequest(card.id), receive)
         else:
             say("Select a card first.")

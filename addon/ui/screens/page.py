@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from aqt.main import AnkiQt
+from aqt import mw
 from aqt.qt import QWidget
 from aqt.webview import AnkiWebView
 
@@ -11,15 +11,9 @@ WEB_FILES = r"ui/screens/web/.*\.(css|js)"
 
 
 class Page(AnkiWebView):
-    """Apart from the reviewer's view, so that no card's script can read or drive it."""
+    """It is separate from the reviewer's view, so that no card's script can read or drive it."""
 
-    def __init__(
-        self,
-        mw: AnkiQt,
-        parent: QWidget,
-        name: str,
-        on_command: Callable[[str], None] = lambda command: None,
-    ) -> None:
+    def __init__(self, parent: QWidget, name: str, on_command: Callable[[str], None]) -> None:
         super().__init__(parent)
         folder = f"/_addons/{mw.addonManager.addonFromModule(__name__)}/ui/screens/web"
         # Pages set text only through the DOM. Were that to slip, no markup could run or load.

@@ -5,16 +5,19 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
-from anki.collection import BrowserColumns, OpChanges
-from anki.utils import ids2str
+from anki.collection import BrowserColumns, Collection, OpChanges
+from anki.notes import NoteId
+from aqt import mw
 from aqt.browser.browser import Browser
 from aqt.browser.table import CellRow, SearchContext
 from aqt.utils import tooltip
 from PyQt6 import sip
 
-from ...karl_shared.anki_data.decks import database
 from ...karl_shared.api.insight import MOST_RECALLS, RecallRequest
+from .. import current
+from ..tasks import query
 from .asking import Asker, Reply
 
 KEY = "karlRecall"
@@ -33,14 +36,20 @@ _NO_FIGURE = 2.0  # Sorts after every chance.
 _RETRY_MS, _FRESH_SECONDS = 3000, 600
 
 
+class _Batch(NamedTuple):
+    items: list[int]
+    cache: dict[int, float]  # Where their figures belong.
+    figures: defaultdict[int, list[tuple[bool, float]]]  # Each card's (unseen, recall), by item.
+
+
 def once_saved(browser: Browser, then: Callable[[], None]) -> None:
-    """A search would drop what is being typed in the editor."""
+    """Saves what is being typed in the editor first, as a search would drop it."""
     if browser.editor:
         browser.editor.call_after_note_saved(then, keepFocus=True)
 
 
 class RecallColumn:
-    """Its items are cards or notes, as the browser's mode has it."""
+    """An item is a row's id: a card's, or a note's in the browser's notes mode."""
 
     def __init__(self, asker: Asker, browser: Browser) -> None:
         self._asker, self._browser = asker, browser
@@ -48,10 +57,10 @@ class RecallColumn:
         self.forget()
 
     def forget(self) -> None:
-        """As after an answer. Rows keep their figures on screen until they are drawn again."""
+        """Drops the figures. Rows keep theirs on screen until they are drawn again."""
         self._recall: dict[int, float] = {}
         self._unseen: set[int] = set()
-        self._on_screen: dict[int, None] = {}  # Wanted, the latest last.
+        self._on_screen: dict[int, None] = {}  # Items that wait for a figure, the latest last.
         self._to_sort: list[int] = []
         self._since = time.monotonic()
 
@@ -98,45 +107,43 @@ class RecallColumn:
             self.forget()
 
     def _ask_soon(self, pause_ms: int = 0) -> None:
-        """Once the rows on screen have all been drawn."""
+        """Asks once the rows on screen have all been drawn."""
         if not self._asking:
             self._asking = True
-            self._asker.mw.progress.single_shot(pause_ms, self._ask, requires_collection=False)
+            mw.progress.single_shot(pause_ms, self._ask, requires_collection=False)
 
     def _ask(self) -> None:
-        wanted = reversed(self._on_screen or self._to_sort)
-        items = list(islice(wanted, MOST_RECALLS))
-        col = self._asker.mw.col
-        if not items or self._closed() or not (col and col.db):
+        def cards_of_notes(col: Collection) -> dict[int, int]:
+            return {card: note for note in items for card in col.card_ids_of_note(NoteId(note))}
+
+        items = list(islice(reversed(self._on_screen or self._to_sort), MOST_RECALLS))
+        batch = _Batch(items, self._recall, defaultdict(list))
+        if not items or self._closed() or not current.collection_is_open():
             self._asking = False
-            return
-        key = "nid" if self._notes_mode else "id"
-        query = f"select id, {key} from cards where {key} in {ids2str(items)}"
-        self._asker.in_background(
-            partial(database(col).all, query),
-            lambda rows: self._ask_about(dict(rows), [], _Batch(items, self._recall)),
-        )
+        elif self._notes_mode:
+            query(cards_of_notes, partial(self._ask_about, batch))
+        else:
+            self._ask_about(batch, {card: card for card in items})
 
-    def _ask_about(self, item_of: dict[int, int], done: list[int], batch: "_Batch") -> None:
-        """Notes may have more cards than one request takes."""
+    def _ask_about(self, batch: _Batch, item_of: dict[int, int], start: int = 0) -> None:
+        """Asks in parts, as a batch of notes may have more cards than one request takes."""
 
-        def hear(reply: Reply) -> None:
-            if not reply.found:
+        def receive(reply: Reply) -> None:
+            if not (found := reply.found):
                 self._finish(None)
                 return
-            found = reply.found
             figures = zip(map(bool, found["unseen"]), map(float, found["recall"]), strict=True)
             for card, figure in zip(found["card_ids"], figures, strict=True):
                 batch.figures[item_of[card]].append(figure)
-            if len(done) + len(asked) < len(item_of):
-                self._ask_about(item_of, done + asked, batch)
+            if end < len(item_of):
+                self._ask_about(batch, item_of, end)
             else:
                 self._finish(batch)
 
-        asked = list(islice(item_of, len(done), len(done) + MOST_RECALLS))
-        self._asker.ask("recall", RecallRequest(time.time(), asked), hear)
+        end = start + MOST_RECALLS
+        self._asker.ask("recall", RecallRequest(time.time(), list(item_of)[start:end]), receive)
 
-    def _finish(self, batch: "_Batch | None") -> None:
+    def _finish(self, batch: _Batch | None) -> None:
         self._asking, was_failing, self._failing = False, self._failing, batch is None
         if self._closed():
             return
@@ -158,9 +165,3 @@ class RecallColumn:
 
     def _closed(self) -> bool:
         return sip.isdeleted(self._browser) or not self._browser.isVisible()
-
-
-class _Batch:
-    def __init__(self, items: list[int], cache: dict[int, float]) -> None:
-        self.items, self.cache = items, cache
-        self.figures: defaultdict[int, list[tuple[bool, float]]] = defaultdict(list)

@@ -1,18 +1,19 @@
 """The dashboard and the list of look-alikes: two windows on the server's slow figures."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import aqt
+from anki.collection import Collection
+from aqt import mw
 from aqt.qt import QDialog, Qt, QVBoxLayout, qconnect
 from aqt.utils import restoreGeom, saveGeom
 
-from ...karl_shared.anki_data.decks import database
 from ...karl_shared.api.insight import FEWEST_SCORED, DashboardRequest
 from ...reviewing.topics import TopicStudy, main_deck_name, plan_topic
-from ..widgets import after_a_breath
+from ..tasks import after_repaint, query
 from .asking import Asker, Reply
 from .page import Page
 
@@ -20,31 +21,31 @@ _FIRST_POLL_MS, _LAST_POLL_MS = 150, 2000
 
 
 class _Report(QDialog):
-    """It shows the figures at hand, and asks again until they are up to date."""
+    """A window that shows the figures at hand, and asks again until they are up to date."""
 
-    silentlyClose = True  # With the profile.
-    name: str  # Of its page.
+    silentlyClose = True  # Anki closes it with the profile.
+    name: str  # The name of its page in `web`.
     title: str
     default_size: tuple[int, int]
 
     def __init__(self, asker: Asker) -> None:
-        super().__init__(asker.mw, Qt.WindowType.Window)
-        self._asker, self._mw = asker, asker.mw
+        super().__init__(mw, Qt.WindowType.Window)
+        self._asker = asker
         self.setWindowTitle(self.title)
         self.setMinimumSize(420, 320)
-        self.page = Page(self._mw, self, self.name, self._obey)
+        self.page = Page(self, self.name, self._on_command)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.page)
         restoreGeom(self, self.key(), default_size=self.default_size)
         qconnect(self.finished, self._clean_up)
-        self._turn = 0  # Replies to earlier turns are dropped.
+        self._turn = 0  # It counts openings and the closing, so that late replies are dropped.
         self._suspended: list[int] = []
         self.page.draw(working=True)
         self.reopen()
         self.page.setFocus()
         self.winId()  # Makes the native window now.
-        after_a_breath(self.show)
+        after_repaint(self.show)
 
     @classmethod
     def key(cls) -> str:
@@ -55,13 +56,13 @@ class _Report(QDialog):
         self._ask(self._turn, _FIRST_POLL_MS, refresh=True)
 
     def _ask(self, turn: int, pause_ms: int, *, refresh: bool) -> None:
-        def hear(reply: Reply) -> None:
+        def receive(reply: Reply) -> None:
             if turn != self._turn:
                 return
             if not reply.found or reply.found["working"]:
                 longer = min(pause_ms * 3 // 2, _LAST_POLL_MS)
                 again = partial(self._ask, turn, longer, refresh=refresh and not reply.found)
-                self._mw.progress.single_shot(pause_ms, again)
+                mw.progress.single_shot(pause_ms, again)
             if reply.found:
                 self._show(reply.found)
             else:
@@ -69,16 +70,16 @@ class _Report(QDialog):
 
         if turn == self._turn:
             request = DashboardRequest(time.time(), refresh, self._suspended)
-            self._asker.ask("dashboard", request, hear)
+            self._asker.ask("dashboard", request, receive)
 
     def _show(self, found: Any) -> None:
         raise NotImplementedError
 
-    def _obey(self, command: str) -> None:
+    def _on_command(self, command: str) -> None:
         raise NotImplementedError
 
     def _browse(self, card_ids: Iterable[int]) -> None:
-        aqt.dialogs.open("Browser", self._mw, search=(search_for(card_ids),))
+        aqt.dialogs.open("Browser", mw, search=(search_for(card_ids),))
 
     def _clean_up(self) -> None:
         self._turn += 1
@@ -94,7 +95,7 @@ class LookAlikes(_Report):
     def _show(self, found: Any) -> None:
         self.page.draw(**{part: found[part] for part in ("working", "failure", "pairs")})
 
-    def _obey(self, command: str) -> None:
+    def _on_command(self, command: str) -> None:
         self._browse(map(int, command.split(",")))
 
 
@@ -110,16 +111,16 @@ class Dashboard(_Report):
         super().__init__(asker)
 
     def reopen(self) -> None:
-        def start(suspended: list[int]) -> None:
+        def start(suspended: Sequence[int]) -> None:
             if turn == self._turn:
-                self._suspended, self._topics = suspended, []
+                self._suspended, self._topics = list(suspended), []
                 _Report.reopen(self)
 
-        turn, query = self._turn, "select id from cards where queue = -1"
-        self._asker.in_background(partial(database(self._mw.col).list, query), start)
+        turn = self._turn
+        query(lambda col: col.find_cards("is:suspended"), start)
 
     def _show(self, found: Any) -> None:
-        def read() -> tuple[list[TopicStudy | None], list[str]]:
+        def read(col: Collection) -> tuple[list[TopicStudy | None], list[str]]:
             plans = [plan_topic(col, cards) for cards in topics]
             return plans, [main_deck_name(col, cards) for cards in topics]
 
@@ -133,21 +134,21 @@ class Dashboard(_Report):
                 topic["today"] = plan and [plan.due, plan.new, plan.held_by_limits]
             self.page.draw(**found | {"pairs": None}, fewest_scored=FEWEST_SCORED)
 
-        col, turn, self._latest = self._mw.col, self._turn, found
+        turn, self._latest = self._turn, found
         topics = [list(map(int, topic["card_ids"])) for topic in found["topics"] or ()]
         if topics == self._topics:
             draw(self._plans, self._decks)
         else:
-            self._asker.in_background(read, lambda about: draw(*about))
+            query(read, lambda about: draw(*about))
 
-    def _obey(self, command: str) -> None:
+    def _on_command(self, command: str) -> None:
         action, _, place = command.partition(":")
         if int(place) >= len(self._topics):  # The figures are being fetched anew.
             return
         if action == "browse":
             self._browse(self._topics[int(place)])
         elif plan := self._plans[int(place)]:
-            self._mw.progress.single_shot(0, self.accept)  # Not from within its own page's call.
+            mw.progress.single_shot(0, self.accept)  # A page cannot be closed within its own call.
             self._study(plan)
 
 

@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 from anki.cards import Card
+from aqt import mw
 from aqt.qt import QDockWidget, Qt, QWidget, qconnect
 
 from ... import notices
@@ -13,8 +14,9 @@ from ...karl_shared.api.insight import WhyRequest
 from ...karl_shared.scheduling.candidates import LEARNING
 from ...karl_shared.scheduling.ordering import ANKI, EARLY, OVERDUE
 from ...reviewing import exams
-from ..keys import Key, orders_current_deck, window_action
-from ..reviewer_link import ReviewerLink
+from .. import current
+from ..keys import Key, ReviewerLink
+from ..widgets import add_action
 from .asking import Asker, Reply
 from .page import Page
 
@@ -35,25 +37,24 @@ _REASONS = {
 
 class WhyPanel:
     def __init__(self, asker: Asker) -> None:
-        self._asker, self._mw = asker, asker.mw
-        action = window_action(self._mw, self.toggle)
-        self.key = Key(self._mw, "why", action, asker.controller, self._holds_key)
-        self.link = ReviewerLink(self._mw, _COMMAND, TITLE, self.key)
+        self._asker = asker
+        self.key = Key(mw, "why", add_action(mw, "", self.toggle), _key_is_usable)
+        self.link = ReviewerLink(_COMMAND, TITLE, self.key)
         qconnect(self.key.refreshed, self._show_link)
         self._dock: QDockWidget | None = None
         self.page: Page | None = None
         self._wanted = False
-        self._turn = 0  # A reply to an earlier turn may be about a card that is now a question.
+        self._request = 0  # An older request's reply could give away the next answer.
 
     def toggle(self) -> None:
-        if self._mw.state != "review" or self._in_test():
+        if mw.state != "review" or current.in_test_mode():
             return
         self._wanted = not self._wanted
-        if self._wanted and not self._mw.isMaximized() and not self._mw.isFullScreen():
-            room = min(_REVIEWER_WIDTH + _WIDTH, self._mw.screen().availableSize().width())  # type: ignore[union-attr]
-            self._mw.resize(max(self._mw.width(), room), self._mw.height())
+        if self._wanted and not mw.isMaximized() and not mw.isFullScreen():
+            width = min(_REVIEWER_WIDTH + _WIDTH, mw.screen().availableSize().width())  # type: ignore[union-attr]
+            mw.resize(max(mw.width(), width), mw.height())
         self._update()
-        (self.page if self._wanted and self.page else self._mw.web).setFocus()
+        (self.page if self._wanted and self.page else mw.web).setFocus()
 
     def side_shown(self, card: Card) -> None:
         self._show_link()
@@ -64,69 +65,68 @@ class WhyPanel:
             self.hide()
 
     def hide(self) -> None:
-        self._turn += 1
+        self._request += 1
         if self._dock and self.page:
             self.page.draw(state="question")
             self._dock.hide()
 
-    def _holds_key(self, controller: ProfileController) -> bool:
-        reviewing = self._mw.state == "review" and not controller.test_sitting
-        return reviewing and orders_current_deck(self._mw, controller)
-
     def _show_link(self) -> None:
-        offered = self._asker.controller() and not self._in_test()
-        self.link.show(bool(offered) and self._answer_is_shown())
-
-    def _answer_is_shown(self) -> bool:
-        return self._mw.reviewer.state == "answer" and self._mw.state == "review"
-
-    def _in_test(self) -> bool:
-        """The panel would then show other cards of the test, and hint at each card's set."""
-        return bool((controller := self._asker.controller()) and controller.test_sitting)
+        self.link.show(
+            bool(current.controller) and not current.in_test_mode() and _answer_is_shown()
+        )
 
     def _update(self) -> None:
-        if not self._wanted or self._in_test():
+        """In test mode the panel would show other cards of the test, and give away their sets."""
+        if not self._wanted or current.in_test_mode():
             self.hide()
             return
-        self._turn += 1
+        self._request += 1
         page = self._opened()
-        page.draw(state="waiting" if self._answer_is_shown() else "question")
-        self._ask(self._turn)
+        page.draw(state="waiting" if _answer_is_shown() else "question")
+        self._ask(self._request)
 
     def _opened(self) -> Page:
         if not (self._dock and self.page):
-            self._dock = QDockWidget(TITLE, self._mw)
+            self._dock = QDockWidget(TITLE, mw)
             self._dock.setObjectName("karlWhy")
             self._dock.setFeatures(QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
             self._dock.setTitleBarWidget(QWidget())
-            self.page = Page(self._mw, self._dock, "why", lambda command: self.toggle())
+            self.page = Page(self._dock, "why", lambda command: self.toggle())
             self.page.setMinimumWidth(_WIDTH)
             self._dock.setWidget(self.page)
-            self._mw.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self._dock)
-            self._mw.resizeDocks([self._dock], [_WIDTH], Qt.Orientation.Horizontal)
+            mw.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self._dock)
+            mw.resizeDocks([self._dock], [_WIDTH], Qt.Orientation.Horizontal)
         self._dock.show()
         return self.page
 
-    def _ask(self, turn: int) -> None:
-        controller, card = self._asker.controller(), self._mw.reviewer.card
-        if turn != self._turn or not (card and self._answer_is_shown()):
+    def _ask(self, request: int) -> None:
+        controller, card = current.controller, mw.reviewer.card
+        if request != self._request or not (card and _answer_is_shown()):
             return
         now, reason, exam = time.time(), _REASONS[ANKI], None
         horizon = now + _HORIZON_DAYS * DAY_SECONDS
         if controller:
             reason, planned = _reason(controller, card), controller.settings.exams
-            if exam := exams.exam_of(self._mw.col, planned, card.current_deck_id()):
-                horizon = exams.exam_time(self._mw.col, exam, now)
-        show = partial(self._show, turn, reason=reason, exam=bool(exam))
+            if exam := exams.exam_of(mw.col, planned, card.current_deck_id()):
+                horizon = exams.exam_time(mw.col, exam, now)
+        show = partial(self._show, request, reason=reason, exam=bool(exam))
         self._asker.ask("why", WhyRequest(now, card.id, horizon), show)
 
-    def _show(self, turn: int, reply: Reply, **about: object) -> None:
-        if turn != self._turn or not self.page:
+    def _show(self, request: int, reply: Reply, **about: object) -> None:
+        if request != self._request or not self.page:
             return
         problem = reply.problem or "KAR³L has not read this card yet."
         self.page.draw(state="answer", why=reply.found, problem=problem, **about)
         if not reply.found:
-            self._mw.progress.single_shot(_RETRY_MS, partial(self._ask, turn))
+            mw.progress.single_shot(_RETRY_MS, partial(self._ask, request))
+
+
+def _key_is_usable() -> bool:
+    return mw.state == "review" and not current.in_test_mode() and current.orders_this_deck()
+
+
+def _answer_is_shown() -> bool:
+    return (mw.state, mw.reviewer.state) == ("review", "answer")
 
 
 def _reason(controller: ProfileController, card: Card) -> str:

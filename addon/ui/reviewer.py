@@ -1,0 +1,131 @@
+"""Routes Anki's reviewer through the open profile's controller."""
+
+import html
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from anki.cards import Card
+from anki.collection import Collection, OpChanges
+from anki.scheduler.v3 import CardAnswer, QueuedCards
+from aqt import mw
+from aqt.utils import tooltip
+
+from .. import notices
+from ..controller import ProfileController
+from ..reviewing import private
+from ..reviewing.rivals import Rivals
+from . import current
+from .hooks import guarded, on_main_thread
+from .tasks import once_free
+
+T = TypeVar("T")
+
+_NO_CARD = 0
+_HELD = "The cards that are left belong to your test. See Tools > KAR³L > Test Mode."
+_WAIT_MS, _MOST_WAITS = 50, 60
+
+
+class ReviewerHooks:
+    def __init__(self, show_notice: Callable[[], None], open_test_mode: Callable[[], None]) -> None:
+        self._show_notice, self._open_test_mode = show_notice, open_test_mode
+        self._rivals = Rivals(lambda: private.card_selection(getattr(mw, "reviewer", None)))
+        self.installed = private.take_over_reviewer(self._next_card, self._answer)
+        self._rivals.note_ours()
+        self._offered: int | None = _NO_CARD  # None where the choice was left to Anki.
+        self._warned_of_rival = False
+        # The profile may close between a card's grading and its answer.
+        self._answering: ProfileController | None = None
+
+    def screen_will_change(self, new: str, old: str) -> None:
+        if current.controller and new != "review":
+            self._offered = _NO_CARD
+            self.look_for_rival(current.controller)
+            current.controller.leave_reviewer()
+            self._show_notice()
+        elif current.controller and old != "review":
+            current.controller.enter_reviewer()
+
+    def question_shown(self, card: Card) -> None:
+        """Catches an add-on that shows another card than ours by replacing some other method."""
+        overruled = self._offered not in (None, card.id)
+        if current.controller and self.look_for_rival(current.controller, overruled=overruled):
+            self._show_notice()
+
+    def answer_shown(self, card: Card) -> None:
+        if current.controller and (sitting := current.controller.test_sitting):
+            sitting.answer_shown()
+
+    def card_graded(self, verdict: T, reviewer: object, card: Card) -> T:
+        self._answering = current.controller
+        if current.controller:
+            current.controller.card_graded(card.id)
+        return verdict
+
+    def look_for_rival(self, controller: ProfileController, *, overruled: bool = False) -> bool:
+        """Has the controller step aside if another add-on chooses the cards, and warns once."""
+        module = self._rivals.find()
+        if module is None and not overruled:
+            controller.rival = None
+            return False
+        addons, folder = mw.addonManager, (module or "").partition(".")[0]
+        name = addons.addonName(folder) if folder in addons.allAddons() else None
+        controller.rival = notices.rival_notice(name)
+        if not self._warned_of_rival:
+            self._warned_of_rival = True
+            text = html.escape(controller.rival.detail).replace(". ", ".<br>")
+            on_main_thread(partial(tooltip, text, period=10_000))
+        return True
+
+    @guarded
+    def _next_card(self) -> QueuedCards | None:
+        """Other add-ons call this on Anki's worker thread, so it touches no Qt."""
+        self._offered = None
+        if not (controller := current.controller):
+            return None
+        if self.look_for_rival(controller):
+            controller.chooser.restart()
+            return None
+        queued = controller.next_card()
+        self._offered = queued.cards[0].card.id if queued.cards else _NO_CARD
+        if not queued.cards:
+            self._say_why_no_card(controller)
+        on_main_thread(self._show_notice)
+        return queued
+
+    def _say_why_no_card(self, controller: ProfileController) -> None:
+        if controller.test_sitting:
+            once_free(self._open_test_mode)
+        elif session := controller.plans.session:
+            on_main_thread(partial(tooltip, session.farewell(time.time()), period=5000))
+        elif controller.chooser.passed_over:
+            on_main_thread(partial(tooltip, html.escape(_HELD), period=5000))
+
+    def _answer(
+        self, col: Collection, answer: CardAnswer, native: private.NativeAnswer
+    ) -> OpChanges:
+        controller, self._answering = current.controller or self._answering, None
+        if controller and controller.col.path == col.path:
+            return controller.answer(answer, native)
+        return native(answer)
+
+
+def enter_reviewer() -> None:
+    """Waits for a ranking and for Anki's screen to load. It gives up if the user goes elsewhere."""
+    controller, screen = current.controller, mw.state
+
+    def try_to_enter(waits: int, was_drawing: bool) -> None:
+        if mw.state != screen or not controller or controller is not current.controller:
+            return
+        # Without a ranking, a finished deck would have no card.
+        unranked = controller.link.state.name == "ready" and not controller.link.forecast
+        # A page reports to Anki just after it has loaded, so it gets one more turn.
+        drawing = private.is_drawing(mw)
+        if waits and (unranked or drawing or was_drawing):
+            mw.progress.single_shot(_WAIT_MS, lambda: try_to_enter(waits - 1, drawing))
+        else:
+            mw.col.startTimebox()
+            mw.moveToState("review")
+
+    try_to_enter(_MOST_WAITS, was_drawing=False)
