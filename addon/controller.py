@@ -58,7 +58,7 @@ class ProfileController:
         self.link = Link(
             home, files.claim_id(home), self._outbox, read=read, clock=clock, on_state=on_state
         )
-        self.plans = Plans(col, self.link, self.config, clock, self.refresh)
+        self.plans = Plans(col, self.chooser, self.link, self.config, clock, self.refresh)
         self.hints = GivenHints(col)
         self.rival: Notice | None = None  # Set while another add-on chooses the cards.
         self.card_notice: Notice | None = None  # Says whose order chose the card on screen.
@@ -150,7 +150,6 @@ class ProfileController:
         else:
             queued = self.chooser.next_card(
                 None if self.config.fault or self.why_off else self.link.forecast,
-                window_days=self.settings.new_cards.window_days,
                 now=self._clock(),
                 session=self.plans.session,
             )

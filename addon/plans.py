@@ -13,6 +13,7 @@ from .karl_shared.api.messages import Outlook
 from .karl_shared.settings import ExamSettings
 from .profile_settings import ProfileSettings
 from .reviewing import exams
+from .reviewing.chooser import Chooser
 from .reviewing.eligibility import Eligibility
 from .reviewing.session import Preview, Session
 
@@ -22,6 +23,7 @@ _SHORTEST_SESSION_SECONDS = 60
 @dataclass
 class Plans:
     col: Collection
+    chooser: Chooser
     link: Link
     config: ProfileSettings
     clock: Callable[[], float]
@@ -41,7 +43,8 @@ class Plans:
         self.config.save(replace(settings, exams=(*others, exam) if exam else tuple(others)))
 
     def ask_outlook(self, exam: ExamSettings) -> Future[Outlook | None]:
-        return self.link.ask(lambda col: exams.outlook_request(col, exam, self.clock()))
+        off_decks = self.config.settings.off_decks
+        return self.link.ask(lambda col: exams.outlook_request(col, exam, self.clock(), off_decks))
 
     def prepare_session(self, wanted: bool) -> None:
         """Has the link fetch what `preview` and a session's first card need."""
@@ -53,8 +56,8 @@ class Plans:
         col, forecast = self.col, self.link.forecast
         if not (forecast and forecast.snapshot.timed and forecast.is_about_today(col)):
             return None
-        tree = read_tree(col, col.decks.get_current_id(), col.sched.today)
-        return self._session_of(60 * minutes).preview(forecast, Eligibility(col, tree))
+        rules = Eligibility(col, read_tree(col, col.decks.get_current_id(), col.sched.today))
+        return self._session_of(60 * minutes).preview(forecast, rules, self.chooser.progress)
 
     def start_session(self, seconds: float) -> None:
         self.session = self._session_of(seconds)

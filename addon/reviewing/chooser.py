@@ -65,7 +65,6 @@ class Chooser:
         self,
         forecast: PrefetchedRankings | None,
         *,
-        window_days: int | None,
         now: float,
         session: Session | None = None,
     ) -> QueuedCards:

@@ -1,4 +1,4 @@
-"""What users have reported of other add-ons. docs/safety.md lists the tests of the rest."""
+"""What users have reported of other add-ons. docs/developer/safety.md lists the other tests."""
 
 import ast
 import sys
