@@ -4,12 +4,18 @@ import numpy as np
 import pytest
 
 from karl.history.history import History
+from karl.models.catalogue import default_family
 from karl.models.fsrs import FsrsHistory
 from karl.models.karl import KarlModel, load_weights
+from karl.retrieval.neighbours import StudiedIndex
 from karl.service.insight import comparison
 from karl.service.insight.comparison import compare, predict_with_both
 from karl_shared.anki_data.records import AGAIN, GOOD
 from tests.made_up_learner import made_up_learner, with_reviews
+
+
+def with_shipped(history, vectors):
+    return history, default_family("auto", index=StudiedIndex(vectors)).fit([])
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +25,7 @@ def learner():
 
 @pytest.fixture(scope="module")
 def predicted(learner):
-    return predict_with_both(*learner, load_weights())
+    return predict_with_both(*with_shipped(*learner))
 
 
 def test_neither_model_knows_the_outcome_or_anything_after_it(learner, predicted):
@@ -28,7 +34,7 @@ def test_neither_model_knows_the_outcome_or_anything_after_it(learner, predicted
     later = np.arange(len(history.reviews)) >= predicted.places[middle]
     opposite = np.where(history.reviews.passed, AGAIN, GOOD)
     changed = with_reviews(history, rating=np.where(later, opposite, history.reviews.rating))
-    again = predict_with_both(changed, vectors, load_weights())
+    again = predict_with_both(*with_shipped(changed, vectors))
     for before, after in zip(predicted[1:], again[1:], strict=True):
         assert np.isfinite(before).all()
         np.testing.assert_allclose(after[: middle + 1], before[: middle + 1], atol=1e-6)
@@ -48,14 +54,14 @@ def test_of_a_long_history_the_latest_are_scored_and_fsrs_is_fitted_on_the_rest(
     learner, monkeypatch
 ):
     monkeypatch.setattr(comparison, "_LATEST_REVIEWS", 100)
-    places, _, scored = predict_with_both(*learner, load_weights())
+    places, _, scored = predict_with_both(*with_shipped(*learner))
     assert places[0] >= 800
     fsrs = FsrsHistory(learner[0])
     np.testing.assert_allclose(scored, fsrs.recall(fsrs.fit(places[0]))[places], atol=1e-6)
 
 
 def test_both_scores_cover_the_same_reviews(learner, predicted):
-    found = compare(*learner, load_weights())
+    found = compare(*with_shipped(*learner))
     for score in (found.karl, found.fsrs):
         assert sum(bin_[2] for bin_ in score.calibration) == found.reviews == len(predicted.places)
     assert 0 < found.margin < found.fsrs.log_loss
@@ -65,4 +71,4 @@ def test_few_reviews_or_hardly_any_failures_give_no_verdict(learner):
     history, vectors = learner
     short = History(history.cards, history.reviews[:90], history.day_origin)
     faultless = with_reviews(history, rating=np.full(len(history.reviews), GOOD))
-    assert [compare(h, vectors, load_weights()).karl for h in (short, faultless)] == [None, None]
+    assert [compare(*with_shipped(h, vectors)).karl for h in (short, faultless)] == [None, None]

@@ -1,6 +1,7 @@
 """`karl pretrain`."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,8 +16,10 @@ from karl_shared.errors import KarlError
 if TYPE_CHECKING:
     from karl.history.history import History
     from karl.research.sources import Learners
+    from karl.research.worker_setup import WorkerSetup
 
 _STEPS = 2000
+_SECONDS_A_REVIEW = 3e-5
 
 
 def pretrain(
@@ -53,11 +56,12 @@ def pretrain(
     family: Any = family_of(model, setup)
 
     from karl.device import resolve_device
-    from karl.models.karl.weights import load_members, save_weights
-    from karl.research import parallel, pretraining
+    from karl.research import parallel
     from karl.research.sources import Learners
+    from karl.research.worker_setup import WorkerSetup
 
-    where, histories = resolve_device(device), _histories(Learners(files))
+    resolve_device(device)  # A wrong device is refused before any file is read.
+    histories = _histories(Learners(files))
     with parallel.cluster(cluster):
         if model_name(model) == "karl-paper":
             everyone = list(histories)
@@ -66,14 +70,20 @@ def pretrain(
             fitted.save(out)
             print(f"Trained on {len(everyone)} learners, and wrote {out}.")
             return
-        pasts = pretraining.pasts_of(histories, model, setup)
-    start = None if from_scratch else load_members(family.weights)
+        extract = partial(_examples, model, WorkerSetup.of(setup))
+        found = parallel.spread(extract, histories, lambda h: _SECONDS_A_REVIEW * len(h.reviews))
+        # Two files of one learner must not land in different folds, so the longer stands for both.
+        examples = {name: own for _, name, own in sorted(found, key=lambda each: each[0])}
     with progress_bar("Pretraining") as progress:
-        network = pretraining.pretrain(
-            pasts, start, where, steps=steps, seed=seed, progress=progress
+        family.pretrain(
+            examples, out, from_scratch=from_scratch, steps=steps, seed=seed, progress=progress
         )
-    save_weights(network, out)
-    print(f"Trained on {len(pasts)} learners, and wrote {out}.")
+    print(f"Trained on {len(examples)} learners, and wrote {out}.")
+
+
+def _examples(model: str, worker: "WorkerSetup", history: "History") -> tuple[int, str, Any]:
+    family: Any = family_of(model, worker.setup())
+    return len(history.reviews), history.fingerprint, family.examples(history)
 
 
 def _histories(learners: "Learners") -> Iterator["History"]:

@@ -4,7 +4,7 @@ import json
 import time
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, cast
 
 import typer
 
@@ -85,15 +85,20 @@ def _ranked(
             return []
         history = read_history(col)
 
-    from karl.models.karl import DEFAULT_WEIGHTS, load_weights
-    from karl.service.profiles.indexing import ranker_at
+    from karl.device import resolve_device
+    from karl.models.catalogue import default_family
+    from karl.models.interface import LiveModel
+    from karl.retrieval.neighbours import StudiedIndex
+    from karl.service.profiles.ranker import Ranker
     from karl.service.profiles.vectors import file_vectors
 
-    network = load_weights(weights or DEFAULT_WEIGHTS, options.device)
+    device = str(resolve_device(options.device))
+    default_family(device, weights).check_weights()  # Reading the cards first could take long.
     with progress_bar("Reading cards") as progress:
-        vectors = file_vectors(karl_home(), history, options, progress)
-        learner = ranker_at(history, vectors, network, at)
-        ranking = learner.rank(RankRequest(at, candidates.card_ids, policy)).now
+        index = StudiedIndex(file_vectors(karl_home(), history, options, progress), device)
+        model = default_family(device, weights, index).fit([]).student(history)
+        ranker = Ranker(history.cards, cast(LiveModel, model), index, history.before(at).reviews)
+        ranking = ranker.rank(RankRequest(at, candidates.card_ids, policy)).now
     picks = whole_queue(candidates, ranking, policy.name)
     rows = history.cards.rows([pick.card_id for pick in picks])
     return [

@@ -15,7 +15,7 @@ from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
 
 if TYPE_CHECKING:
-    from karl.models.karl import Trial
+    from karl.models.family import Trial
 
 
 def train(
@@ -63,19 +63,19 @@ def _train_file(file: Path, out: Path, options: ModelOptions) -> None:
         raise KarlError(f"--out: there is no folder {out.parent}")
     history = load_history(file)
 
-    from karl.models.karl import load_weights, personalise, save_weights
+    from karl.models.catalogue import default_family
+    from karl.retrieval.neighbours import StudiedIndex
     from karl.service.profiles.vectors import file_vectors
 
     if out.exists() and out.suffix != ".safetensors":
         try:
-            load_weights(out, "cpu")
+            default_family("cpu", out).check_weights()
         except KarlError:
             raise KarlError(f"--out would overwrite {out}, which holds no weights") from None
-    shipped = load_weights(device=options.device)
     with progress_bar("Fine-tuning") as progress:
-        vectors = file_vectors(karl_home(), history, options, progress)
-        trial = personalise(history.before(time.time()), vectors, shipped, shipped)
-    save_weights(trial.network if trial.accepted else shipped, out)
+        index = StudiedIndex(file_vectors(karl_home(), history, options, progress))
+        trial = default_family(options.device, index=index).fine_tune(history.before(time.time()))
+    trial.save(out)
     print(f"{_result(trial)}. Wrote the {'new' if trial.accepted else 'shipped'} weights to {out}.")
 
 

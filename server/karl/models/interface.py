@@ -1,5 +1,6 @@
 """What the reviewer, the policies and the research tools need from any student model."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -19,7 +20,7 @@ class Forecast(NamedTuple):
 
     @classmethod
     def of(cls, unstudied: Floats, passed: Floats, failed: Floats) -> "Forecast":
-        """From curves whose first time is now."""
+        """Splits curves whose first time is now."""
         return cls(unstudied[:, 0], unstudied[:, 1:], passed[:, 1:], failed[:, 1:])
 
 
@@ -33,7 +34,7 @@ class StudentModel(Protocol):
         """The chance of passing each card at a time, with no study until then."""
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
-        """None of `times` is before `now`."""
+        """Predicts recall at `times`, none of which is before `now`, with and without study."""
 
     def supposing(self, card: int, at: float, *, passed: bool) -> AbstractContextManager[None]:
         """Within the block, predict as if the card had just been answered."""
@@ -52,3 +53,12 @@ class EditableModel(Protocol):
 
     def update_cards(self, cards: Cards) -> None:
         """`cards` come from `Cards.updated`, and `Setup.index` has their vectors already."""
+
+
+class HindsightModel(StudentModel, Protocol):
+    """A student model that can apply what it has learnt of the learner to their earlier days."""
+
+    def earlier_recall(
+        self, reviews: Reviews, asked: Sequence[tuple[float, Ints]]
+    ) -> Iterator[Floats]:
+        """Yields the given cards' recall at each rising time, for a learner in their usual form."""

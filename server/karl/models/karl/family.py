@@ -1,6 +1,6 @@
-"""The default model, as the commands come by it."""
+"""`karl`, the default model, in the catalogue."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -9,16 +9,20 @@ import numpy as np
 import torch
 
 from karl.arrays import Floats, Ints
+from karl.device import resolve_device
 from karl.history.history import History
-from karl.models.family import Setup
+from karl.models.family import Setup, Trial
+from karl.models.karl.adapter import OnlineAdapter
 from karl.models.karl.memory import Memory
 from karl.models.karl.model import KarlModel
-from karl.models.karl.network import Inputs, Network
+from karl.models.karl.network import Network
 from karl.models.karl.past import Past
-from karl.models.karl.replay import Answers
-from karl.models.karl.training import try_fine_tuning
-from karl.models.karl.weights import DEFAULT_WEIGHTS, load_weights
+from karl.models.karl.pretraining import pretrain
+from karl.models.karl.training import personalise, try_fine_tuning
+from karl.models.karl.weights import DEFAULT_WEIGHTS, load_members, load_weights, save_weights
 from karl.retrieval.embeddings import Embeddings
+from karl.retrieval.neighbours import StudiedIndex
+from karl.retrieval.projection import Projected, Vectors
 from karl_shared.encoders import DEFAULT_ENCODER
 
 
@@ -28,7 +32,7 @@ class Options:
 
 
 class Family:
-    """Fitting fine-tunes for each learner apart, as the server does. `karl pretrain` pools them."""
+    """A `TunableFamily`. Fitting fine-tunes for each learner apart, as the server does."""
 
     def __init__(self, options: Options, setup: Setup) -> None:
         self.setup = setup
@@ -41,10 +45,12 @@ class Family:
     def weights(self) -> Path:
         return self.setup.weights or DEFAULT_WEIGHTS
 
-    def vectors(self, history: History) -> Floats:
-        setup, texts = self.setup, history.cards.texts
+    def vectors(self, history: History) -> Vectors:
+        setup = self.setup
+        if setup.index:
+            return Projected(setup.index.vectors)
         embeddings = _embeddings(setup.encoder or DEFAULT_ENCODER, setup.cache, setup.device)
-        return embeddings.vectors(texts, setup.tier)
+        return embeddings.vectors(history.cards.texts, setup.tier)
 
     def fit(self, histories: Sequence[History]) -> "Fitted":
         fitted = Fitted(self)
@@ -52,61 +58,89 @@ class Family:
             fitted = fitted.refit(history, len(history.reviews))
         return fitted
 
+    def check_weights(self) -> None:
+        load_weights(self.weights, self.setup.device)
+
+    def pretrained_on(self) -> Collection[str]:
+        return load_members(self.weights).held_out
+
+    def fine_tune(self, history: History, current: Path | None = None) -> Trial:
+        learner = self.learner(history)
+        in_use = load_weights(current, self.setup.device) if current else learner.prior
+        return personalise(history, learner.vectors, in_use, learner.prior)
+
+    def examples(self, history: History) -> Past:
+        return Past.of(history, self.vectors(history))
+
+    def pretrain(
+        self,
+        examples: Mapping[str, Past],
+        out: Path,
+        *,
+        from_scratch: bool,
+        steps: int,
+        seed: int,
+        progress: Callable[[int, int], None],
+    ) -> None:
+        start = None if from_scratch else load_members(self.weights)
+        device = resolve_device(self.setup.device)
+        save_weights(pretrain(examples, start, device, steps, seed, progress), out)
+
     def learner(self, history: History) -> "_Learner":
-        """The latest is kept, since one history is asked about many times in a row."""
+        """The latest learner is kept, since one history is asked about many times in a row."""
         if not self._latest or self._latest.history is not history:
-            prior = load_weights(self.weights, self.setup.device, blind_to=history.fingerprint)
+            blind_to = history.fingerprint if self.setup.blind else ""
+            prior = load_weights(self.weights, self.setup.device, blind_to)
             self._latest = _Learner(history, self.vectors(history), prior)
         return self._latest
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Learner:
     history: History
-    vectors: Floats
-    prior: Network  # Pretrained without this learner.
+    vectors: Vectors
+    prior: Network
+    _past: Past | None = None
 
     @cached_property
-    def past(self) -> Past:
-        every = np.arange(len(self.history.reviews))
-        return Past(0, self.inputs(every, every), self.history.reviews.passed)
+    def memory(self) -> Memory:
+        return Memory(self.history.cards, self.history.day_origin, StudiedIndex(self.vectors))
 
-    @cached_property
-    def _memory(self) -> Memory:
-        return Memory(self.history.cards, self.history.day_origin, self.vectors)
-
-    def inputs(self, asked: Ints, known: Ints) -> Inputs:
-        self._memory.clear()
-        reviews = self.history.reviews[: asked.max(initial=-1) + 1]
-        return self._memory.take_in(Answers.of(reviews), asked, known)
+    def past(self, first: int) -> Past:
+        """Returns the reviews from `first` on, or from earlier if those are at hand."""
+        if not self._past or self._past.first > first:
+            self._past = Past.replaying(self.memory, self.history.reviews, first)
+        return self._past
 
 
 @dataclass(frozen=True)
 class Fitted:
     family: Family
-    tuned: Mapping[str, Network] = field(default_factory=dict)  # By fingerprint.
+    tuned: Mapping[str, Network] = field(default_factory=dict)  # By the learner's fingerprint.
 
     def refit(self, history: History, count: int) -> "Fitted":
         """Tries fine-tuning on the first `count` reviews. It stays as it is unless that wins."""
         learner = self.family.learner(history)
-        trial = try_fine_tuning(learner.past, count, learner.prior, self._network(learner))
+        trial = try_fine_tuning(learner.past(0), count, learner.prior, self._network(learner))
         if not trial.accepted:
             return self
         return replace(self, tuned={**self.tuned, history.fingerprint: trial.network})
 
     def student(self, history: History) -> KarlModel:
         learner = self.family.learner(history)
-        return KarlModel(history.cards, history.day_origin, learner.vectors, self._network(learner))
+        network, index = self._network(learner), self.family.setup.index
+        return KarlModel(history.cards, history.day_origin, learner.vectors, network, index)
 
     def past_recall(self, history: History, asked: Ints, known: Ints) -> Floats:
         if not len(asked):
             return np.empty(0)
         learner = self.family.learner(history)
+        past = learner.past(OnlineAdapter.first_needed(int(known[0])))
         if np.array_equal(asked, known):
-            inputs = learner.past.inputs.take(torch.from_numpy(asked))
+            inputs = past.inputs.take(torch.from_numpy(asked - past.first))
         else:
-            inputs = learner.inputs(asked, known)
-        return learner.past.recall(self._network(learner), inputs, known)
+            inputs = learner.memory.replayed(history.reviews, asked, known)
+        return past.recall(self._network(learner), inputs, known)
 
     def _network(self, learner: _Learner) -> Network:
         return self.tuned.get(learner.history.fingerprint, learner.prior)
@@ -114,5 +148,5 @@ class Fitted:
 
 @lru_cache(maxsize=1)
 def _embeddings(encoder: str, cache: Path, device: str) -> Embeddings:
-    """Stays open, so that a process loads the encoder once for all of its learners."""
+    """The cache stays open, so that a process loads the encoder once for all of its learners."""
     return Embeddings(encoder, cache, device)

@@ -122,7 +122,7 @@ class Related(NamedTuple):
     counts: Ints
 
     @classmethod
-    def room(cls) -> "Related":
+    def empty(cls) -> "Related":
         shape = RELATIONS, _MOST_RELATED
         return cls(np.empty(shape, np.int64), np.empty(shape), np.empty(RELATIONS, np.int64))
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from karl.arrays import Bools, Ints
-from karl.history.history import Cards, History
+from karl.history.history import Cards, Reviews
 from karl.models.karl.features import Features, Related, empty_features
 from karl.models.karl.network import Inputs, inputs_at
 from karl.models.karl.replay import Answers, describe_outcomes, replay
 from karl.models.karl.state import State, empty_state, layout_of
 from karl.retrieval.neighbours import Neighbours, StudiedIndex
-from karl.retrieval.projection import Vectors, has_text
+from karl.retrieval.projection import has_text
 from karl_shared.anki_data.records import DAY_SECONDS
 
 _NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0))
@@ -33,14 +33,11 @@ class Checkpoint(NamedTuple):
 
 
 class Memory:
-    """Cards whose vector is zero count as having no text."""
+    """What the reviews so far have shown. A card whose vector is zero counts as having no text."""
 
-    def __init__(
-        self, cards: Cards, day_origin: float, vectors: Vectors, index: StudiedIndex | None = None
-    ) -> None:
-        self.day_origin = day_origin
-        self._index = index or StudiedIndex(vectors)
-        self._layout = layout_of(cards, has_text(self._index.vectors))
+    def __init__(self, cards: Cards, day_origin: float, index: StudiedIndex) -> None:
+        self.day_origin, self._index = day_origin, index
+        self._layout = layout_of(cards, has_text(index.vectors))
         self.clear()
 
     def clear(self) -> None:
@@ -60,24 +57,32 @@ class Memory:
         near = self._index.search(rows, np.concatenate([studied, answers.card[firsts]]), counts)
         features = empty_features(len(asked))
         events = answers, _read(answers, known), rows, known
-        replay(self._state, self._layout, *events, near, Related.room(), features)
+        replay(self._state, self._layout, *events, near, Related.empty(), features)
         return inputs_at(features, answers.time[asked, None], self.day_origin)
+
+    def replayed(self, reviews: Reviews, asked: Ints, known: Ints) -> Inputs:
+        """Forgets everything, and then does as `take_in` with the reviews up to the last asked."""
+        self.clear()
+        return self.take_in(Answers.of(reviews[: asked.max(initial=-1) + 1]), asked, known)
+
+    def take_in_only(self, answers: Answers) -> None:
+        self.take_in(answers, answers.card[:0], answers.card[:0])
 
     def neighbours(self, rows: Ints) -> Neighbours:
         studied = self._studied()
         return self._index.search(rows, studied, np.full(len(rows), len(studied)))
 
-    def describe(self, rows: Ints, near: Neighbours) -> Features:
-        features = empty_features(len(rows))
+    def describe(self, rows: Ints) -> Features:
+        features, near = empty_features(len(rows)), self.neighbours(rows)
         events = _NO_ANSWERS, np.empty(0, bool), rows, np.zeros_like(rows)
-        replay(self._state, self._layout, *events, near, Related.room(), features)
+        replay(self._state, self._layout, *events, near, Related.empty(), features)
         return features
 
     def describe_on_usual_day(self, rows: Ints, at: float) -> Features:
-        """Without the learner's recent form, or the lift from having just studied."""
+        """Describes cards without the learner's recent form, or the lift from recent study."""
         checkpoint = self.checkpoint(rows[:0])
         self._state.pools["surprise"] = self._state.learner["sitting_surprise"] = 0
-        features = self.describe(rows, self.neighbours(rows))
+        features = self.describe(rows)
         self.restore(checkpoint)
         features.clocks[:, 1] = features.clocks[:, 1].clip(max=at - DAY_SECONDS / 2)
         return features
@@ -85,15 +90,15 @@ class Memory:
     def describe_outcomes(
         self, rows: Ints, near: Neighbours, at: float
     ) -> tuple[Features, Features]:
-        """As each card is, and as if it alone had just been passed or failed."""
+        """Describes each card as it is, and as if it alone had just been passed or failed."""
         left, studied = empty_features(len(rows)), empty_features(len(rows), 2)
         cards, pools, learner, order = self._state
-        rooms = (
-            Related.room(),
+        scratch = (
+            Related.empty(),
             State(cards[:1].copy(), pools.copy(), learner.copy(), order[:1].copy()),
         )
         out = left, studied.outcome(0), studied.outcome(1)
-        describe_outcomes(self._state, self._layout, rows, float(at), near, *rooms, *out)
+        describe_outcomes(self._state, self._layout, rows, float(at), near, *scratch, *out)
         return left, studied
 
     def checkpoint(self, rows: Ints) -> Checkpoint:
@@ -111,7 +116,7 @@ class Memory:
 
 
 def _read(answers: Answers, known: Ints) -> Bools:
-    """All from the first that is asked about, and before that each card's last."""
+    """Marks the answers from the first that is asked about, and before it each card's last."""
     unasked = int(known[0]) if len(known) else len(answers.card)
     read = np.arange(len(answers.card)) >= unasked
     if unasked:
@@ -119,9 +124,3 @@ def _read(answers: Answers, known: Ints) -> Bools:
         np.maximum.at(last, answers.card[:unasked], np.arange(unasked))
         read[last[last >= 0]] = True
     return read
-
-
-def past_inputs(history: History, vectors: Vectors, asked: Ints, known: Ints) -> Inputs:
-    """For the reviews at `asked`, what the model saw after the first `known` reviews."""
-    memory = Memory(history.cards, history.day_origin, vectors)
-    return memory.take_in(Answers.of(history.reviews), asked, known)

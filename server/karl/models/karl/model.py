@@ -1,7 +1,7 @@
 """The default student model, live."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -25,7 +25,7 @@ _OLD_CHECKPOINTS, _CHECKPOINT_SPACING = 8, 512
 
 
 class KarlModel:
-    """A `StudentModel`. Cards whose vector is zero count as having no text."""
+    """A `LiveModel`, `EditableModel` and `HindsightModel`."""
 
     def __init__(
         self,
@@ -37,18 +37,10 @@ class KarlModel:
     ) -> None:
         """`index`, if given, must be of the same vectors."""
         self._network = network
-        index = index or StudiedIndex(vectors, str(network.mean.device))
-        self._memory = Memory(cards, day_origin, vectors, index)
+        self._index = index or StudiedIndex(vectors, str(network.mean.device))
+        self._cards, self._memory = cards, Memory(cards, day_origin, self._index)
         self._habits = OnlineAdapter()
         self._checkpoints: list[tuple[OnlineAdapter, Checkpoint]] = []
-
-    @property
-    def vectors(self) -> Floats:
-        return self._memory._index.vectors
-
-    @property
-    def habits(self) -> Floats:
-        return self._habits.in_use
 
     def observe(self, reviews: Reviews) -> None:
         if not len(reviews):
@@ -63,7 +55,6 @@ class KarlModel:
         self._habits.learn(self._network, inputs, reviews.passed[asked])
 
     def rewind(self, count: int) -> int:
-        """Forget all but the first `count` reviews, or fewer. Returns how many are left."""
         while self._habits.turn > count and self._checkpoints:
             self._habits, checkpoint = self._checkpoints.pop()
             self._memory.restore(checkpoint)
@@ -73,43 +64,48 @@ class KarlModel:
         return self._habits.turn
 
     def update_cards(self, cards: Cards) -> None:
+        self._cards = cards
         self._memory.update_cards(cards)
 
     def recall(self, cards: Ints, at: float) -> Floats:
-        rows = np.array(cards, np.int64)
-        features = self._memory.describe(rows, self.neighbours(rows))
-        return self._curves(features, np.array([at]), self._habits.in_use)[:, 0]
+        return self._curves(self._memory.describe(np.array(cards, np.int64)), np.array([at]))[:, 0]
+
+    def earlier_recall(
+        self, reviews: Reviews, asked: Sequence[tuple[float, Ints]]
+    ) -> Iterator[Floats]:
+        memory, taken = Memory(self._cards, self._memory.day_origin, self._index), 0
+        for at, cards in asked:
+            new = reviews[taken : int(np.searchsorted(reviews.time, at))]
+            memory.take_in_only(Answers.of(new))
+            taken += len(new)
+            yield self._curves(memory.describe_on_usual_day(cards, at), np.array([at]))[:, 0]
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
         def fill(part: slice) -> None:
             near = Neighbours(found.cards[part], found.similarity[part])
             as_it_is, answered = self._memory.describe_outcomes(rows[part], near, now)
-            left[part] = self._curves(as_it_is, np.array([now, *times]), self._habits.in_use)
+            left[part] = self._curves(as_it_is, np.array([now, *times]))
             inputs = inputs_at(answered, np.asarray(times)[None], self._memory.day_origin)
             studied[:, part] = predict_batch(self._network, inputs, self._habits.latest[1:])
 
         rows = np.array(cards, np.int64)
         left, studied = np.empty((len(rows), 1 + len(times))), np.empty((2, len(rows), len(times)))
-        found = self.neighbours(rows)
+        found = self._memory.neighbours(rows)
         in_parts(fill, len(rows), BATCH)
         return Forecast(left[:, 0], left[:, 1:], *studied)
 
     @contextmanager
     def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:
         answer = int(card), float(at), GOOD if passed else AGAIN, np.nan
-        answers, none = Answers(*(np.array([part]) for part in answer)), np.empty(0, np.int64)
+        answers = Answers(*(np.array([part]) for part in answer))
         checkpoint, in_use = self._memory.checkpoint(answers.card), self._habits.in_use
-        self._memory.take_in(answers, none, none)
+        self._memory.take_in_only(answers)
         self._habits.in_use = self._habits.latest
         try:
             yield
         finally:
             self._memory.restore(checkpoint)
             self._habits.in_use = in_use
-
-    def neighbours(self, cards: Ints) -> Neighbours:
-        """The studied cards that inform each card's prediction."""
-        return self._memory.neighbours(cards)
 
     def _add_checkpoint(self, rows: Ints) -> None:
         self._checkpoints.append((self._habits, self._memory.checkpoint(rows)))
@@ -120,6 +116,6 @@ class KarlModel:
                 self._checkpoints[beyond_undo] = [(adapter, older.extended(newer))]
         del self._checkpoints[: -UNDO_DEPTH - _OLD_CHECKPOINTS]
 
-    def _curves(self, features: Features, times: Floats, habits: Floats) -> Floats:
+    def _curves(self, features: Features, times: Floats) -> Floats:
         inputs = inputs_at(features, np.asarray(times)[None], self._memory.day_origin)
-        return predict(self._network, inputs, habits)
+        return predict(self._network, inputs, self._habits.in_use)

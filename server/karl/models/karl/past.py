@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from karl.arrays import Bools, Floats, Ints
-from karl.history.history import History
+from karl.history.history import History, Reviews
 from karl.models.karl.adapter import OnlineAdapter, predict
-from karl.models.karl.memory import past_inputs
+from karl.models.karl.memory import Memory
 from karl.models.karl.network import Inputs, Network
+from karl.retrieval.neighbours import StudiedIndex
 from karl.retrieval.projection import Vectors
 
 
@@ -24,20 +25,23 @@ class Past:
 
     @classmethod
     def of(cls, history: History, vectors: Vectors, first: int = 0) -> "Past":
-        asked = np.arange(first, len(history.reviews))
-        return cls(
-            first, past_inputs(history, vectors, asked, asked), history.reviews.passed[asked]
-        )
+        memory = Memory(history.cards, history.day_origin, StudiedIndex(vectors))
+        return cls.replaying(memory, history.reviews, first)
+
+    @classmethod
+    def replaying(cls, memory: Memory, reviews: Reviews, first: int) -> "Past":
+        asked = np.arange(first, len(reviews))
+        return cls(first, memory.replayed(reviews, asked, asked), reviews.passed[asked])
 
     def between(self, start: int, stop: int) -> "Past":
         part = slice(start - self.first, stop - self.first)
         return Past(start, self.inputs.take(part), self.passed[part])
 
     def recall(self, network: Network, inputs: Inputs, known: Ints) -> Floats:
-        """What the live model says of each input after its `known` count of reviews."""
+        """Predicts each input as the live model would after its `known` count of reviews."""
         first = OnlineAdapter.first_needed(int(known[0]))
-        lessons = self.between(first, int(known[-1]))
-        trail = OnlineAdapter(first, int(known[-1])).learn(network, lessons.inputs, lessons.passed)
+        earlier = self.between(first, int(known[-1]))
+        trail = OnlineAdapter(first, int(known[-1])).learn(network, earlier.inputs, earlier.passed)
         return predict(network, inputs, trail, known - first)[:, 0]
 
     def importance(self) -> Tensor:

@@ -2,40 +2,40 @@
 
 import copy
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from karl.history.history import History
+from karl.models.family import Trial
 from karl.models.karl.network import Network
 from karl.models.karl.past import Past
-from karl.models.karl.weights import load_weights
+from karl.models.karl.weights import load_weights, save_weights
 from karl.models.loss import log_loss
 from karl.retrieval.projection import Vectors
 
 FEWEST_REVIEWS = 400
-_MOST_REVIEWS = 20_000  # The most recent; older ones still shape each card's state.
+_MOST_REVIEWS = 20_000  # Only the latest are trained on; older ones still shape each card's state.
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3000
 _STEPS, _BATCH, _RATE = 30, 512, 3e-3
-_PULL = 1500.0  # Toward the pretrained weights, against the summed loss of all reviews.
+_PULL = 1500.0  # The penalty for leaving the pretrained weights, beside the summed loss.
 _RECENCY = 2.0  # The newest review counts e² times as much as the oldest.
 
 
 @dataclass(frozen=True)
-class Trial:
-    """`held_out_reviews` is 0 where there were too few reviews to try."""
+class NetworkTrial(Trial):
+    network: Network  # The fine-tuned one.
+    current: Network
 
-    network: Network
-    accepted: bool
-    held_out_reviews: int
-    loss_before: float
-    loss_after: float
+    def save(self, path: Path) -> None:
+        save_weights(self.network if self.accepted else self.current, path)
 
 
 def personalise(
     history: History, vectors: Vectors, current: Network, prior: Network | None = None
-) -> Trial:
+) -> NetworkTrial:
     """Fine-tune `prior`, or else the shipped weights, and try the result against `current`."""
     count = len(history.reviews)
     past = Past.of(history, vectors, max(count - _MOST_REVIEWS, 0))
@@ -43,15 +43,15 @@ def personalise(
     return try_fine_tuning(past, count, prior, current)
 
 
-def try_fine_tuning(past: Past, count: int, prior: Network, current: Network) -> Trial:
-    """The same from any prior, as it would have gone after the first `count` reviews."""
+def try_fine_tuning(past: Past, count: int, prior: Network, current: Network) -> NetworkTrial:
+    """Fine-tunes `prior` on the first `count` reviews, less the latest, on which it is tried."""
     if count < FEWEST_REVIEWS:
-        return Trial(current, False, 0, 0.0, 0.0)
+        return NetworkTrial(False, 0, 0.0, 0.0, current, current)
     cut = count - min(int(count * _HELD_OUT_SHARE), _MOST_HELD_OUT)
     tuned = _fine_tuned(prior, past.between(max(count - _MOST_REVIEWS, 0), cut))
     held_out = past.between(cut, count)
     before, after = (_loss(past, held_out, network) for network in (current, tuned))
-    return Trial(tuned, after < before, count - cut, before, after)
+    return NetworkTrial(after < before, count - cut, before, after, tuned, current)
 
 
 def _fine_tuned(prior: Network, past: Past) -> Network:

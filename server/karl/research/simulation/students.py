@@ -8,20 +8,19 @@ from functools import partial
 
 from karl.history.history import History
 from karl.models.catalogue import family_of
-from karl.models.family import Setup
+from karl.models.family import Setup, TunableFamily
 from karl.models.interface import StudentModel
-from karl.models.karl.family import Family as Pretrained
 from karl.research.worker_setup import WorkerSetup
 from karl.retrieval.embeddings import Embeddings
 from karl_shared.encoders import DEFAULT_ENCODER
 
-# From the simulated learner's past to a student that has not yet taken it in.
+# It takes the simulated learner's past, and returns a model that has not yet taken that in.
 StudentMaker = Callable[[History], StudentModel]
 
 
 def student_maker(model: str, setup: Setup, history: History) -> StudentMaker:
     """The default model adapts as it goes, from its pretrained weights. Others are fitted first."""
-    if not isinstance(family_of(model, setup), Pretrained):
+    if not isinstance(family_of(model, setup), TunableFamily):
         return partial(_fitted_student, model, WorkerSetup.of(setup))
     with closing(Embeddings(setup.encoder or DEFAULT_ENCODER, setup.cache)) as embeddings:
         setup = replace(setup, tier=embeddings.best_tier_at_hand(history.cards.texts))
@@ -30,8 +29,8 @@ def student_maker(model: str, setup: Setup, history: History) -> StudentMaker:
     return partial(_copy, family_of(model, setup).fit([]).student(cards_alone))
 
 
-def _fitted_student(model: str, luggage: WorkerSetup, history: History) -> StudentModel:
-    return family_of(model, luggage.setup()).fit([history]).student(history)
+def _fitted_student(model: str, worker: WorkerSetup, history: History) -> StudentModel:
+    return family_of(model, worker.setup()).fit([history]).student(history)
 
 
 def _copy(student: StudentModel, history: History) -> StudentModel:

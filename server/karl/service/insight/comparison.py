@@ -1,6 +1,6 @@
 """KAR³L against FSRS on one learner's latest reviews, of which neither knew the outcome.
 
-Personal weights were fitted on these very reviews, so KAR³L goes without them. Imports torch.
+Personal weights were fitted on these very reviews, so KAR³L goes without them.
 """
 
 import math
@@ -12,23 +12,20 @@ import numpy as np
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import History
 from karl.models.calibration import calibration, calibration_error
+from karl.models.family import Fitted
 from karl.models.fsrs import FsrsHistory
-from karl.models.karl.adapter import OnlineAdapter
-from karl.models.karl.network import Network
-from karl.models.karl.past import Past
 from karl.models.loss import log_loss
 from karl.models.protocol import SEEN, blocks, scored_kinds, spans
-from karl.retrieval.projection import Vectors
 from karl.service.insight.replies import Comparison, Score
 from karl_shared.api.insight import FEWEST_SCORED
 
 _LATEST_REVIEWS = 20_000
-_MOST_FITTED = 200_000  # Reviews. Of more, FSRS is fitted on those of a sample of the cards.
+_MOST_FITTED = 200_000  # With more reviews, FSRS is fitted on a sample of the cards.
 _FEWEST_OF_EACH = 10
 
 
 class Predicted(NamedTuple):
-    places: Ints  # Of the scored reviews: those that FSRS predicts, of cards seen on earlier days.
+    places: Ints  # The scored reviews, which are those of cards seen on earlier days.
     karl: Floats
     fsrs: Floats
 
@@ -38,33 +35,25 @@ def scored_places(history: History) -> Ints:
     return places[places >= len(history.reviews) - _LATEST_REVIEWS]
 
 
-def predict_with_both(history: History, vectors: Vectors, shipped: Network) -> Predicted:
+def predict_with_both(history: History, shipped: Fitted) -> Predicted:
     places = scored_places(history)
-    karl = _by_karl(history, vectors, shipped, places)
+    karl = shipped.past_recall(history, places, places)
     return Predicted(places, karl, _by_fsrs(history, places))
 
 
-def compare(history: History, vectors: Vectors, shipped: Network) -> Comparison:
+def compare(history: History, shipped: Fitted) -> Comparison:
     scored = history.reviews[scored_places(history)]
     passed, count, failures = scored.passed, len(scored), int((~scored.passed).sum())
     if count < FEWEST_SCORED or min(failures, count - failures) < _FEWEST_OF_EACH:
         return Comparison(count, failures)
-    places, karl, fsrs = predict_with_both(history, vectors, shipped)
+    places, karl, fsrs = predict_with_both(history, shipped)
     scores = _score(passed, karl), _score(passed, fsrs)
     margin = _margin(passed, karl, fsrs, history.days[places])
     return Comparison(count, failures, float(scored.time[0]), *scores, margin)
 
 
-def _by_karl(history: History, vectors: Vectors, network: Network, places: Ints) -> Floats:
-    first, count = int(places[0]), len(history.reviews)
-    past = Past.of(history, vectors, OnlineAdapter.first_needed(first))
-    return past.recall(network, past.between(first, count).inputs, np.arange(first, count))[
-        places - first
-    ]
-
-
 def _by_fsrs(history: History, places: Ints) -> Floats:
-    """Fitted on all that came before the first of them, and anew before each later block."""
+    """Predicts with FSRS fitted on the reviews before `places`, and anew for each later block."""
     reviews, recall = history.reviews, np.empty(len(places))
     every = math.ceil(len(reviews) / _MOST_FITTED)
     sampled = np.random.default_rng(0).integers(every, size=len(history.cards)) == 0
@@ -83,7 +72,7 @@ def _score(passed: Bools, p: Floats) -> Score:
 
 
 def _margin(passed: Bools, ours: Floats, theirs: Floats, days: Ints) -> float:
-    """A day's reviews share its luck, so days are what is counted as independent."""
+    """Half the 95% interval of the difference in log loss, with whole days as the samples."""
     parts = np.split(np.arange(len(days)), np.flatnonzero(np.diff(days)) + 1)
     if len(parts) < 10:  # Too few to say how they vary.
         parts = np.array_split(np.arange(len(days)), 10)

@@ -1,44 +1,71 @@
-"""Works out a profile's figures from its files, the quickest first. Imports torch."""
+"""Works out the dashboard's figures from a profile's files, the quickest first. Imports torch."""
 
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
+from karl.device import resolve_device
+from karl.history.history import History
 from karl.history.store import Store
-from karl.models.karl import KarlModel, load_weights
+from karl.models.catalogue import default_family
+from karl.models.interface import HindsightModel
+from karl.retrieval.neighbours import StudiedIndex
 from karl.service.insight.comparison import compare
 from karl.service.insight.figures import Figures
-from karl.service.insight.known import known_over_time
 from karl.service.insight.pairs import failed_pairs
+from karl.service.insight.replies import Known
 from karl.service.insight.topics import find_clusters
 from karl.service.options import ModelOptions
-from karl.service.profiles import indexing
 from karl.service.profiles.folders import ProfileFolder
+from karl.service.profiles.indexing import profile_weights
 from karl.service.profiles.vectors import profile_vectors
+from karl_shared.anki_data.records import DAY_SECONDS
+
+_MOST_POINTS, _MOST_CARDS = 60, 1500  # With more cards, a sample stands in.
 
 
 def renewed(
     figures: Figures, folder: ProfileFolder, options: ModelOptions, now: float
 ) -> Iterator[Figures]:
-    """Yields as each part is replaced."""
+    """Yields the figures each time that a part has been replaced. They are the default model's."""
     with closing(Store(folder.store)) as store:
         history = store.history().before(now)
-    vectors = profile_vectors(folder, options, history.cards.texts).vectors
-    cards, network = history.cards, indexing.profile_network(folder, options)
+    cards, device = history.cards, str(resolve_device(options.device))
+    index = StudiedIndex(profile_vectors(folder, options, cards.texts).vectors, device)
+    yield (figures := replace(figures, pairs=failed_pairs(history, index.vectors)))
 
-    model = KarlModel(cards, history.day_origin, vectors, network)
-    yield (figures := replace(figures, pairs=failed_pairs(history, model.vectors)))
-
+    model = default_family(device, profile_weights(folder), index).fit([]).student(history)
     model.observe(history.reviews)
     studied = np.bincount(history.reviews.card, minlength=len(cards)) > 0
-    clusters, habits = find_clusters(cards, model.vectors, studied, model, now), model.habits
-    del model  # Each of the later parts builds its own state.
+    clusters = find_clusters(cards, index.vectors, studied, model, now)
     yield (figures := replace(figures, clusters=clusters))
 
-    known = known_over_time(history, vectors, network, habits, now)
+    known = known_over_time(history, cast(HindsightModel, model), now)
+    del model  # The comparison builds a state of its own.
     yield (figures := replace(figures, known=known))
 
-    shipped = load_weights(device=options.device, blind_to=history.fingerprint)
-    yield replace(figures, comparison=compare(history, vectors, shipped))
+    shipped = default_family(device, index=index, blind=True).fit([])
+    yield replace(figures, comparison=compare(history, shipped))
+
+
+def known_over_time(history: History, model: HindsightModel, now: float) -> list[Known]:
+    """Counts the cards known now, and at the start of some past days, before their study."""
+    reviews, origin = history.reviews, history.day_origin
+    if not len(reviews):
+        return []
+    today = (now - origin) // DAY_SECONDS
+    days = np.unique(np.linspace(history.days[0], today, _MOST_POINTS, endpoint=False) // 1)
+    times = [*(origin + days * DAY_SECONDS).tolist(), now]
+    first_studied = np.full(len(history.cards), np.inf)
+    np.minimum.at(first_studied, reviews.card, reviews.time)
+    # One order for all days, so that their samples differ as little as they can.
+    shuffled = np.random.default_rng(0).permutation(len(history.cards))
+    samples = [(at, shuffled[first_studied[shuffled] < at][:_MOST_CARDS].copy()) for at in times]
+    points = []
+    for at, recall in zip(times, model.earlier_recall(reviews, samples), strict=True):
+        studied = int((first_studied < at).sum())
+        points.append(Known(at, studied, float(recall.mean() * studied) if studied else 0.0))
+    return points

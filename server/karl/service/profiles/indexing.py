@@ -1,28 +1,35 @@
-"""The slow work on a learner: embedding, building the model and fine-tuning. Imports torch."""
+"""The slow work on a profile: building its ranker, and fine-tuning. Imports torch."""
 
 import logging
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import torch
 
+from karl.device import resolve_device
 from karl.history.history import History
 from karl.history.store import Store
-from karl.models.karl import KarlModel, Network, Trial, load_weights, personalise, save_weights
+from karl.models.catalogue import NEEDS, default_family, family_of
+from karl.models.family import Setup, Trial
+from karl.models.interface import LiveModel
 from karl.retrieval.embeddings import Progress
+from karl.retrieval.hub import is_downloaded, revision_of
 from karl.retrieval.neighbours import StudiedIndex
 from karl.retrieval.persistent import PersistentIndex
-from karl.retrieval.projection import Vectors
+from karl.retrieval.projection import are_few
 from karl.service.options import ModelOptions
-from karl.service.profiles.choosing import Need, chosen
 from karl.service.profiles.folders import ProfileFolder
 from karl.service.profiles.ranker import Ranker
-from karl.service.profiles.vectors import profile_vectors
+from karl.service.profiles.vectors import open_embeddings, profile_vectors
 from karl_shared.api.messages import RankRequest
+from karl_shared.encoders import PAPER_ENCODER
 from karl_shared.errors import KarlError
 from karl_shared.settings import DEFAULT_MODEL, ModelName
+
+# Background work that a ranker is waiting for.
+Need = Literal["embeddings", "bert", "paper-embeddings"]
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +39,6 @@ class Indexed(NamedTuple):
     need: Need | None
 
 
-def ranker_at(history: History, vectors: Vectors, network: Network, at: float) -> Ranker:
-    """A learner who has done the reviews before a time."""
-    index = StudiedIndex(vectors, str(network.mean.device))
-    model = KarlModel(history.cards, history.day_origin, vectors, network, index)
-    return Ranker(history.cards, model, index, history.before(at).reviews)
-
-
 def index_profile(
     folder: ProfileFolder,
     options: ModelOptions,
@@ -46,51 +46,73 @@ def index_profile(
     name: ModelName,
     progress: Progress | None = None,
 ) -> Indexed:
-    """The learner who has done these reviews. The default model stands in for one not yet ready."""
+    """Builds a ranker. The default model stands in for a chosen one that is not ready yet."""
     # A ranking is many small steps, at each of which torch's threads would wait for a busy core.
     torch.set_num_threads(1)
-    cards, network = history.cards, profile_network(folder, options)
+    cards, device = history.cards, str(resolve_device(options.device))
     vectors, complete = profile_vectors(folder, options, cards.texts, progress, keep=True)
-    index = PersistentIndex(vectors, str(network.mean.device), folder.neighbours)
-    default = KarlModel(cards, history.day_origin, vectors, network, index)
-    student, need = chosen(name, history, folder, options)
-    learner = Ranker(
-        cards, student or default, index, history.reviews, name if student else DEFAULT_MODEL
-    )
+    index = PersistentIndex(vectors, device, folder.neighbours)
+
+    need: Need | None = None
+    unread = _unread_fronts(folder, cards.fronts)
+    if (encoder := NEEDS[name].encoder) and unread:
+        need = "paper-embeddings" if is_downloaded(encoder, revision_of(encoder)) else "bert"
+        if are_few(len(unread), len(set(cards.fronts))):
+            fronts = ["" if front in unread else front for front in cards.fronts]
+            history = replace(history, cards=replace(cards, fronts=fronts))
+        else:
+            name = DEFAULT_MODEL
+
+    weights = profile_weights(folder) if NEEDS[name].weights else None
+    setup = Setup(folder.paper_embeddings, device, weights=weights, index=index, blind=False)
+    fitted = family_of(name, setup).fit([history] if NEEDS[name].fitting else [])
+    ranker = Ranker(cards, cast(LiveModel, fitted.student(history)), index, history.reviews, name)
     # A first ranking compiles and loads what it needs, which no request should wait for.
     for card_id in cards.ids[:1].tolist():
-        learner.rank(RankRequest(0, [card_id], showing=card_id))
-    return Indexed(learner, need if complete else "embeddings")
+        ranker.rank(RankRequest(0, [card_id], showing=card_id))
+    return Indexed(ranker, need if complete else "embeddings")
 
 
 def train_profile(
     folder: ProfileFolder, options: ModelOptions, now: float, progress: Progress | None = None
 ) -> Trial:
-    """Replaces the profile's weights if the trial is accepted."""
+    """Fine-tunes the default model, and replaces the profile's weights if the new ones win."""
     with closing(Store(folder.store)) as store:
         review_count, _ = store.review_counts()
         history = store.history()
-    vectors = profile_vectors(folder, options, history.cards.texts, progress).vectors
-    version, prior = folder.weights_version(), _first_sound([folder.prior], options)
-    current = profile_network(folder, options)
-    trial = personalise(history.before(now), vectors, current, prior)
+    index = StudiedIndex(profile_vectors(folder, options, history.cards.texts, progress).vectors)
+    version = folder.weights_version()
+    family = default_family(options.device, _first_sound([folder.prior]), index)
+    trial = family.fine_tune(history.before(now), profile_weights(folder))
     if folder.weights_version() != version:  # It was tried against weights that are gone.
         return replace(trial, accepted=False)
     if trial.accepted:
-        save_weights(trial.network, folder.weights)
+        trial.save(folder.weights)
     with closing(Store(folder.store)) as store:
         store.record_training(review_count)
     return trial
 
 
-def profile_network(folder: ProfileFolder, options: ModelOptions) -> Network:
-    return _first_sound([folder.weights, folder.prior], options)
+def profile_weights(folder: ProfileFolder) -> Path | None:
+    """Returns the profile's own weights, or those that it was given, or None for the shipped."""
+    return _first_sound([folder.weights, folder.prior])
 
 
-def _first_sound(paths: list[Path], options: ModelOptions) -> Network:
+def _first_sound(paths: list[Path]) -> Path | None:
     for path in filter(Path.exists, paths):
         try:
-            return load_weights(path, options.device)
+            default_family("cpu", path).check_weights()
         except KarlError as error:
             log.warning("Passing over weights: %s", error)
-    return load_weights(device=options.device)
+        else:
+            return path
+    return None
+
+
+def _unread_fronts(folder: ProfileFolder, fronts: list[str]) -> set[str]:
+    """Returns the fronts that BERT has not read, and erases its vectors of any that are gone."""
+    if not folder.paper_embeddings.exists():
+        return set(filter(None, fronts))
+    with open_embeddings(folder.paper_embeddings, ModelOptions(PAPER_ENCODER)) as embeddings:
+        embeddings.keep_only(fronts)
+        return set(embeddings.missing(fronts, "cls"))

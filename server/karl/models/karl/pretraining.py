@@ -1,60 +1,34 @@
 """Training the network across learners."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, embedding
 
-from karl.history.history import History
-from karl.models.catalogue import family_of
-from karl.models.family import Setup
-from karl.models.karl.family import Family
 from karl.models.karl.features import CONTEXT
 from karl.models.karl.network import Inputs, Network
 from karl.models.karl.past import Past
-from karl.research.parallel import spread
-from karl.research.worker_setup import WorkerSetup
 from karl_shared.errors import KarlError
 
 FOLDS = 4
 _BATCH, _RATE, _BIAS_RATE, _DECAY = 384, 4e-3, 2e-2, 1.2
 _EVENNESS = 0.6  # At 0 every review would count the same, and at 1 every learner.
 _OWN_SCALE = 0.25
-_PULL = 150.0  # Toward the starting weights, against the summed loss of all reviews.
-_SECONDS_A_REVIEW = 3e-5
-
-
-def pasts_of(histories: Iterable[History], model: str, setup: Setup) -> dict[str, Past]:
-    """What the network reads of each learner, by their name in weights. Nothing else is kept."""
-    extract = partial(_extract, model, WorkerSetup.of(setup))
-    pasts: dict[str, Past] = {}
-    for name, past in spread(extract, histories, lambda one: _SECONDS_A_REVIEW * len(one.reviews)):
-        # Two files of one learner must not land in different folds, so the longer stands for both.
-        if name not in pasts or len(past.passed) > len(pasts[name].passed):
-            pasts[name] = past
-    return pasts
-
-
-def _extract(model: str, luggage: WorkerSetup, history: History) -> tuple[str, Past]:
-    family = family_of(model, luggage.setup())
-    assert isinstance(family, Family)
-    return history.fingerprint, Past.of(history, family.vectors(history))
+_PULL = 150.0  # The penalty for leaving the starting weights, beside the summed loss.
 
 
 def pretrain(
     pasts: Mapping[str, Past],
     start: Network | None,
     device: torch.device,
-    *,
     steps: int,
-    seed: int = 0,
-    progress: Callable[[int, int], None] | None = None,
+    seed: int,
+    progress: Callable[[int, int], None],
 ) -> Network:
-    """One member trained on everyone, and one for each fold of learners, trained on the rest.
+    """Trains one member on everyone, and for each fold of learners one on all the others.
 
     With a `start`, each member adapts its counterpart there, whose learners keep their folds.
     """
@@ -77,7 +51,7 @@ def _fit(
     by_name: dict[str, Past],
     adapting: bool,
     steps: int,
-    progress: Callable[[int, int], None] | None,
+    progress: Callable[[int, int], None],
 ) -> None:
     pasts = list(by_name.values())
     device, members = network.mean.device, len(network.weights[0])
@@ -98,8 +72,8 @@ def _fit(
         network.mean[:, 0], network.scale[:, 0] = sample.mean(1), sample.std(1) + 0.05
     anchors = [(now, now.detach().clone()) for now in network.parameters()] if adapting else []
 
-    # Each learner gets a linear term of their own, which stands in for habits and is then thrown
-    # away. It frees the network to learn only what learners share.
+    # Each learner gets a linear term of their own, which stands in for the online adapter and is
+    # then dropped. It frees the network to learn only what learners share.
     own = torch.zeros(members * len(pasts) * 2, CONTEXT, device=device, requires_grad=True)
     member = torch.arange(members, device=device)[:, None]
     groups: list[dict[str, Any]] = [
@@ -127,12 +101,11 @@ def _fit(
         (loss + _PULL / len(passed) * pull).backward()
         optimiser.step()
         schedule.step()
-        if progress:
-            progress(step, steps)
+        progress(step, steps)
 
 
 def _sample(chances: torch.Tensor, count: int) -> torch.Tensor:
-    """As `torch.multinomial`, which stops at 2²⁴ reviews."""
+    """Draws with replacement, as `torch.multinomial` does only up to 2²⁴ reviews."""
     running = chances.cumsum(0)
     places = torch.searchsorted(running, running[-1] * torch.rand(count).double(), right=True)
     return places.clamp(max=len(chances) - 1)
