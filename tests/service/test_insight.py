@@ -8,7 +8,6 @@ import pytest
 
 from karl.service.insight.dashboard import DashboardJob
 from karl.service.insight.figures import Figures
-from karl.service.insight.replies import Answer, Dashboard, Recalls, Similar, Why
 from karl.service.jobs.worker import Worker
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
@@ -20,6 +19,7 @@ from karl_shared.api.insight import (
     SimilarRequest,
     WhyRequest,
 )
+from karl_shared.api.insight_replies import Answer, Dashboard, Recalls, Similar, Why
 from karl_shared.api.messages import RankRequest
 from karl_shared.settings import PolicySettings
 from tests.live_server import wait_for

@@ -193,7 +193,8 @@ def _numbered_groups(
         (card.deck_id for card in cards),
         ((card.notetype_id, card.ordinal) for card in cards),
     ]
-    columns, all_keys = [], []
+    columns: list[Ints] = []
+    all_keys = []
     for keys, known_keys in zip(groups, known, strict=True):
         numbers = {key: number for number, key in enumerate(known_keys)}
         columns.append(np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64))

@@ -108,7 +108,7 @@ def similar(target: Target, request: insight.SimilarRequest) -> Answer[Similar]:
     with target.profile() as profile, profile.consulting() as (status, ranker, _):
         if not ranker:
             return Answer(status)
-        table, vectors = ranker.cards, ranker.default.vectors  # Neither ever changes.
+        table, vectors = ranker.cards, ranker.index.vectors  # Updates replace both whole.
     return Answer(status, cards.similar(table, vectors, request.card_id))
 
 

@@ -8,10 +8,10 @@ from karl.arrays import Floats, Ints
 from karl.history.history import Cards, History, Reviews
 from karl.history.store import Store
 from karl.policies.scores import delta_scores
-from karl.service.insight.replies import CardSummary, Recalls, Similar, Why
 from karl.service.profiles.ranker import Ranker
 from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.api.insight import RecallRequest, WhyRequest
+from karl_shared.api.insight_replies import CardSummary, Recalls, Similar, Why
 
 _CURVE_POINTS, _INFORMING_SHOWN, _MOST_SIMILAR = 41, 5, 30
 _LEAST_SIMILARITY = 0.2  # Below this, cards have little more in common than any two.

@@ -16,8 +16,8 @@ from karl.models.family import Fitted
 from karl.models.fsrs import FsrsHistory
 from karl.models.loss import log_loss
 from karl.models.protocol import SEEN, blocks, scored_kinds, spans
-from karl.service.insight.replies import Comparison, Score
 from karl_shared.api.insight import FEWEST_SCORED
+from karl_shared.api.insight_replies import Comparison, Score
 
 _LATEST_REVIEWS = 20_000
 _MOST_FITTED = 200_000  # With more reviews, FSRS is fitted on a sample of the cards.

@@ -16,13 +16,13 @@ from karl.retrieval.neighbours import StudiedIndex
 from karl.service.insight.comparison import compare
 from karl.service.insight.figures import Figures
 from karl.service.insight.pairs import failed_pairs
-from karl.service.insight.replies import Known
 from karl.service.insight.topics import find_clusters
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
 from karl.service.profiles.indexing import profile_weights
 from karl.service.profiles.vectors import profile_vectors
 from karl_shared.anki_data.records import DAY_SECONDS
+from karl_shared.api.insight_replies import Known
 
 _MOST_POINTS, _MOST_CARDS = 60, 1500  # With more cards, a sample stands in.
 

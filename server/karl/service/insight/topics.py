@@ -14,7 +14,7 @@ from karl.models.interface import StudentModel
 from karl.retrieval.projection import has_text
 from karl.retrieval.search import nearest
 from karl.service.insight.cards import projected
-from karl.service.insight.replies import Topic
+from karl_shared.api.insight_replies import Topic
 
 _MOST_FITTED, _ROUNDS = 20_000, 20
 _RECALLS_A_TOPIC, _MOST_RECALLS = 40, 4000  # Above the second, each topic is sampled.

@@ -59,10 +59,6 @@ class Ranker:
         self._true_until = self._taken.last_id  # The revlog is taken in, unchanged, up to this id.
 
     @property
-    def default(self) -> StudiedIndex:
-        return self.index
-
-    @property
     def studied(self) -> Bools:
         studied = np.zeros(len(self.cards), bool)
         studied[self._taken.summary.studied] = True
