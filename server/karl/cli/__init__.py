@@ -1,13 +1,17 @@
 """The `karl` command. Each command imports its heavy parts when it runs, to keep help quick."""
 
+import atexit
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from types import FrameType
 from typing import Annotated
 
 import typer
 
 from karl.cli.doctor import doctor, prepare
 from karl.cli.export import export
-from karl.cli.interrupts import exiting_on_signals
 from karl.cli.pretrain import pretrain
 from karl.cli.profiles import profiles
 from karl.cli.queue import queue
@@ -16,6 +20,7 @@ from karl.cli.serve import serve
 from karl.cli.train import train
 from karl.cli.weights import weights
 from karl_shared import __version__
+from karl_shared.atomic import remove_abandoned_scratch
 from karl_shared.card_text.fields import printable_line
 from karl_shared.errors import KarlError
 
@@ -50,7 +55,33 @@ def _karl(
 
 def main() -> None:
     try:
-        with exiting_on_signals():
+        with _exiting_on_signals():
             app(prog_name="karl")
     except (KarlError, OSError) as error:
         sys.exit(f"karl: {printable_line(str(error))}")
+
+
+_ENDINGS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+
+
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """Makes SIGTERM or a closing terminal raise `SystemExit`, so temporary files are removed."""
+    atexit.register(remove_abandoned_scratch)  # By then, parallel workers have been killed.
+    with ExitStack() as stack:
+        for number in _ENDINGS:
+            if signal.getsignal(number) is signal.SIG_DFL:  # nohup has SIGHUP ignored.
+                stack.callback(_restore, number)
+                signal.signal(number, _exit)
+        yield
+
+
+def _exit(number: int, frame: FrameType | None) -> None:
+    if number != signal.SIGTERM:  # A closing terminal signals twice, which would stop the tidying.
+        signal.signal(number, signal.SIG_IGN)
+    raise SystemExit(128 + number)
+
+
+def _restore(number: int) -> None:
+    if signal.getsignal(number) is _exit:
+        signal.signal(number, signal.SIG_DFL)

@@ -92,7 +92,7 @@ class PaperStudent(RuleStudent):
     def __init__(
         self, classifier: CachedClassifier, retriever: MostSimilar | Latest, cards: int
     ) -> None:
-        super().__init__(StudyData(), cards + 1)  # The last is never studied, and serves as -1.
+        super().__init__(StudyData(), cards + 1)  # The last row stays blank, and serves as card -1.
         self._classifier, self._retriever = classifier, retriever
 
     def observe(self, reviews: Reviews) -> None:

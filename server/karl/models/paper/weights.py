@@ -31,7 +31,7 @@ class Weights(nn.Module):
 
 
 def save_weights(weights: Weights, path: Path) -> None:
-    """Means and scales outgrow half precision, so they alone keep all of theirs."""
+    """Saves in half precision, except for the means and scales, which can outgrow it."""
     halved = {name: parameter.detach().half() for name, parameter in weights.named_parameters()}
     design, learners = asdict(weights.design), sorted(weights.learners)
     FORMAT.write(path, weights.state_dict() | halved, design=design, learners=learners)

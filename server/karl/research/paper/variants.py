@@ -31,7 +31,7 @@ class Row(NamedTuple):
 
 
 def table_rows(models: Sequence[str], options: str, other_encoder: str) -> dict[int, list[Row]]:
-    """`models` are those of Table 1, if not the paper's. `options` go to every karl-paper."""
+    """Lists each table's rows. Any `models` replace Table 1's; `options` go to each karl-paper."""
 
     def paper(changes: str = "") -> str:
         """Appendix A.2: the ablations have all features, and all else has the subset."""
