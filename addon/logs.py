@@ -7,7 +7,7 @@ _NAME = f"addon.{__name__}"  # Anki gives such a name a file.
 
 
 def log_fault(what: str, error: BaseException) -> None:
-    """With its kind and place but not its message, which might quote a card or a token."""
+    """Logs an error's type and frames, but not its message, which might quote a card or token."""
     frames = "".join(traceback.format_tb(error.__traceback__))
     kind = f"{type(error).__name__} {getattr(error, 'strerror', None) or ''}"
     # On a full disk, logging would complain to stderr, and Anki shows that in an error dialog.

@@ -1,4 +1,4 @@
-"""Which words on a card's back are its answer. Where that is in doubt, none are."""
+"""Finds the words on a card's back that are its answer, and finds none where in doubt."""
 
 import re
 
@@ -16,7 +16,9 @@ _LINE_END = re.compile(r"(?=</?(?:br|div|p|li|tr|h[1-6r])\b)", re.I)
 # Yomitan puts a dictionary's labels in front of the element that holds the meanings.
 _BEFORE_GLOSSARY = re.compile(r'\A.*?(?=<[^<>]*data-sc-content="glossary")', re.S)
 _SOUND_ONLY = re.compile(r"(?:\s|\[sound:[^\]]*\])*+")
-_ASIDE = re.compile(r"[(（\[【].*?[)）\]】]|~~.*?~~|^\s*\d+[.)](?: |$)")  # Or an item's number.
+_ASIDE = re.compile(
+    r"[(（\[【].*?[)）\]】]|~~.*?~~|^\s*\d+[.)](?: |$)"
+)  # Also a list item's number.
 _ALTERNATIVE = re.compile(r"[;；，、/|=]|, | [-–—] ")
 _LABELLED = re.compile(r":(?: |$)|：")
 _WORD_CLASS = re.compile(r"noun|(?:ad)?verb|adjective|(?:n|v|adj|adv)\.", re.I)
@@ -38,7 +40,7 @@ _ANSWER_NAMES = [
 
 
 def answer_of(card: Card, named: tuple[AnswerField, ...] = ()) -> str:
-    """The line that states the answer, without its asides, or an empty one."""
+    """Returns the line that states the answer, without its asides, or an empty string."""
     note = dict(card.note().items())
     notetype = card.note_type()
     layout = NoteType.from_anki(notetype).layout(note, card.ord)
@@ -72,7 +74,7 @@ def without_asides(line: str) -> str:
 
 
 def first_alternative(line: str) -> str:
-    """Of "cat, feline" the first part is a whole answer."""
+    """Returns "cat" for "cat, feline", since that part is already a whole answer."""
     return _ALTERNATIVE.split(line)[0].strip()
 
 
@@ -82,7 +84,7 @@ def _lines(markup: str) -> list[str]:
 
 
 def _first_deletion(layout: Layout, note: dict[str, str], ordinal: int) -> str:
-    """An image occlusion has none, as its answer is in the picture."""
+    """Returns a cloze card's first hidden text. An image occlusion has none."""
     for slot in layout.front:
         if answers := split_cloze(with_readings(note[slot.field], slot.filters), ordinal + 1)[1]:
             return answers[0]

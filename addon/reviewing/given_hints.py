@@ -13,7 +13,7 @@ class GivenHints:
         self._given: dict[tuple[int, int, int], list[str]] = {}
 
     def give(self, card: Card, named: tuple[AnswerField, ...] = ()) -> str:
-        """One syllable more than before, if the answer has one to spare."""
+        """Returns a hint of one syllable more than before, if the answer has one to spare."""
         from .hints import hints_for  # Off by default, so kept out of Anki's start-up.
 
         self._given[self._attempt(card.id)] = hints_for(card, named)[: len(self._of(card.id)) + 1]
@@ -29,6 +29,6 @@ class GivenHints:
         return self._given.get(self._attempt(card_id, review_id), []) if self._given else []
 
     def _attempt(self, card_id: int, review_id: int | None = None) -> tuple[int, int, int]:
-        """The card, its answers apart from this one, and the day."""
+        """Identifies an attempt by its card, the count of its other answers, and the day."""
         query = "select count() from revlog where cid = ? and id is not ?"
         return card_id, database(self._col).scalar(query, card_id, review_id), self._col.sched.today

@@ -17,13 +17,13 @@ from .eligibility import Eligibility
 class TopicStudy:
     deck_id: DeckId
     notes: frozenset[int]  # Whole notes, so that siblings keep their order.
-    due: int  # These two are within today's limits.
+    due: int  # `due` and `new` count only the cards that today's limits allow.
     new: int
     held_by_limits: int
 
 
 def main_deck_name(col: Collection, card_ids: Sequence[int]) -> str:
-    """Without its parents. Empty unless two thirds of the cards share a deck."""
+    """Returns the short name of the deck that holds two thirds of the cards, if one does."""
     query = f"select iif(odid, odid, did) from cards where id in {ids2str(card_ids)}"
     for deck_id, count in Counter(database(col).list(query)).most_common(1):
         if 3 * count >= 2 * len(card_ids):
@@ -32,7 +32,7 @@ def main_deck_name(col: Collection, card_ids: Sequence[int]) -> str:
 
 
 def plan_topic(col: Collection, card_ids: Sequence[int]) -> TopicStudy | None:
-    """None if no card is due or new. Anki studies one top-level deck at a time."""
+    """Picks one top-level deck, as Anki studies one at a time. None if no card is due or new."""
     db, today = database(col), col.sched.today
     notes = frozenset(db.list(f"select nid from cards where id in {ids2str(card_ids)}"))
     rows = db.all(
@@ -54,7 +54,7 @@ def plan_topic(col: Collection, card_ids: Sequence[int]) -> TopicStudy | None:
         return None
     top = max(sorted({path[0] for path in paths.values()}), key=worth)
     path = next(path for path in paths.values() if path[0] == top)
-    deck_id = [deck for deck in path if worth(deck) == worth(top)][-1]  # The lowest that has all.
+    deck_id = [deck for deck in path if worth(deck) == worth(top)][-1]  # The deepest with them all.
     limits = Eligibility(col, read_tree(col, deck_id, today)).limits
     allowed = (
         limits.reviews.copy().take(under(top, due)),

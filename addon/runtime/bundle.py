@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .platforms import PYTHON, Platform
+from .problems import INCOMPLETE_ADDON, ProblemError
 
 PACKAGES_FILE = Path(__file__).with_name("packages.json")
 WHEELS = Path(__file__).with_name("wheels")  # The build adds this folder.
@@ -35,7 +36,7 @@ class Bundle:
         return hashlib.sha256(self.server_wheel.read_bytes()).hexdigest()
 
     def unpack_uv(self, folder: Path) -> Path:
-        """Outside the add-on, since a program running there would block its update."""
+        """Unpacks uv outside the add-on, since a program running there would block its update."""
         program = folder / self.platform.uv
         with zipfile.ZipFile(self._find(f"{self.platform.name}/uv-*.whl")) as wheel:
             [member] = (name for name in wheel.namelist() if name.endswith(f"/{program.name}"))
@@ -47,8 +48,4 @@ class Bundle:
     def _find(self, pattern: str) -> Path:
         for found in self.wheels.glob(pattern):
             return found
-        raise IncompleteBundleError(pattern)
-
-
-class IncompleteBundleError(Exception):
-    pass
+        raise ProblemError(INCOMPLETE_ADDON)

@@ -25,18 +25,18 @@ class Choices:
 
     @classmethod
     def read(cls, home: Path) -> "Choices":
-        """What is damaged takes its default, which downloads nothing and sends nothing away."""
+        """A damaged field takes its default, which downloads nothing and sends nothing away."""
         stored = _stored(home)
         sound = (f.name for f in fields(cls) if type(stored.get(f.name)) is type(f.default))
         return cls(**{name: stored[name] for name in sound})
 
     def save(self, home: Path) -> None:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        kept = _stored(home) | asdict(self)  # With a newer release's.
+        kept = _stored(home) | asdict(self)  # A newer release's fields are kept.
         replace_file(home / CHOICES_FILE, json.dumps(kept, indent=2))
 
     def address(self, home: Path) -> Address:
-        """Raises `LinkError` if there is none that may be used."""
+        """Returns the server's address, or raises `LinkError` if it has no usable one."""
         if not self.own_server:
             return Address.announced(home)
         return Address.typed(self.url, self.token, self.certificate, unencrypted=self.unencrypted)

@@ -21,7 +21,7 @@ class Installed:
 
     packages: str = ""
     server: str = ""
-    encoders: list[str] = field(default_factory=list)  # Those tried with this server.
+    encoders: list[str] = field(default_factory=list)  # Those that this server has loaded.
 
 
 class RuntimeFolder:
@@ -51,7 +51,7 @@ class RuntimeFolder:
         replace_file(self._record, json.dumps(asdict(installed)))
 
     def encoder(self, name: str) -> Path:
-        """Where the hub's client keeps it."""
+        """Returns the folder in which Hugging Face's client keeps this encoder."""
         return self.encoders / f"models--{name.replace('/', '--')}"
 
     def remove(self) -> None:
@@ -59,13 +59,13 @@ class RuntimeFolder:
         remove_folder(self.path)
 
     def remove_study_data(self) -> None:
-        """By name, as KARL_HOME may be a folder that holds other things."""
+        """Removes only folders that it knows by name, as KARL_HOME may hold other things."""
         for name in (self.profiles.name, self.setup_log.parent.name, "cache", "exports"):
             remove_folder(self.home / name)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """SQLite gives the same lock on every system, and a crash releases it."""
+        """Keeps out other Ankis. SQLite's lock works on every system, and a crash releases it."""
         self.create()
         with closing(sqlite3.connect(self.home / "setup.lock", timeout=0)) as lock:
             try:
@@ -82,15 +82,12 @@ def remove_folder(path: Path) -> None:
 
 
 def bytes_in(folder: Path) -> int:
-    """Safe while files come and go. Links are not followed."""
+    """Sums a folder's files, which may come and go meanwhile. It follows no link."""
     total = 0
-    with suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                total += bytes_in(Path(entry))
-            else:
-                with suppress(OSError):
-                    total += entry.stat(follow_symlinks=False).st_size
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                total += Path(parent, name).lstat().st_size
     return total
 
 

@@ -1,7 +1,6 @@
 """Brings the server's environment to what the bundle describes, doing only what is missing."""
 
 import shutil
-import subprocess
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,10 +10,10 @@ from pathlib import Path
 from ..karl_shared.encoders import ENCODER_READY, KNOWN_ENCODERS
 from . import problems
 from .bundle import Bundle
-from .folder import Installed, RuntimeFolder, bytes_in, log_tail, remove_folder
+from .folder import Installed, RuntimeFolder, bytes_in, remove_folder
 from .platforms import PYTHON
-from .problems import Problem, ProblemError
-from .processes import karl_command, running
+from .problems import ProblemError
+from .processes import Child, karl_command, running
 
 STEPS = {
     "python": "Download Python",
@@ -23,7 +22,7 @@ STEPS = {
     "model": "Prepare the model",
     "collection": "Read your collection",  # The server does this one, once it runs.
 }
-_SPARE_BYTES = 250_000_000  # For Python, uv and compiled code.
+_SPARE_BYTES = 250_000_000  # Python, uv and compiled code take about this much.
 _POLL_SECONDS, _PROGRESS_SECONDS = 0.1, 1.0
 
 
@@ -31,6 +30,9 @@ _POLL_SECONDS, _PROGRESS_SECONDS = 0.1, 1.0
 class Progress:
     step: str  # A key of `STEPS`.
     percent: int | None = None
+
+
+_Meter = Callable[[Child], Progress]  # Measures how far a running command has come.
 
 
 def download_bytes(bundle: Bundle, encoder: str) -> int:
@@ -47,7 +49,7 @@ def _encoder_bytes(encoder: str) -> int:
 
 
 class Installer:
-    """Raises `ProblemError`. `pause` is called often while it waits, and may raise to cancel."""
+    """Its methods raise `ProblemError`. They call `pause` often, which may raise to cancel them."""
 
     def __init__(
         self,
@@ -57,8 +59,7 @@ class Installer:
         pause: Callable[[float], None],
     ) -> None:
         self._folder, self._bundle, self._report, self._pause = folder, bundle, report, pause
-        self._python = bundle.platform.python_in(folder.environment)
-        self._log_start = 0
+        self._python = folder.environment / bundle.platform.interpreter
 
     def install(self, encoder: str) -> None:
         folder, have = self._folder, self._folder.installed()
@@ -84,7 +85,7 @@ class Installer:
 
     def verify(self, encoder: str) -> None:
         """Loads everything that the server needs, with no network."""
-        self._run_prepare(encoder, online=False)
+        self._load(encoder, online=False)
 
     def _install_packages(self, encoder: str, *, afresh: bool) -> None:
         folder, bundle = self._folder, self._bundle
@@ -100,10 +101,10 @@ class Installer:
         if bundle.platform.torch_is_cuda:
             options.append("--torch-backend=cpu")
 
-        def progress() -> Progress:
+        def meter(_: Child) -> Progress:
             return Progress("libraries", _percent(folder.downloads, bundle.unpacked_bytes))
 
-        self._pip("sync", *options, str(pins), progress=progress)
+        self._pip("sync", *options, str(pins), meter=meter)
 
     def _prepare(self, encoder: str) -> None:
         files, size = self._folder.encoder(encoder), _encoder_bytes(encoder)
@@ -111,71 +112,57 @@ class Installer:
         self._check_space(missing)
         whole = bool(size) and missing <= 0  # As in an upgrade.
 
-        def progress() -> Progress:
-            if whole or ENCODER_READY in log_tail(self._folder.setup_log, self._log_start):
+        def meter(child: Child) -> Progress:
+            if whole or ENCODER_READY in child.output():
                 return Progress("model")
             return Progress("encoder", _percent(files, size))
 
-        self._run_prepare(encoder, online=True, progress=progress)
+        self._load(encoder, online=True, meter=meter)
 
-    def _run_prepare(
-        self, encoder: str, *, online: bool, progress: Callable[[], Progress] | None = None
-    ) -> None:
+    def _load(self, encoder: str, *, online: bool, meter: _Meter | None = None) -> None:
         command = karl_command(self._folder, self._bundle.platform, "prepare", encoder)
-        try:
-            self._run(command, problems.DAMAGED, online=online, progress=progress)
-        except ProblemError as error:
-            output = log_tail(self._folder.setup_log, self._log_start)
-            if error.problem == problems.DAMAGED and "cannot load the encoder" in output:
-                if encoder not in KNOWN_ENCODERS:
-                    raise ProblemError(problems.BAD_ENCODER) from None
-                if online and bytes_in(self._folder.encoder(encoder)) < _encoder_bytes(encoder):
-                    raise ProblemError(problems.NO_NETWORK) from None
-            raise
+        child = self._run(command, online=online, meter=meter)
+        if not child.process.returncode:
+            return
+        problem = problems.problem_in_output(child.output(), problems.DAMAGED, online=online)
+        if problem == problems.DAMAGED and "cannot load the encoder" in child.output():
+            if encoder not in KNOWN_ENCODERS:
+                problem = problems.BAD_ENCODER
+            elif online and bytes_in(self._folder.encoder(encoder)) < _encoder_bytes(encoder):
+                problem = problems.NO_NETWORK
+        raise ProblemError(problem)
 
     def _check_space(self, needed: int) -> None:
         if needed > (free := shutil.disk_usage(self._folder.path).free):
             raise ProblemError(problems.too_little_space(needed, free))
 
-    def _pip(self, *arguments: str, progress: Callable[[], Progress] | None = None) -> None:
-        self._uv("pip", *arguments, "--python", str(self._python), progress=progress)
+    def _pip(self, *arguments: str, meter: _Meter | None = None) -> None:
+        self._uv("pip", *arguments, "--python", str(self._python), meter=meter)
 
-    def _uv(self, *arguments: str, progress: Callable[[], Progress] | None = None) -> None:
+    def _uv(self, *arguments: str, meter: _Meter | None = None) -> None:
         uv = self._bundle.unpack_uv(self._folder.path)
         try:
-            self._run([str(uv), *arguments], problems.UNKNOWN, online=True, progress=progress)
+            child = self._run([str(uv), *arguments], online=True, meter=meter)
         finally:
             with suppress(OSError):
                 uv.unlink()
-
-    def _run(
-        self,
-        command: list[str],
-        failure: Problem,
-        *,
-        online: bool,
-        progress: Callable[[], Progress] | None = None,
-    ) -> None:
-        log = self._folder.setup_log
-        with running(command, self._folder, self._bundle.platform, log, online=online) as child:
-            self._log_start = child.log_start
-            self._wait_for(child.process, progress)
         if child.process.returncode:
-            output = log_tail(log, self._log_start)
-            raise ProblemError(problems.problem_in_output(output, failure, online=online))
+            problem = problems.problem_in_output(child.output(), problems.UNKNOWN, online=True)
+            raise ProblemError(problem)
 
-    def _wait_for(
-        self, process: subprocess.Popen[bytes], progress: Callable[[], Progress] | None
-    ) -> None:
-        next_report = 0.0
-        while process.poll() is None:
-            if progress and time.monotonic() >= next_report:
-                self._report(progress())
-                next_report = time.monotonic() + _PROGRESS_SECONDS
-            self._pause(_POLL_SECONDS)
+    def _run(self, command: list[str], *, online: bool, meter: _Meter | None) -> Child:
+        """Runs the command to its end, and reports its progress meanwhile."""
+        folder, platform, next_report = self._folder, self._bundle.platform, 0.0
+        with running(command, folder, platform, folder.setup_log, online=online) as child:
+            while child.process.poll() is None:
+                if meter and time.monotonic() >= next_report:
+                    self._report(meter(child))
+                    next_report = time.monotonic() + _PROGRESS_SECONDS
+                self._pause(_POLL_SECONDS)
+        return child
 
 
 def _percent(folder: Path, whole: int) -> int | None:
-    """None before anything has arrived, and while what has is being put in place."""
+    """Returns None before the download begins and after it ends, when no figure would move."""
     percent = 100 * bytes_in(folder) // whole if whole else 0
     return percent if 0 < percent < 100 else None

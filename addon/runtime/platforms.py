@@ -4,7 +4,6 @@ import platform
 import re
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 PYTHON = "3.11"
@@ -18,24 +17,21 @@ _CREATE_NO_WINDOW = 0x08000000
 class Machine(NamedTuple):
     system: str
     processor: str
-    release: str  # Of Windows, macOS or glibc.
+    release: str  # The version of Windows, macOS or glibc.
 
 
 @dataclass(frozen=True)
 class Platform:
-    name: str  # As `sys.platform`.
+    name: str  # The value of `sys.platform`.
     processor: str
     oldest: tuple[int, ...]  # The release that torch's wheel needs.
-    target: str  # As uv names it.
+    target: str  # uv's name for the platform.
     wheel_tags: tuple[str, ...]
     python_bytes: int  # The download of its own Python, as uv reports it.
     uv: str = "uv"
     interpreter: str = "bin/python"
-    torch_is_cuda: bool = False  # On PyPI, where it then takes several GB.
+    torch_is_cuda: bool = False  # Whether PyPI's torch is the CUDA build, of several GB.
     creation_flags: int = 0
-
-    def python_in(self, environment: Path) -> Path:
-        return environment / self.interpreter
 
 
 WINDOWS = Platform(
@@ -85,8 +81,3 @@ def platform_of(machine: Machine) -> Platform | None:
         if same and release >= known.oldest:
             return known
     return None
-
-
-def lacks_visual_cpp(output: str) -> bool:
-    """Whether a failure is that of torch on a Windows without Microsoft's C++ runtime."""
-    return bool(re.search(r"Visual C\+\+ Redistributable|WinError (126|1114)\b", output))

@@ -1,12 +1,9 @@
-"""What can stop the set-up or the server, in the user's words, each with its way forward."""
+"""What can stop the set-up or the server, in the user's words, each with its remedy."""
 
 import errno
 import re
 from dataclasses import dataclass, replace
 from typing import Literal
-
-from .bundle import IncompleteBundleError
-from .platforms import lacks_visual_cpp
 
 
 @dataclass(frozen=True)
@@ -65,6 +62,7 @@ UNKNOWN = Problem(
 )
 
 _FULL = re.compile("No space left|not enough space|disk is full|quota exceeded", re.IGNORECASE)
+_NO_VISUAL_CPP = re.compile(r"Visual C\+\+ Redistributable|WinError (126|1114)\b")  # From torch.
 _NETWORK = re.compile(
     "error sending request|Failed to fetch|Request failed|couldn't connect|connection|timed out"
     "|name resolution|getaddrinfo|name or service|nodename|unreachable|proxy|bad gateway"
@@ -76,7 +74,7 @@ _NETWORK = re.compile(
 def problem_in_output(output: str, otherwise: Problem, *, online: bool) -> Problem:
     if _FULL.search(output):
         return FULL_DISK
-    if lacks_visual_cpp(output):
+    if _NO_VISUAL_CPP.search(output):
         return NO_VISUAL_CPP
     # A traceback names modules such as `connection`, whatever went wrong.
     if online and "Traceback" not in output and _NETWORK.search(output):
@@ -87,8 +85,6 @@ def problem_in_output(output: str, otherwise: Problem, *, online: bool) -> Probl
 def problem_of(error: Exception) -> Problem:
     if isinstance(error, ProblemError):
         return error.problem
-    if isinstance(error, IncompleteBundleError):
-        return INCOMPLETE_ADDON
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return FULL_DISK
     if isinstance(error, OSError) and error.filename:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from .folder import RuntimeFolder
+from .folder import RuntimeFolder, log_tail
 from .platforms import Platform
 
 _SECONDS_TO_EXIT = 8
@@ -17,11 +17,15 @@ _MOST_LOG_BYTES = 1_000_000
 
 class Child(NamedTuple):
     process: subprocess.Popen[bytes]
-    log_start: int  # Where its output begins.
+    log: Path
+    log_start: int
+
+    def output(self) -> str:
+        return log_tail(self.log, self.log_start)
 
 
 def environment(folder: RuntimeFolder, *, online: bool) -> dict[str, str]:
-    """Anki's own, with every download kept in `folder`. The user's mirrors still apply."""
+    """Returns Anki's variables, changed to keep downloads in `folder`. Users' mirrors apply."""
     inherited = {
         name: value
         for name, value in os.environ.items()
@@ -56,7 +60,7 @@ def environment(folder: RuntimeFolder, *, online: bool) -> dict[str, str]:
 def karl_command(
     folder: RuntimeFolder, platform: Platform, command: str, encoder: str
 ) -> list[str]:
-    python = [str(platform.python_in(folder.environment)), "-I", "-X", "utf8"]
+    python = [str(folder.environment / platform.interpreter), "-I", "-X", "utf8"]
     return [*python, "-m", "karl", command, "--managed", "--device=cpu", f"--encoder={encoder}"]
 
 
@@ -64,7 +68,7 @@ def karl_command(
 def running(
     command: list[str], folder: RuntimeFolder, platform: Platform, log: Path, *, online: bool
 ) -> Iterator[Child]:
-    """Leaving ends it. A `karl_command` also ends if Anki dies, as its input then closes."""
+    """Runs a process until the block ends. A `karl_command` also ends when Anki dies."""
     if log.exists() and log.stat().st_size > _MOST_LOG_BYTES:
         log.write_bytes(b"")
     log.touch(mode=0o600)
@@ -81,9 +85,9 @@ def running(
         )
     assert process.stdin
     try:
-        yield Child(process, log_start)
+        yield Child(process, log, log_start)
     finally:
-        process.stdin.close()
+        process.stdin.close()  # A managed command takes this as the sign to stop.
         if "--managed" not in command:
             process.terminate()
         try:

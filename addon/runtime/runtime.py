@@ -14,7 +14,7 @@ from ..logs import log_fault
 from . import problems
 from .bundle import Bundle
 from .choices import Choices
-from .folder import RuntimeFolder, log_tail
+from .folder import RuntimeFolder
 from .installer import Installer, Progress
 from .problems import Problem, ProblemError
 from .processes import karl_command, running
@@ -53,7 +53,7 @@ class Runtime:
         self.state = self._idle_state() or RuntimeState("starting")
         # Whether the set-up found at start-up had been cut short, and is being finished.
         self.resumed = self.choices.agreed and not self.folder.installed().encoders
-        self._removal: Literal["download", "everything"] | None = None  # Until it has worked.
+        self._removal: Literal["download", "everything"] | None = None  # The one still to be done.
         self._changed, self._verify_wanted = threading.Event(), threading.Event()
         self._stopped = self._verified = False
         self._thread = threading.Thread(target=self._run, name="karl-runtime", daemon=True)
@@ -68,11 +68,11 @@ class Runtime:
             self._thread.join(wait_seconds)
 
     def choose(self, choices: Choices) -> None:
-        """Raises `OSError` if they cannot be saved."""
+        """Saves and applies the choices. Raises `OSError` if they cannot be saved."""
         if choices != self.choices:
             choices.save(self.folder.home)
             before, self.choices = self.choices, choices
-            if _needs(before) != _needs(choices):
+            if _runtime_choices(before) != _runtime_choices(choices):
                 self._removal = None
                 self.retry()
 
@@ -85,9 +85,9 @@ class Runtime:
         self.retry()
 
     def remove(self, *, study_data: bool) -> None:
-        """What was downloaded. With `study_data`, this computer's logs and settings too."""
+        """Removes the download and, with `study_data`, this computer's logs and settings."""
         self.choices = Choices(asked=True) if study_data else replace(self.choices, agreed=False)
-        with suppress(OSError):  # A full disk has room once the removal is done.
+        with suppress(OSError):  # A full disk has space once the removal is done.
             self.choices.save(self.folder.home)
         self._removal = "everything" if study_data else "download"
         self.retry()
@@ -105,7 +105,7 @@ class Runtime:
                 if self._removal:
                     self._remove(study_data=self._removal == "everything")
                     self._removal = None
-                self._attend()
+                self._install_and_serve()
             except _InterruptedError:
                 continue
             except Exception as error:
@@ -115,6 +115,7 @@ class Runtime:
             self._changed.wait()
 
     def _idle_state(self) -> RuntimeState | None:
+        """Returns why this thread has no server to run, or None if it has one."""
         if self.choices.own_server:
             return RuntimeState("elsewhere")
         if self.choices.agreed and self.bundle:
@@ -123,7 +124,7 @@ class Runtime:
             return RuntimeState("elsewhere")
         return RuntimeState("missing" if self.bundle else "unsupported")
 
-    def _attend(self) -> None:
+    def _install_and_serve(self) -> None:
         if idle := self._idle_state():
             self._report(idle)
             return
@@ -149,7 +150,7 @@ class Runtime:
             self._pause(restart_delay(stops))
 
     def _serve(self, bundle: Bundle, installer: Installer, encoder: str) -> str:
-        """Returns what the server wrote, once it has stopped."""
+        """Runs the server until it stops, and returns what it wrote."""
         folder = self.folder
         folder.create()
         command = karl_command(folder, bundle.platform, "serve", encoder)
@@ -162,7 +163,7 @@ class Runtime:
                     self._verify_wanted.clear()
                     self._verify(installer, encoder)
                 self._pause(_RUNNING_POLL_SECONDS)
-        return log_tail(folder.server_log, child.log_start)
+        return child.output()
 
     def _verify(self, installer: Installer, encoder: str) -> None:
         if not self._verified:
@@ -209,5 +210,5 @@ def restart_delay(stops: int) -> float:
     return min(_FIRST_RESTART_SECONDS * 2 ** min(stops - 1, 20), _LAST_RESTART_SECONDS)
 
 
-def _needs(choices: Choices) -> tuple[object, ...]:
+def _runtime_choices(choices: Choices) -> tuple[object, ...]:
     return choices.agreed, choices.own_server, choices.encoder

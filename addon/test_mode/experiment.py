@@ -11,12 +11,13 @@ from ..karl_shared.anki_data.decks import database
 from ..karl_shared.errors import KarlError
 from ..karl_shared.experiment_report import Arm, Report, ReportedCard, Response
 from ..karl_shared.settings import ModelName
+from ..karl_shared.typed_json import from_json_value
 
 _FORMAT = 1
 
 
 class NewerExperimentError(KarlError):
-    """It is left for the release that can read it."""
+    """The record is of a newer format, and is left for the release that can read it."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,13 @@ class Experiment:
     id: str  # Random. It also seeds the order within each day.
     model: ModelName
     items: tuple[Item, ...]
-    first_day: int  # Anki's, on which the first answer was given.
+    first_day: int  # Anki's day number at the first answer.
     trials: tuple[Trial, ...] = ()  # Undone ones stay until the end, as they may be redone.
     ended_ms: int | None = None
     finished: bool = False
 
     def kept_trials(self, col: Collection) -> list[Trial]:
+        """Returns the trials that have not been undone."""
         if self.ended_ms is not None:
             return list(self.trials)
         ids = ids2str(trial.review_id for trial in self.trials)
@@ -52,9 +54,9 @@ class Experiment:
         return [trial for trial in self.trials if rows.get(trial.review_id) == trial.card_id]
 
     def report(self, col: Collection) -> Report:
-        """Made anew each time, as a phone's reviews may be synced after the end."""
+        """Builds the report anew each time, as a phone's reviews may be synced after the end."""
         trials = self.kept_trials(col)
-        notes = {item.card_id: item.note_id for item in self.items}  # Deleted cards' too.
+        notes = {item.card_id: item.note_id for item in self.items}  # Some may be deleted.
         siblings = f"select id, nid from cards where nid in {ids2str(notes.values())}"
         notes.update(map(tuple, database(col).all(siblings)))
         others = database(col).list(
@@ -81,22 +83,13 @@ class Experiment:
                 raise NewerExperimentError(
                     "The test was saved by a newer version of KAR³L. Update the add-on."
                 )
-            items = tuple(Item(**item) for item in stored.pop("items"))
-            trials = tuple(
-                Trial(int(t["review_id"]), int(t["card_id"]), Response(**t["response"]))
-                for t in stored.pop("trials")
-            )
-            experiment = cls(items=items, trials=trials, **stored)
-            experiment._check()
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            return from_json_value(cls, stored)
+        except (KeyError, TypeError, ValueError) as error:
             raise KarlError("The record of the last test is damaged.") from error
-        return experiment
 
-    def _check(self) -> None:
+    def check(self) -> None:
+        """Decoding calls this. A sound record makes a sound report."""
         cards = (ReportedCard(item.arm, item.predicted_recall, 0, ()) for item in self.items)
         Report(self.id, self.model, self.finished, tuple(cards))
-        ids = [number for item in self.items for number in (item.card_id, item.note_id)]
-        if not all(type(number) is int for number in (*ids, self.first_day, self.ended_ms or 0)):
-            raise ValueError("a number is not whole")
         if not {trial.card_id for trial in self.trials} <= {item.card_id for item in self.items}:
-            raise ValueError("an answer is to none of its cards")
+            raise ValueError("trials must be of the test's cards")

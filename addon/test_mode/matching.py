@@ -1,4 +1,4 @@
-"""From a search to two matched sets: the closest pairs, each split by the toss of a coin."""
+"""Draws two matched sets from a search: the closest pairs of cards, each split at random."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -18,11 +18,11 @@ from ..karl_shared.experiment_report import ARMS, SET_SIZE
 from .experiment import Item
 
 _POOL_SIZE, _MOST_READ = 100, 1000
-_RECALL_WEIGHT = 2  # Against 1 for the length of each side, the deck and the template.
+_RECALL_WEIGHT = 2  # The length of each side, the deck and the template each weigh 1.
 
 
 def read_pool(col: Collection, search: str) -> list[CardRecord]:
-    """The first cards that could take part: one of each note that has never been studied."""
+    """Returns the first cards that could take part: one of each note that was never studied."""
     try:
         found = col.find_cards(col.build_search_string(search or "deck:*", "is:new"))
     except SearchError as error:

@@ -38,7 +38,7 @@ class Attempt:
     shown_at: float
     seconds: float | None = None  # Known once the answer has been asked for.
 
-    def stop_watch(self, now: float) -> float:
+    def stop_clock(self, now: float) -> float:
         taken = min(max(round(now - self.shown_at, 3), _SHORTEST_SECONDS), LONGEST_SECONDS)
         self.seconds = self.seconds or taken
         return self.seconds
@@ -69,10 +69,9 @@ class ExperimentRunner:
 
     @property
     def held_notes(self) -> frozenset[int]:
-        """Ordinary study passes over their cards."""
-        return (
-            frozenset(item.note_id for item in self.running.items) if self.running else frozenset()
-        )
+        """The running test's notes, whose cards ordinary study passes over."""
+        items = self.running.items if self.running else ()
+        return frozenset(item.note_id for item in items)
 
     @property
     def to_rank(self) -> tuple[int, ...]:
@@ -92,7 +91,7 @@ class ExperimentRunner:
         return f"test day {schedule.day} to do" if schedule and schedule.left else ""
 
     def schedule(self) -> Schedule | None:
-        """None unless a test is running. One whose last card has been answered ends here."""
+        """Returns None unless a test is running. It ends a test whose last card is answered."""
         schedule = Schedule(self._col, self.running) if self.running else None
         if schedule and schedule.is_over:
             self.end(finished=True)
@@ -100,7 +99,7 @@ class ExperimentRunner:
         return schedule
 
     def obstacle(self, chosen: ModelName, schedule: Schedule | None) -> str:
-        """What the participant must put right, if anything."""
+        """Says what the participant must put right before going on, if anything."""
         if isinstance(self.fault, NewerExperimentError):
             return str(self.fault)
         if not fsrs_is_on(self._col):  # Anki would also misjudge the early reviews.
@@ -113,17 +112,21 @@ class ExperimentRunner:
             return _FILTERED
         return "" if schedule.left or schedule.done else _NO_CARDS
 
-    def ranking(self, forecast: PrefetchedRankings | None, model: ModelName) -> Ranked | None:
-        """Only if it is of our cards, by this model, and reflects every answer."""
-        if forecast and forecast.model == model and forecast.snapshot.test_cards == self.to_rank:
-            return forecast.current(self._col, self._clock())
+    def ranking(self, prefetched: PrefetchedRankings | None, model: ModelName) -> Ranked | None:
+        """Returns the ranking if it is of our cards, is by this model, and is up to date."""
+        if (
+            prefetched
+            and prefetched.model == model
+            and prefetched.snapshot.test_cards == self.to_rank
+        ):
+            return prefetched.current(self._col, self._clock())
         return None
 
     def can_begin(self, ranked: Ranked | None) -> bool:
         return bool(self.pool and ranked and all(card.id in ranked.place for card in self.pool))
 
     def begin(self, ranked: Ranked, model: ModelName, rng: Random) -> None:
-        """Raises `OSError` if it cannot be saved. The last test's report is kept beside it."""
+        """Starts a test from `pool`, and keeps the last one's report. It may raise `OSError`."""
         recall = dict(zip(ranked.ranking.card_ids, ranked.ranking.recall, strict=True))
         items = match(self.pool, recall, rng)
         experiment = Experiment(rng.randbytes(16).hex(), model, items, self._col.sched.today)
@@ -134,7 +137,7 @@ class ExperimentRunner:
         elif self.fault:
             path.replace(path.with_suffix(".damaged"))
         replace_file(path, experiment.to_json(), durable=True)
-        self._save(experiment)  # Over anything of the last test that waits for room on the disk.
+        self._save(experiment)  # This replaces any write that a full disk has held up.
         self.fault, self.pool, self._attempt = None, (), None
 
     def end(self, *, finished: bool) -> None:
@@ -143,13 +146,13 @@ class ExperimentRunner:
             now = int(self._clock() * 1000)
             self._save(replace(running, trials=trials, ended_ms=now, finished=finished))
 
-    def next_card(self, forecast: PrefetchedRankings | None, chosen: ModelName) -> QueuedCards:
-        """No card if the day is done, or if KAR³L's set could not have its own order."""
+    def next_card(self, prefetched: PrefetchedRankings | None, chosen: ModelName) -> QueuedCards:
+        """Gives no card if the day is done, or if KAR³L's set could not have its own order."""
         earlier, self._attempt = self._attempt, None
         schedule = self.schedule()
         if not (schedule and schedule.left) or self.obstacle(chosen, schedule):
             return QueuedCards()
-        self._attempt = attempt = self._choose(schedule, self.ranking(forecast, chosen), earlier)
+        self._attempt = attempt = self._choose(schedule, self.ranking(prefetched, chosen), earlier)
         if not attempt:
             return QueuedCards()
         total = schedule.done + schedule.left
@@ -163,16 +166,16 @@ class ExperimentRunner:
 
     def answer_shown(self) -> None:
         if self._attempt:
-            self._attempt.stop_watch(self._clock())
+            self._attempt.stop_clock(self._clock())
 
     def record(self, review_id: int, ease: int) -> Pick:
-        """The answer to the card on screen. Returns why that card was shown."""
+        """Records the answer to the card on screen, and returns why that card was shown."""
         attempt, running, today = self._attempt, self.running, self._col.sched.today
         assert attempt
         assert running
         if attempt.test_day == 1 and not running.kept_trials(self._col):
             running = replace(running, first_day=today)
-        seconds = attempt.stop_watch(self._clock())
+        seconds = attempt.stop_clock(self._clock())
         response = Response(attempt.test_day, today - running.first_day, ease, seconds)
         trial = Trial(review_id, attempt.pick.card_id, response)
         self._attempt = None

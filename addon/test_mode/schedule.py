@@ -16,7 +16,7 @@ from .experiment import Experiment, Item, Trial
 
 
 class Schedule:
-    """Valid until the collection changes."""
+    """The test's present day and its remaining cards, valid until the collection changes."""
 
     def __init__(self, col: Collection, experiment: Experiment) -> None:
         self._experiment = experiment
@@ -27,13 +27,13 @@ class Schedule:
         rows = database(col).all(
             f"select id, odid, data from cards where id in {ids2str(self._items)} and +queue >= 0"
         )
-        self._card_data = {card: data for card, _, data in rows}  # Of those that can be shown.
+        self._card_data = {card: data for card, _, data in rows}  # Only cards that can be shown.
         self.in_filtered_deck = any(home for _, home, _ in rows)
 
         last = self.trials[-1].response if self.trials else None
         self.day = last.test_day if last else 1
         self._open = self._open_on(self.day)
-        # Not `>`: a clock that was wrongly ahead must not hold the test up.
+        # This is not `>`, since a clock that was wrongly ahead must not hold the test up.
         new_day = last and self.days_since_start != last.days_since_start
         if new_day and not self.left and self.day < POST_TEST:
             self.day += 1
@@ -53,7 +53,7 @@ class Schedule:
 
     @property
     def card_ids(self) -> tuple[int, ...]:
-        """Those that are not suspended, buried or deleted."""
+        """The test's cards that are not suspended, buried or deleted."""
         return tuple(sorted(self._card_data))
 
     def is_open(self, card_id: int) -> bool:
@@ -61,7 +61,7 @@ class Schedule:
         return item in self._open[item.arm]
 
     def undone(self) -> Trial | None:
-        """The answer that the latest undo took back."""
+        """Returns the answer that the latest undo took back, if it can be given again today."""
         trials = self._experiment.trials
         later = trials[trials.index(self.trials[-1]) + 1 :] if self.trials else trials
         today = (self.day, self.days_since_start)
@@ -72,13 +72,13 @@ class Schedule:
         return None
 
     def is_ranked_by(self, ranked: Ranked | None) -> bool:
-        """Asked before a card of either set, so that a wait does not give the set away."""
+        """Both sets wait for the ranking, so that a wait does not give a card's set away."""
         if self.day == POST_TEST:
             return True
         return bool(ranked and ranked.place.keys() >= self._card_data.keys())
 
     def next_item(self, ranked: Ranked | None) -> Item:
-        """The sets take turns at random. Needs a card to be left, and `is_ranked_by`."""
+        """Picks from a set drawn at random. A card must be left, and `is_ranked_by` must hold."""
         rng = Random(f"{self._experiment.id} {self.day} {self.done}")
         arms = [arm for arm in ARMS if self._open[arm]]
         [arm] = rng.choices(arms, [self._owed(arm, self.day) for arm in arms])
@@ -91,7 +91,7 @@ class Schedule:
         return min(shuffled, key=lambda item: ranked.place[item.card_id])
 
     def _due_by_fsrs(self, item: Item) -> float:
-        """When its recall falls to 90%, by Anki's own memory state. An unseen card is due first."""
+        """Returns when Anki's memory state puts its recall at 90%. An unseen card is due first."""
         answers = [trial.review_id for trial in self.trials if trial.card_id == item.card_id]
         if not answers:
             return -math.inf

@@ -8,7 +8,6 @@ from anki.collection import SearchNode
 from aqt import mw
 from aqt.operations import QueryOp
 from aqt.qt import (
-    QComboBox,
     QDialog,
     QDialogButtonBox,
     QFormLayout,
@@ -28,7 +27,7 @@ from ..test_mode.matching import read_pool
 from ..test_mode.schedule import Schedule
 from . import current, experiment_text
 from .reviewer import enter_reviewer
-from .widgets import LiveDialog, ask_where_to_save, confirm, paragraph
+from .widgets import LiveDialog, ask_where_to_save, combo_box, confirm, paragraph
 
 _Role = QDialogButtonBox.ButtonRole
 _WAITING = "Waiting for KAR³L's server."
@@ -43,7 +42,6 @@ class ExperimentDialog(LiveDialog):
         self.heading, self.table, self.text, self.status = (paragraph() for _ in range(4))
         self.heading.setStyleSheet("font-size: 16px; font-weight: bold")
         self.table.setTextFormat(Qt.TextFormat.RichText)
-        self.deck, self.search = QComboBox(), QLineEdit()
         self.source = self._source_form()
         self.abandon = self._add_button("&End Test Early…", self._ask_to_abandon, _Role.ResetRole)
         self.again = self._add_button("&New Test", self._choose_anew, _Role.ResetRole)
@@ -79,14 +77,11 @@ class ExperimentDialog(LiveDialog):
         self._update()
 
     def _source_form(self) -> QWidget:
-        col, source = mw.col, QWidget()
-        self.deck.addItem("All decks", "")
-        for deck in col.decks.all_names_and_ids(include_filtered=False):
-            self.deck.addItem(deck.name, deck.name)
-        self.deck.setCurrentIndex(max(0, self.deck.findData(col.decks.current()["name"])))
-        self.deck.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        names = {d.name: d.name for d in mw.col.decks.all_names_and_ids(include_filtered=False)}
+        self.deck = combo_box(
+            {"": "All decks"} | names, mw.col.decks.current()["name"], narrow=True
         )
+        self.search, source = QLineEdit(), QWidget()
         self.search.setPlaceholderText("Optional, as in the browser: tag:anatomy")
         form = QFormLayout(source)
         form.setContentsMargins(0, 0, 0, 0)

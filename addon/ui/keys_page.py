@@ -3,6 +3,7 @@
 from dataclasses import asdict, replace
 from itertools import combinations
 
+from aqt import mw
 from aqt.qt import (
     QGridLayout,
     QKeyCombination,
@@ -16,7 +17,7 @@ from aqt.qt import (
 )
 
 from ..karl_shared.settings import KeySettings, Settings
-from .keys import Key, parse_key
+from .keys import keys_of, parse_key
 from .widgets import button, paragraph
 
 # Each key's label, and the screens on which it works.
@@ -37,9 +38,9 @@ _NOTE = (
 
 
 class KeysPage(QWidget):
-    def __init__(self, settings: Settings, keys: list[Key]) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self._taken = {key.name: key.taken for key in keys}
+        self._taken = {key.name: key.taken for key in keys_of(mw)}
         self.edits: dict[str, QKeySequenceEdit] = {}
         self.clear_buttons: dict[str, QPushButton] = {}
         self.warning = paragraph()

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from anki.cards import Card
-from anki.collection import Collection
-from aqt.qt import QCheckBox, QComboBox, QFormLayout, QWidget, qconnect
+from aqt import mw
+from aqt.qt import QCheckBox, QFormLayout, QWidget, qconnect
 
 from ..karl_shared.settings import AnswerField, ModelName, Settings
-from .widgets import paragraph
+from .widgets import combo_box, paragraph
 
 _MODELS: dict[ModelName, tuple[str, str]] = {
     "karl": (
@@ -30,16 +29,13 @@ UNAGREED = "To use KAR³L as published, tick the box that agrees to its download
 
 
 class ModelPage(QWidget):
-    def __init__(self, col: Collection, settings: Settings, on_screen: Card | None) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self._col = col
         self._answer_fields = {each.notetype_id: each.field for each in settings.answer_fields}
         self._form = form = QFormLayout(self)
         form.setVerticalSpacing(10)
-        self.model, self._explanation = QComboBox(), paragraph()
-        for name, (label, _) in _MODELS.items():
-            self.model.addItem(label, name)
-        self.model.setCurrentIndex(self.model.findData(settings.model))
+        labels = {name: label for name, (label, _) in _MODELS.items()}
+        self.model, self._explanation = combo_box(labels, settings.model), paragraph()
         self.download = QCheckBox("I a&gree to the download of about 440 MB")
         self.download.setChecked(settings.model == "karl-paper")
         self.hints = QCheckBox("Offer a &hint under each question")
@@ -54,7 +50,7 @@ class ModelPage(QWidget):
             " The model is told of each hint. Anki is not, so grade yourself with that in mind."
         )
         form.addRow(paragraph(note))
-        self._add_answer_rows(on_screen)
+        self._add_answer_rows()
         qconnect(self.model.currentIndexChanged, self._explain)
         self._explain()
 
@@ -67,19 +63,13 @@ class ModelPage(QWidget):
         model, hints = self.model.currentData(), self.hints.isChecked()
         return replace(settings, model=model, hints=hints, answer_fields=named)
 
-    def _add_answer_rows(self, on_screen: Card | None) -> None:
-        self.notetype, self.answer_field = QComboBox(), QComboBox()
-        for notetype in self._col.models.all_names_and_ids():
-            self.notetype.addItem(notetype.name, notetype.id)
-        if on_screen:
-            self.notetype.setCurrentIndex(self.notetype.findData(on_screen.note().mid))
-        for label, box in (
-            ("For the &note type:", self.notetype),
-            ("The &answer is:", self.answer_field),
-        ):
-            # A long name must not widen the dialog.
-            box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-            box.setMinimumContentsLength(24)
+    def _add_answer_rows(self) -> None:
+        card = mw.reviewer.card if mw.state == "review" else None
+        names = {notetype.id: notetype.name for notetype in mw.col.models.all_names_and_ids()}
+        self.notetype = combo_box(names, card and card.note().mid, narrow=True)
+        self.answer_field = combo_box({}, None, narrow=True)
+        rows = {"For the &note type:": self.notetype, "The &answer is:": self.answer_field}
+        for label, box in rows.items():
             box.setEnabled(self.hints.isChecked())
             qconnect(self.hints.toggled, box.setEnabled)
             self._form.addRow(label, box)
@@ -89,8 +79,8 @@ class ModelPage(QWidget):
 
     def _list_fields(self) -> None:
         notetype_id, box = self.notetype.currentData(), self.answer_field
-        notetype = self._col.models.get(notetype_id) if notetype_id else None
-        names = self._col.models.field_names(notetype) if notetype else []
+        notetype = mw.col.models.get(notetype_id) if notetype_id else None
+        names = mw.col.models.field_names(notetype) if notetype else []
         choices = {"": "Found automatically", None: "Never hinted"} | {name: name for name in names}
         chosen = self._answer_fields.get(notetype_id, "")
         box.blockSignals(True)

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from anki.collection import Collection
 from anki.decks import DeckTreeNode
 from aqt import mw
 from aqt.qt import (
     QCheckBox,
-    QComboBox,
     QDialog,
     QDialogButtonBox,
     QFormLayout,
@@ -24,11 +22,10 @@ from aqt.qt import (
 
 from ..karl_shared.errors import KarlError
 from ..karl_shared.settings import PolicyName, PolicySettings, Settings
-from .keys import keys_of
 from .keys_page import KeysPage
 from .model_page import UNAGREED, ModelPage
 from .server_page import ServerPage
-from .widgets import paragraph
+from .widgets import combo_box, paragraph
 
 _POLICIES: dict[PolicyName, tuple[str, str]] = {
     "gain": (
@@ -57,10 +54,8 @@ class OrderPage(QWidget):
         super().__init__()
         self._form = form = QFormLayout(self)
         form.setVerticalSpacing(10)
-        self.policy, self._explanation = QComboBox(), paragraph()
-        for name, (label, _) in _POLICIES.items():
-            self.policy.addItem(label, name)
-        self.policy.setCurrentIndex(self.policy.findData(settings.policy.name))
+        labels = {name: label for name, (label, _) in _POLICIES.items()}
+        self.policy, self._explanation = combo_box(labels, settings.policy.name), paragraph()
         self.days = _number(1, 36_500, round(settings.policy.delta_days), " days")
         self.threshold = _number(1, 99, round(100 * settings.policy.threshold), "%")
         self.window_days = _number(0, 365, settings.new_cards.window_days or 0, " days")
@@ -101,7 +96,7 @@ def _number(least: int, most: int, value: int, suffix: str) -> QSpinBox:
 
 
 class DecksPage(QWidget):
-    def __init__(self, col: Collection, settings: Settings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.off_decks = set(settings.off_decks)
         self.tree = QTreeWidget()
@@ -119,7 +114,7 @@ class DecksPage(QWidget):
         layout.addWidget(paragraph(note))
         root = self.tree.invisibleRootItem()
         assert root
-        self._add_children(root, col.decks.deck_tree())
+        self._add_children(root, mw.col.decks.deck_tree())
         for item in _children(root):
             self._show_tick(item, parent_on=True)
         self.tree.setCurrentItem(root.child(0))
@@ -170,9 +165,9 @@ class SettingsDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.enabled = QCheckBox("KAR³L chooses the next card (untick for Anki's order)")
         self.enabled.setChecked(settings.enabled)
-        self.order, self.decks = OrderPage(settings), DecksPage(mw.col, settings)
-        self.model = ModelPage(mw.col, settings, mw.reviewer.card if mw.state == "review" else None)
-        self.keys, self.server = KeysPage(settings, keys_of(mw)), server
+        self.order, self.decks = OrderPage(settings), DecksPage(settings)
+        self.model = ModelPage(settings)
+        self.keys, self.server = KeysPage(settings), server
         self.tabs = QTabWidget()
         self.tabs.addTab(self.order, "Order")
         self.tabs.addTab(self.decks, "Decks")

@@ -1,11 +1,13 @@
 """Small parts that the menus and dialogs share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from aqt import mw
 from aqt.qt import (
     QAction,
+    QComboBox,
     QDialog,
     QDialogButtonBox,
     QFileDialog,
@@ -49,6 +51,18 @@ def add_action(parent: QMenu | QWidget, label: str, run: Callable[[], object]) -
     qconnect(action.triggered, lambda: run())
     parent.addAction(action)
     return action
+
+
+def combo_box(labels: Mapping[Any, str], chosen: object, *, narrow: bool = False) -> QComboBox:
+    """Offers the keys of `labels`. If it is `narrow`, a long label does not widen the dialog."""
+    box = QComboBox()
+    for value, label in labels.items():
+        box.addItem(label, value)
+    box.setCurrentIndex(max(0, box.findData(chosen)))
+    if narrow:
+        box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        box.setMinimumContentsLength(24)
+    return box
 
 
 def confirm(

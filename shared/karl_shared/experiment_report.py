@@ -19,7 +19,7 @@ ARMS: dict[Arm, str] = {"fsrs": "FSRS", "karl": "KAR³L + Δ"}
 
 
 class Measures(NamedTuple):
-    """Table 4's columns, for one set. None where there is no answer to measure."""
+    """One set's figures, as in the paper's Table 4. Each is None without an answer to measure."""
 
     pre_test_accuracy: float | None
     post_test_accuracy: float | None
@@ -47,9 +47,9 @@ def throughput(accuracy: float | None, seconds: float | None) -> float | None:
 @dataclass(frozen=True)
 class Response:
     test_day: int  # From 1 to POST_TEST.
-    days_since_start: int  # Beyond `test_day - 1` once a day has been missed.
+    days_since_start: int  # It exceeds `test_day - 1` once a day has been missed.
     ease: int
-    seconds: float  # From the question until the answer was asked for.
+    seconds: float  # The time from the question until the answer was asked for.
 
     def __post_init__(self) -> None:
         whole = all(type(n) is int for n in (self.test_day, self.days_since_start, self.ease))
@@ -62,8 +62,8 @@ class Response:
 @dataclass(frozen=True)
 class ReportedCard:
     arm: Arm
-    predicted_recall: float  # Before the test, as used for matching.
-    outside_reviews: int  # Of its note, while the test ran.
+    predicted_recall: float  # The prediction by which it was matched.
+    outside_reviews: int  # Its note's other reviews while the test ran.
     responses: tuple[Response, ...]  # Oldest first.
 
     def __post_init__(self) -> None:
