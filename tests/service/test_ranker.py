@@ -10,9 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from karl.history.store import Store
+from karl.models.catalogue import family_of
+from karl.models.family import Setup
 from karl.models.karl import KarlModel, load_weights
+from karl.retrieval.neighbours import StudiedIndex
 from karl.retrieval.projection import Projected, projected
 from karl.service.insight.cards import similar
+from karl.service.profiles.ranker import Ranker
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS
 from karl_shared.api.messages import RankRequest, ReviewDay
 from karl_shared.settings import POLICY_NAMES, PolicySettings
@@ -194,3 +198,13 @@ def test_many_new_texts_need_a_rebuild_and_change_nothing(following):
     assert not following.update([card(100 + number, f"Why {number}?") for number in range(10)])
     assert following.live.cards.ids.tolist() == CARD_IDS
     assert following.update([replace(each, deck_id=2) for each in CARDS])
+
+
+def test_another_model_takes_edits_and_has_the_same_similar_cards(following):
+    history, rows = following.store.history(), np.arange(len(CARDS))
+    model = family_of("mofacts", Setup(Path())).fit([]).student(history)
+    other = Ranker(history.cards, model, StudiedIndex(VECTORS), history.reviews, "mofacts")
+    assert np.array_equal(other.neighbours(rows).cards, following.live.neighbours(rows).cards)
+    assert not other.update_cards([card(41, "Who wrote Faust?")], [])
+    assert other.update_cards([replace(CARDS[0], front="Who wrote Emma?")], [2])
+    assert sorted(other.rank(RankRequest(NOW, [1, 2, 3])).now.card_ids) == [1, 3]

@@ -4,7 +4,7 @@ import json
 import time
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, NamedTuple, cast
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -17,17 +17,11 @@ from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
 from karl_shared.settings import PolicySettings
 
+if TYPE_CHECKING:
+    from karl_shared.scheduling.ordering import Pick
+
 _TABLE_ROWS = 30
-_JSON_KEYS = ("card_id", "kind", "recall", "score", "front")
-
-
-class QueuedCard(NamedTuple):
-    card_id: int
-    kind: str
-    recall: float | None
-    score: float | None
-    front: str
-    chosen_by: str
+_JSON_KEYS = ("card_id", "kind", "recall", "score")
 
 
 def queue(
@@ -60,7 +54,10 @@ def queue(
     moment = time.time() if at is None else _seconds(at)
     cards = _ranked(file, deck, settings, moment, weights, ModelOptions(encoder, device))
     if as_json:
-        listed = [{key: getattr(card, key) for key in _JSON_KEYS} for card in cards[:limit]]
+        listed = [
+            {key: getattr(pick, key) for key in _JSON_KEYS} | {"front": front}
+            for pick, front in cards[:limit]
+        ]
         print(json.dumps(listed, indent=2))
     else:
         _print_table(cards, _TABLE_ROWS if limit is None else limit)
@@ -73,7 +70,7 @@ def _ranked(
     at: float,
     weights: Path | None,
     options: ModelOptions,
-) -> list[QueuedCard]:
+) -> list[tuple["Pick", str]]:
     from karl.history.anki_file import open_copy, read_history
     from karl_shared.api.messages import RankRequest
     from karl_shared.scheduling.candidates import read_candidates
@@ -100,18 +97,8 @@ def _ranked(
         ranker = Ranker(history.cards, cast(LiveModel, model), index, history.before(at).reviews)
         ranking = ranker.rank(RankRequest(at, candidates.card_ids, policy)).now
     picks = whole_queue(candidates, ranking, policy.name)
-    rows = history.cards.rows([pick.card_id for pick in picks])
-    return [
-        QueuedCard(
-            card_id=pick.card_id,
-            kind=pick.kind,
-            recall=pick.recall,
-            score=pick.score,
-            front=history.cards.fronts[row] if row >= 0 else "",
-            chosen_by=pick.policy,
-        )
-        for pick, row in zip(picks, rows, strict=True)
-    ]
+    fronts = dict(zip(history.cards.ids.tolist(), history.cards.fronts, strict=True))
+    return [(pick, fronts.get(pick.card_id, "")) for pick in picks]
 
 
 def _seconds(iso_time: str) -> float:
@@ -124,7 +111,7 @@ def _seconds(iso_time: str) -> float:
     raise KarlError(f"--at must be an ISO time from 1970 on, like 2030-05-17T09:30: {iso_time}")
 
 
-def _print_table(cards: list[QueuedCard], limit: int) -> None:
+def _print_table(cards: list[tuple["Pick", str]], limit: int) -> None:
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
@@ -132,7 +119,6 @@ def _print_table(cards: list[QueuedCard], limit: int) -> None:
     if not cards:
         print("No cards are due or new.")
         return
-    console = Console()
     table = Table(
         Column("#", justify="right"),
         "Kind",
@@ -143,11 +129,11 @@ def _print_table(cards: list[QueuedCard], limit: int) -> None:
         box=None,
         expand=True,
     )
-    for place, card in enumerate(cards[:limit], 1):
-        recall = "" if card.recall is None else f"{card.recall:.0%}"
-        score = "" if card.score is None else f"{card.score:.3f}"
-        front = Text(printable_line(card.front) or "(no text)")
-        table.add_row(str(place), card.kind, card.chosen_by, recall, score, front)
-    console.print(table)
+    for place, (pick, front) in enumerate(cards[:limit], 1):
+        recall = "" if pick.recall is None else f"{pick.recall:.0%}"
+        score = "" if pick.score is None else f"{pick.score:.3f}"
+        text = Text(printable_line(front) or "(no text)")
+        table.add_row(str(place), pick.kind, pick.policy, recall, score, text)
+    Console().print(table)
     if len(cards) > limit:
         print(f"... and {len(cards) - limit:,} more; --limit {len(cards)} shows all.")

@@ -16,7 +16,7 @@ class CalibrationBin(NamedTuple):
 
 
 def calibration(passed: Bools, p: Floats) -> list[CalibrationBin]:
-    """The bins of equal width that hold any review."""
+    """Returns the bins of equal width that hold any review."""
     bins = (p * BINS).astype(int).clip(max=BINS - 1)
     members = (bins == place for place in np.unique(bins))
     return [
@@ -25,5 +25,5 @@ def calibration(passed: Bools, p: Floats) -> list[CalibrationBin]:
 
 
 def calibration_error(passed: Bools, p: Floats) -> float:
-    """ECE, with each bin weighted by its count."""
+    """The expected calibration error, with each bin weighted by its count."""
     return sum(abs(b.predicted - b.observed) * b.reviews for b in calibration(passed, p)) / len(p)

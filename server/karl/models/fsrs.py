@@ -23,7 +23,7 @@ class FsrsHistory:
         self._runs = list(runs.values())
 
     def fit(self, count: int) -> Floats:
-        """The parameters for the first `count` reviews."""
+        """Returns the parameters that fit the first `count` reviews."""
         prefixes = [
             run[: step + 1]
             for run in self._runs
@@ -38,8 +38,8 @@ class FsrsHistory:
         return np.array(fitted)
 
     def recall(self, parameters: Floats) -> Floats:
-        """At each review, from its card's earlier ones. NaN on a card's first review of all
-        and on a repeat within a day, which FSRS does not predict."""
+        """Predicts each review from its card's earlier ones. It gives NaN for a card's first
+        review and for a repeat within a day, which FSRS does not predict."""
         items = [self._item(run) for run in self._runs]
         states = FSRS(parameters.tolist()).historical_memory_state_batch(items)
         recall = np.full(len(self._reviews), np.nan)

@@ -17,7 +17,7 @@ UNSCORED = -1
 
 
 class Predictions(NamedTuple):
-    """For each of a learner's reviews; NaN where the model gives none."""
+    """A prediction for each of a learner's reviews, or NaN where the model gives none."""
 
     p: Floats  # Knowing all earlier reviews.
     p_day_start: Floats  # Knowing only earlier days.
@@ -61,7 +61,7 @@ def review_kinds(history: History) -> Ints:
 
 
 def scored_kinds(history: History) -> Ints:
-    """The same, without the first block, which only ever serves for fitting."""
+    """Returns `review_kinds` with the first block unscored, as it only ever serves for fitting."""
     kinds = review_kinds(history)
     kinds[: len(kinds) // BLOCKS] = UNSCORED
     return kinds

@@ -18,12 +18,12 @@ from karl_shared.errors import KarlError
 
 @dataclass(frozen=True)
 class WeightsFormat:
-    key: str  # Of the facts, in the file's metadata.
+    key: str  # Under which the facts stand in the file's metadata.
     label: str
     version: int
 
     def write(self, path: Path, tensors: dict[str, Tensor], **facts: object) -> None:
-        """Atomic, and readable by the owner alone."""
+        """Writes the file atomically, readable by its owner alone."""
         tensors = {name: tensor.cpu() for name, tensor in tensors.items()}
         facts |= {"format": self.version, "crc32": _checksum(tensors)}
         metadata = {self.key: json.dumps(facts, sort_keys=True)}
@@ -36,7 +36,7 @@ class WeightsFormat:
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[tuple[dict[str, Tensor], dict[str, Any]]]:
-        """Whatever the block finds amiss in them is reported as damage."""
+        """Gives the tensors and the facts. An error within the block is reported as damage."""
         try:
             with safe_open(path, "pt") as file:
                 facts = json.loads(file.metadata()[self.key])

@@ -8,11 +8,11 @@ import numpy as np
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import Reviews
 
-WINDOW = 2000  # Timed answers remembered.
+WINDOW = 2000  # How many of the latest timed answers are remembered.
 _PRIOR_ANSWERS = 5
 _CARD_PRIOR_ANSWERS = 4  # In real logs, log time varies this much more within cards than between.
 _USUAL_RANGE = (1, 60)  # Seconds. Beyond it an answer says little about its card.
-_STEP_FAILURES = 0.11  # For each learning step passed, in real logs.
+_STEP_FAILURES = 0.11  # Failures for each learning step that is passed, in real logs.
 
 # Pavlik and Eglington (2021): a pass takes B3 + B4 * (the odds of failing) seconds. They do not
 # print the constants, so these come from their cloze data.
@@ -27,7 +27,7 @@ class AnswerTimes:
     passed: Bools = field(default_factory=lambda: np.empty(0, bool))
     # As [card, 2]: each card's timed passes, and the sum of their log times.
     by_card: Floats = field(default_factory=lambda: np.zeros((1, 2)))
-    overall: tuple[int, float] = (0, 0.0)  # The same for all cards together.
+    overall: tuple[int, float] = (0, 0.0)  # The count and that sum over all cards.
 
     def after(self, reviews: Reviews) -> "AnswerTimes":
         timed = np.isfinite(reviews.seconds)
@@ -87,7 +87,7 @@ class AnswerTimes:
 
 
 def _typical(seconds: Floats, prior: float) -> float:
-    """The mean within 1.5 IQR, since a learner may walk away from a card, pulled to a prior."""
+    """The mean, pulled to a prior, without the outliers of a learner who walked away."""
     if len(seconds):
         low, high = np.percentile(seconds, [25, 75])
         seconds = seconds[seconds <= high + 1.5 * (high - low)]

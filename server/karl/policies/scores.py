@@ -1,22 +1,23 @@
-"""KAR³L's Δ-score (Shu et al. 2024, equations 4 and 5)."""
+"""The formulas by which the policies judge a card."""
 
 import numpy as np
 
-from karl.arrays import Bools, Floats
+from karl.arrays import Bools, Floats, Ints
 from karl.models.interface import Forecast
-
-
-def delta_scores(recall: Floats, unstudied: Floats, passed: Floats, failed: Floats) -> Floats:
-    """How much studying now adds to recall at the horizon, where the last three are taken."""
-    return recall * passed + (1 - recall) * failed - unstudied
-
+from karl.retrieval.neighbours import Neighbours
 
 LASTING_DAYS = 1000  # Recall this far off tells how well a memory holds.
 AFTER_EXAM_DAYS = 90  # A plan aims at this day too, so that cramming does not win.
+LEAST_SIMILARITY = 0.5  # Of look-alikes. A real card typically has one or two others this close.
+
+
+def delta_scores(recall: Floats, unstudied: Floats, passed: Floats, failed: Floats) -> Floats:
+    """What studying now adds to recall at the horizon (Shu et al. 2024, equations 4 and 5)."""
+    return recall * passed + (1 - recall) * failed - unstudied
 
 
 def lasting_gains(later: Forecast, unseen: Bools) -> Floats:
-    """What is missing now, times the recall at the horizon once the card is studied.
+    """The chance that the card is forgotten now, times its recall at the horizon after study.
 
     The Δ-score would credit a pass even to a card that could not have been failed, since a model
     of logs cannot tell what a pass teaches from what it reveals.
@@ -33,10 +34,22 @@ def exam_gains(later: Forecast, unseen: Bools) -> Floats:
 
 
 def closest_scores(recall: Floats, threshold: float) -> Floats:
-    """The nearest to the threshold first, from either side."""
+    """Puts the card nearest to the threshold first, from either side."""
     return -np.abs(recall - threshold)
 
 
 def just_below_scores(recall: Floats, threshold: float) -> Floats:
     """MoFaCTS's deployed rule: the highest recall below the threshold, or else the lowest."""
     return closest_scores(recall, threshold) + (recall < threshold)
+
+
+def answers_since_alike(cards: Ints, near: Neighbours, notes: Ints, recent: Ints) -> Ints:
+    """Returns how many `recent` answers ago each card's latest look-alike was shown, or 0."""
+    ago = np.zeros(len(cards), np.int64)
+    owners, places = np.nonzero(near.similarity >= LEAST_SIMILARITY)
+    close, own_notes = near.cards[owners, places], notes[cards]
+    for place, other in enumerate(recent):
+        alike = own_notes == notes[other]
+        alike[owners[close == other]] = True
+        ago[alike & (cards != other)] = len(recent) - place
+    return ago

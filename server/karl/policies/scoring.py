@@ -29,7 +29,7 @@ class Scores(NamedTuple):
     score: Floats
 
     def best_first(self) -> Ints:
-        """Ties keep their order."""
+        """Returns the cards' places by falling score. Ties keep their order."""
         return np.argsort(-self.score, kind="stable")
 
 
@@ -50,14 +50,14 @@ def scorer(
 ) -> Callable[[Ints], Scores]:
     """Scores cards from the model's state at each call; a fitted threshold is found once."""
 
-    def outlook(cards: Ints) -> tuple[Floats, Floats, Floats, Floats]:
-        """Recall now, and at the horizon if left, passed or failed."""
+    def at_horizon(cards: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+        """Returns recall now, and at the horizon if left, passed or failed."""
         forecast = model.forecast(cards, at, np.array([at + policy.delta_days * DAY_SECONDS]))
         recall, unstudied, passed, failed = (part.astype(np.float64).ravel() for part in forecast)
         return recall, unstudied, passed, failed
 
     def by_delta(cards: Ints) -> Scores:
-        recall, *later = outlook(cards)
+        recall, *later = at_horizon(cards)
         return Scores(recall, delta_scores(recall, *later))
 
     def by_gain(cards: Ints) -> Scores:
@@ -85,7 +85,7 @@ def scorer(
     rule, threshold = closest_scores, policy.threshold
     if policy.name == "efficiency":
         sample = np.ascontiguousarray(studied[:: len(studied) // _GAIN_SAMPLE + 1])
-        gains = fit_gains(*outlook(sample)) if len(sample) else PUBLISHED_GAINS
+        gains = fit_gains(*at_horizon(sample)) if len(sample) else PUBLISHED_GAINS
         rule, threshold = just_below_scores, optimal_threshold(gains, times)
 
     def by_threshold(cards: Ints) -> Scores:

@@ -6,17 +6,13 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
 
 import numpy as np
 
 from karl.arrays import Floats
 from karl.retrieval.hub import revision_of
 from karl_shared.errors import KarlError
-
-if TYPE_CHECKING:
-    from karl.retrieval.encoder import Encoder
-    from karl.retrieval.quick import QuickEncoder
 
 Tier = Literal["quick", "full", "cls"]
 Progress = Callable[[int, int], None]
@@ -30,8 +26,6 @@ _NO_DAMAGE = (
     sqlite3.SQLITE_FULL,
     sqlite3.SQLITE_IOERR,
 )
-
-
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
@@ -45,6 +39,7 @@ def _starting_afresh_if_damaged(
     def guarded(self: "Embeddings", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
         try:
             try:
+                _create_table(self._db)
                 return method(self, *args, **kwargs)
             except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
                 if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NO_DAMAGE:
@@ -66,18 +61,15 @@ class Embeddings:
     def __init__(self, encoder: str, cache: Path, device: str = "auto") -> None:
         self._name, self._device = encoder, device
         self._identity = _identity(encoder)
-        self._encoder: Encoder | None = None
-        self._whole_encoder: Encoder | None = None
-        self._quick_encoder: QuickEncoder | None = None
+        self._encoders: dict[Tier, Callable[[list[str]], Floats]] = {}
         cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         cache.touch(mode=0o600)
         self._cache = cache
         self._db = _connect(cache)
-        self._prepare()
 
     @_starting_afresh_if_damaged
     def fill(self, texts: Sequence[str], tier: Tier, progress: Progress | None = None) -> None:
-        """Computes those that are not cached."""
+        """Computes and caches the vectors that are not cached yet."""
         missing = sorted(self.missing(texts, tier), key=len)
         for start in range(0, len(missing), _TEXTS_A_COMMIT[tier]):
             if progress:
@@ -88,7 +80,7 @@ class Embeddings:
 
     @_starting_afresh_if_damaged
     def vectors(self, texts: Sequence[str], tier: Tier, progress: Progress | None = None) -> Floats:
-        """A row for each text, computed where it is not cached. Empty text gets zeros."""
+        """Returns a row for each text, computed where it is not cached. Empty text gets zeros."""
         self.fill(texts, tier, progress)
         vectors = np.zeros((len(texts), 1), np.float32)
         for number, (rows, found) in enumerate(self._look_up(texts, tier, "vector")):
@@ -102,11 +94,9 @@ class Embeddings:
 
     @_starting_afresh_if_damaged
     def missing(self, texts: Sequence[str], tier: Tier) -> list[str]:
-        """The distinct texts that `vectors` would have to compute."""
-        distinct, query = (
-            list(dict.fromkeys(texts)),
-            "select 1 from vectors where model = ? limit 1",
-        )
+        """Returns the distinct texts that `vectors` would have to compute."""
+        distinct = list(dict.fromkeys(texts))
+        query = "select 1 from vectors where model = ? limit 1"
         if not self._db.execute(query, (self.recipe(tier),)).fetchone():
             return list(filter(None, distinct))
         parts = self._look_up(distinct, tier, "rowid")
@@ -115,18 +105,18 @@ class Embeddings:
         ]
 
     def best_tier_at_hand(self, texts: Sequence[str]) -> Literal["quick", "full"]:
-        """One that needs no transformer to be run."""
+        """Returns the best tier for which no transformer has to be run."""
         return "quick" if self.missing(texts, "full") else "full"
 
     def recipe(self, tier: Tier) -> str:
-        """Differs wherever the same text would get another vector."""
+        """Returns a key that differs wherever the same text would get another vector."""
         return f"{self._identity} {tier} {_RECIPE}"
 
     @_starting_afresh_if_damaged
     def keep_only(self, texts: Sequence[str]) -> None:
         """Erase the vectors of all other texts, since a vector can be turned back into text.
 
-        Those of other encoders and revisions go too, as they would only take up room.
+        Those of other encoders and revisions go too, as they would only take up space.
         """
         kept = set(map(_digest, texts))
         rows = self._db.execute("select rowid, digest from vectors").fetchall()
@@ -143,17 +133,13 @@ class Embeddings:
             self._db.executemany("delete from vectors where model = ? and digest = ?", keys)
 
     def close(self) -> None:
-        self._encoder = self._whole_encoder = self._quick_encoder = None
+        self._encoders.clear()
         self._db.close()
-
-    @_starting_afresh_if_damaged
-    def _prepare(self) -> None:
-        _create_table(self._db)
 
     def _look_up(
         self, texts: Sequence[str], tier: Tier, column: str
     ) -> Iterator[tuple[list[int], list[Any]]]:
-        """In parts: the places of the texts that are not empty, and each one's value or None."""
+        """Yields, in batches, the places of the non-empty texts and each one's value or None."""
         places = [place for place, text in enumerate(texts) if text]
         for start in range(0, len(places), _TEXTS_A_QUERY):
             part = places[start : start + _TEXTS_A_QUERY]
@@ -163,26 +149,12 @@ class Embeddings:
             held = dict(self._db.execute(query, (self.recipe(tier), *digests)))
             yield part, list(map(held.get, digests))
 
-    def _encode(self, texts: list[str], tier: Tier) -> Floats:
-        if tier == "quick" and not self._encoder:
-            from karl.retrieval.quick import QuickEncoder
-
-            self._quick_encoder = self._quick_encoder or QuickEncoder.if_at_hand(self._name)
-            if self._quick_encoder:
-                return self._quick_encoder.quick(texts)
-        from karl.retrieval.encoder import Encoder  # Seconds to import.
-
-        if tier == "cls":
-            self._whole_encoder = self._whole_encoder or Encoder(self._name, self._device, None)
-            return self._whole_encoder.cls(texts)
-        self._encoder = self._encoder or Encoder(self._name, self._device)
-        return self._encoder.quick(texts) if tier == "quick" else self._encoder.full(texts)
-
     def _compute(self, texts: list[str], tier: Tier) -> None:
-        was_loaded = self._encoder or self._whole_encoder or self._quick_encoder
-        vectors = self._encode(texts, tier)
-        if not was_loaded:  # An unpinned encoder's revision is known only once it is downloaded.
+        if tier not in self._encoders:
+            self._encoders[tier] = _encoder(self._name, tier, self._device)
+            # An unpinned encoder's revision is known only once it is downloaded.
             self._identity = _identity(self._name)
+        vectors = self._encoders[tier](texts)
         rows = [
             (self.recipe(tier), _digest(text), vector.tobytes())
             for text, vector in zip(texts, vectors.astype(np.float16), strict=True)
@@ -191,12 +163,25 @@ class Embeddings:
             self._db.executemany("insert or ignore into vectors values (?, ?, ?)", rows)
 
 
+def _encoder(name: str, tier: Tier, device: str) -> Callable[[list[str]], Floats]:
+    from karl.retrieval.quick import QuickEncoder
+
+    if tier == "quick" and (quick := QuickEncoder.if_at_hand(name)):
+        return quick.quick
+    from karl.retrieval.encoder import Encoder  # It takes seconds to import.
+
+    if tier == "cls":
+        return Encoder(name, device, layers=None).cls
+    encoder = Encoder(name, device)
+    return encoder.quick if tier == "quick" else encoder.full
+
+
 def _matrix(rows: list[Any], tier: Tier) -> Floats:
-    """SQLite does not notice damage inside a row."""
+    """Joins stored vectors and checks them, as SQLite does not notice damage inside a row."""
     with suppress(TypeError, ValueError):
         if len({len(vector) for vector in rows}) == 1:
             stored = np.frombuffer(b"".join(vector for vector in rows), np.float16)
-            # Two unit vectors make each, so no number reaches 2, whose bit NaN has too.
+            # Each is a sum of two unit vectors, so its numbers lack the bit of 2, NaN and infinity.
             small = not np.bitwise_or.reduce(stored.view(np.uint16)) & 0x4000
             if small or (tier == "cls" and np.isfinite(stored).all()):
                 return stored.reshape(len(rows), -1)
@@ -220,7 +205,7 @@ def _digest(text: str) -> bytes:
 
 
 def _identity(encoder: str) -> str:
-    """Short, and different for another revision, or once a folder's weights are replaced."""
+    """Returns a short key that changes with the revision, or with a folder's weights."""
     weights = sorted(Path(encoder).glob("*.safetensors"))
     stamps = [(str(file.resolve()), file.stat().st_mtime_ns) for file in weights]
     return _digest(repr(stamps or (encoder, revision_of(encoder)))).hex()[:12]

@@ -1,4 +1,4 @@
-"""A BERT-family encoder, at three prices."""
+"""A BERT-family encoder, with a method for each tier of embeddings."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -11,8 +11,7 @@ from transformers.utils import cached_file
 from karl.arrays import Floats
 from karl.device import has_quick_bfloat16, resolve_device
 from karl.retrieval.hub import revision_of
-from karl.retrieval.quick import MAX_TOKENS, by_sides
-from karl.retrieval.token_table import TokenTable
+from karl.retrieval.quick import MAX_TOKENS, TokenTable, by_sides
 from karl_shared.errors import KarlError
 
 LAYERS = 2  # Deeper layers ranked unseen cards no better; see docs/research/model.md.
@@ -33,16 +32,16 @@ class Encoder:
         self._table = TokenTable(str(file), part)
 
     def quick(self, texts: Sequence[str]) -> Floats:
-        """From the mean of each side's token embeddings, with no transformer layer run."""
+        """Averages each side's token embeddings, and runs no transformer layer."""
         return by_sides(texts, self._token_means)
 
     def full(self, texts: Sequence[str]) -> Floats:
-        """From the mean of the transformer's outputs for each side."""
+        """Averages the transformer's outputs for each side."""
         return by_sides(texts, lambda sides: self._outputs(sides, _mean))
 
     @torch.inference_mode()
     def cls(self, texts: Sequence[str]) -> Floats:
-        """The output at [CLS], as in the paper."""
+        """Takes the output at [CLS], as in the paper."""
         if has_quick_bfloat16(self._device):
             self._model.to(torch.bfloat16)
         return self._outputs(texts, lambda states, mask: states[:, 0]).numpy()
@@ -79,7 +78,7 @@ def _mean(states: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
 
 
 def load_encoder(name: str, layers: int | None) -> tuple[Any, Any]:
-    """Its tokenizer and its model."""
+    """Returns the tokenizer and the model, which are downloaded if they must be."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -87,7 +86,7 @@ def load_encoder(name: str, layers: int | None) -> tuple[Any, Any]:
             return _load(name, layers, local_files_only=True)
         except (OSError, ValueError):
             return _load(name, layers, local_files_only=False)
-    except Exception as error:  # The hub, the tokenizer and the weights each have their own.
+    except Exception as error:  # The hub, the tokenizer and the weights raise their own kinds.
         cause = str(error).strip().partition("\n")[0]
         raise KarlError(f"cannot load the encoder {name!r}: {cause}") from error
 
@@ -111,7 +110,7 @@ def _load(name: str, layers: int | None, *, local_files_only: bool) -> tuple[Any
 
 
 def _batches(lengths: list[int], budget: int) -> Iterator[list[int]]:
-    """Rows of like length together, so that little is spent on padding."""
+    """Groups rows of like length, so that little is spent on padding."""
     rows = sorted(range(len(lengths)), key=lambda row: -lengths[row])
     start = 0
     while start < len(rows):

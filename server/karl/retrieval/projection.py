@@ -7,14 +7,14 @@ import numpy as np
 
 from karl.arrays import Bools, Floats
 
-_AXES = 128  # A third of the default encoder's, at no cost that could be measured.
+_AXES = 128  # This is a third of the default encoder's, at no measurable cost in accuracy.
 _PART = 2048  # Rows at a time, so that a large collection's are never copied whole.
 _FEW_TEXTS, _FEW_SHARE = 500, 0.1
 
 
 @dataclass(frozen=True)
 class Projected:
-    """Centred, on the collection's principal axes, and of length 1 at most."""
+    """Vectors that are centred, on the collection's principal axes, and of length 1 at most."""
 
     values: Floats
 
@@ -32,7 +32,7 @@ def are_few(missing: int, total: int) -> bool:
 
 
 def projected(vectors: Vectors) -> Projected:
-    """Principal axes keep inner products nearly whole."""
+    """Projects onto the principal axes, which keep inner products nearly unchanged."""
     if isinstance(vectors, Projected):
         return vectors
     count, width = vectors.shape
@@ -52,7 +52,7 @@ def projected(vectors: Vectors) -> Projected:
 
 
 def _centred(vectors: Floats, centre: Floats) -> Iterator[Floats]:
-    """Unit vectors, less what all of this collection's cards have in common."""
+    """Yields unit vectors, less what all of this collection's cards have in common."""
     for part in _unit_parts(vectors):
         yield _unit(np.subtract(part, centre, out=part, where=has_text(part)[:, None]))
 

@@ -1,19 +1,54 @@
-"""The quick tier straight from an encoder's files, as transformers takes seconds to load."""
+"""The quick tier of embeddings, straight from an encoder's files, as transformers loads slowly."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
 import torch
+from safetensors import safe_open
 from tokenizers import Tokenizer
 from torch.nn import functional
 
 from karl.arrays import Floats
 from karl.history.history import SIDE_BREAK
 from karl.retrieval.hub import cached_file, revision_of
-from karl.retrieval.token_table import TokenTable
 
 MAX_TOKENS = 128  # For each side.
 _BACK_WEIGHT = 0.7
+_ROWS_A_MAPPING = 16_384
+
+
+class Tokens(NamedTuple):
+    """Some texts' tokens, with the part of the table that they use."""
+
+    table: torch.Tensor
+    rows: torch.Tensor  # Each token's row in `table`, text after text.
+    lengths: list[int]
+
+    def means(self) -> torch.Tensor:
+        starts = torch.tensor([0, *self.lengths[:-1]]).cumsum(0)
+        return functional.embedding_bag(self.rows, self.table, starts)
+
+
+class TokenTable:
+    """An encoder's token embeddings, left in its file, since they are most of its size."""
+
+    def __init__(self, file: str, name_ending: str) -> None:
+        self._file = file
+        with safe_open(file, "pt") as weights:
+            [self._name] = (name for name in weights.keys() if name.endswith(name_ending))  # noqa: SIM118
+
+    def look_up(self, texts: list[list[int]]) -> Tokens:
+        ids, rows = np.unique(np.fromiter(chain(*texts), np.int64), return_inverse=True)
+        parts = np.split(ids, np.flatnonzero(np.diff(ids // _ROWS_A_MAPPING)) + 1)
+        table = torch.cat([self._read(torch.from_numpy(part)) for part in parts])
+        return Tokens(table, torch.from_numpy(rows), list(map(len, texts)))
+
+    def _read(self, ids: torch.Tensor) -> torch.Tensor:
+        """The pages around each row stay in this process's memory until the file is closed."""
+        with safe_open(self._file, "pt") as weights:
+            return weights.get_tensor(self._name)[ids].float()
 
 
 class QuickEncoder:
@@ -24,7 +59,7 @@ class QuickEncoder:
 
     @classmethod
     def if_at_hand(cls, name: str) -> "QuickEncoder | None":
-        """None leaves it to `Encoder` to fetch the files, convert them, or say what is wrong."""
+        """Returns None where `Encoder` must fetch the files, convert them or say what is wrong."""
         try:
             table = TokenTable(_file(name, "model.safetensors"), "word_embeddings.weight")
             tokenizer = Tokenizer.from_file(_file(name, "tokenizer.json"))

@@ -46,7 +46,7 @@ class Features(NamedTuple):
     context: Floats
     evidence: Floats
     clocks: Floats  # When the card, any card, and a card of each relation were last reviewed.
-    rating: Ints  # The last, or 0.
+    rating: Ints  # The card's last rating, or 0 if it has none.
     log_stability: Floats  # By FSRS with its default parameters.
 
     def outcome(self, place: int) -> "Features":
@@ -58,7 +58,7 @@ class Features(NamedTuple):
 
 
 def empty_features(count: int, *outcomes: int) -> Features:
-    """What depends on the last outcome may have a leading axis, for several."""
+    """The features that depend on the last outcome get a leading axis if `outcomes` is given."""
     return Features(
         np.empty((count, CONTEXT), np.float32),
         np.empty((*outcomes, count, EVIDENCE), np.float32),
@@ -70,7 +70,7 @@ def empty_features(count: int, *outcomes: int) -> Features:
 
 @compiled_in_place
 def describe_context(state: State, layout: Layout, row: int, out: Features, i: int) -> None:
-    """Of the card itself, its pools and the learner: what does not reveal the last outcome."""
+    """Fills in the card's, its pools' and the learner's features that hide the last outcome."""
     card, learner = state.cards[row], state.learner[0]
     kind = SEEN if card.reviews else UNSEEN
     whole, deck = state.pools[layout.pools[row, WHOLE]], state.pools[layout.pools[row, DECK]]
@@ -90,7 +90,7 @@ def describe_context(state: State, layout: Layout, row: int, out: Features, i: i
 
 @compiled_in_place
 def describe_evidence(state: State, layout: Layout, row: int, out: Features, i: int) -> None:
-    """Of the same: what does."""
+    """Fills in the card's, its pools' and the learner's features that show the last outcome."""
     card, learner = state.cards[row], state.learner[0]
     kind = SEEN if card.reviews else UNSEEN
     pools, evidence = pools_of(state, layout, row), out.evidence[i]
@@ -115,7 +115,7 @@ def describe_evidence(state: State, layout: Layout, row: int, out: Features, i: 
 
 
 class Related(NamedTuple):
-    """Room for one card's related cards and their weights, as [relation, place]."""
+    """A buffer for one card's related cards and their weights, as [relation, place]."""
 
     cards: Ints
     weights: Floats
@@ -160,12 +160,13 @@ def _add(related: Related, relation: int, card: int, weight: float) -> None:
 
 @compiled_in_place
 def describe_related(state: State, related: Related, out: Features, i: int) -> None:
-    """How the learner did on related cards: at first, later and within a day."""
-    for way in range(RELATIONS):
+    """Fills in how the learner did on related cards: at first, later and within a day."""
+    for relation in range(RELATIONS):
         mass = slowness = first_slowness = practice = latest = 0.0
         first = first_variance = later = later_variance = repeat = repeat_variance = 0.0
-        for place in range(related.counts[way]):
-            other, weight = state.cards[related.cards[way, place]], related.weights[way, place]
+        for place in range(related.counts[relation]):
+            other = state.cards[related.cards[relation, place]]
+            weight = related.weights[relation, place]
             mass += weight
             slowness += weight * other.mean_slowness
             first_slowness += weight * other.first_slowness
@@ -180,37 +181,37 @@ def describe_related(state: State, related: Related, out: Features, i: int) -> N
                 latest = max(latest, other.time)
         shrunk = mass + 0.3
         # fmt: off
-        put(out.context[i], _context_of(way), (
+        put(out.context[i], _context_of(relation), (
             log1p(3 * mass), 0.0, log1p(practice / shrunk),
             slowness / shrunk, first_slowness / shrunk,
         ))
-        put(out.evidence[i], _evidence_of(way), (
+        put(out.evidence[i], _evidence_of(relation), (
             first / (first_variance + 0.3), later / (later_variance + 0.5),
             repeat / (repeat_variance + 0.5),
         ))
         # fmt: on
-        out.clocks[i, 2 + way] = latest
+        out.clocks[i, 2 + relation] = latest
     describe_fresh(state, related, out, i)
 
 
 @compiled_in_place
 def describe_fresh(state: State, related: Related, out: Features, i: int) -> None:
-    """How the learner did on them lately. Of their features, only this fades with each answer."""
+    """Fills in how related cards went lately. No other feature of theirs fades with each answer."""
     turn = state.learner[0].reviews
-    for way in range(RELATIONS):
+    for relation in range(RELATIONS):
         fresh = mass = 0.0
-        for place in range(related.counts[way]):
-            other = state.cards[related.cards[way, place]]
-            freshness = 30 * related.weights[way, place] / (30 + turn - other.turn)
+        for place in range(related.counts[relation]):
+            other = state.cards[related.cards[relation, place]]
+            freshness = 30 * related.weights[relation, place] / (30 + turn - other.turn)
             fresh += freshness * other.last_surprise
             mass += freshness
-        out.context[i, _context_of(way) + 1] = log1p(10 * mass)
-        out.evidence[i, _evidence_of(way) + 3] = 3 * fresh / (mass + 0.3)
+        out.context[i, _context_of(relation) + 1] = log1p(10 * mass)
+        out.evidence[i, _evidence_of(relation) + 3] = 3 * fresh / (mass + 0.3)
 
 
 @compiled_in_place
 def copy_related(source: Features, out: Features, i: int) -> None:
-    """What `describe_related` fills in."""
+    """Copies the features that `describe_related` fills in."""
     for place in range(_context_of(SIBLINGS), CONTEXT):
         out.context[i, place] = source.context[i, place]
     for place in range(_evidence_of(SIBLINGS), EVIDENCE):

@@ -39,29 +39,29 @@ class KarlModel:
         self._network = network
         self._index = index or StudiedIndex(vectors, str(network.mean.device))
         self._cards, self._memory = cards, Memory(cards, day_origin, self._index)
-        self._habits = OnlineAdapter()
+        self._adapter = OnlineAdapter()
         self._checkpoints: list[tuple[OnlineAdapter, Checkpoint]] = []
 
     def observe(self, reviews: Reviews) -> None:
         if not len(reviews):
             return
-        turn = self._habits.turn
-        if turn:
+        before = self._adapter.count
+        if before:
             self._add_checkpoint(np.unique(reviews.card))
-        first = OnlineAdapter.first_needed(turn + len(reviews))
-        self._habits = OnlineAdapter(first) if first > turn else copy.deepcopy(self._habits)
-        asked = np.arange(self._habits.turn - turn, len(reviews))
+        first = OnlineAdapter.first_needed(before + len(reviews))
+        self._adapter = OnlineAdapter(first) if first > before else copy.deepcopy(self._adapter)
+        asked = np.arange(self._adapter.count - before, len(reviews))
         inputs = self._memory.take_in(Answers.of(reviews), asked, asked)
-        self._habits.learn(self._network, inputs, reviews.passed[asked])
+        self._adapter.learn(self._network, inputs, reviews.passed[asked])
 
     def rewind(self, count: int) -> int:
-        while self._habits.turn > count and self._checkpoints:
-            self._habits, checkpoint = self._checkpoints.pop()
+        while self._adapter.count > count and self._checkpoints:
+            self._adapter, checkpoint = self._checkpoints.pop()
             self._memory.restore(checkpoint)
-        if self._habits.turn > count:
-            self._habits = OnlineAdapter()
+        if self._adapter.count > count:
+            self._adapter = OnlineAdapter()
             self._memory.clear()
-        return self._habits.turn
+        return self._adapter.count
 
     def update_cards(self, cards: Cards) -> None:
         self._cards = cards
@@ -86,7 +86,7 @@ class KarlModel:
             as_it_is, answered = self._memory.describe_outcomes(rows[part], near, now)
             left[part] = self._curves(as_it_is, np.array([now, *times]))
             inputs = inputs_at(answered, np.asarray(times)[None], self._memory.day_origin)
-            studied[:, part] = predict_batch(self._network, inputs, self._habits.latest[1:])
+            studied[:, part] = predict_batch(self._network, inputs, self._adapter.latest[1:])
 
         rows = np.array(cards, np.int64)
         left, studied = np.empty((len(rows), 1 + len(times))), np.empty((2, len(rows), len(times)))
@@ -98,24 +98,24 @@ class KarlModel:
     def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:
         answer = int(card), float(at), GOOD if passed else AGAIN, np.nan
         answers = Answers(*(np.array([part]) for part in answer))
-        checkpoint, in_use = self._memory.checkpoint(answers.card), self._habits.in_use
+        checkpoint, in_use = self._memory.checkpoint(answers.card), self._adapter.in_use
         self._memory.take_in_only(answers)
-        self._habits.in_use = self._habits.latest
+        self._adapter.in_use = self._adapter.latest
         try:
             yield
         finally:
             self._memory.restore(checkpoint)
-            self._habits.in_use = in_use
+            self._adapter.in_use = in_use
 
     def _add_checkpoint(self, rows: Ints) -> None:
-        self._checkpoints.append((self._habits, self._memory.checkpoint(rows)))
+        self._checkpoints.append((self._adapter, self._memory.checkpoint(rows)))
         if len(self._checkpoints) >= UNDO_DEPTH + 2:
             beyond_undo = slice(-UNDO_DEPTH - 2, -UNDO_DEPTH)
             (adapter, older), (next_adapter, newer) = self._checkpoints[beyond_undo]
-            if next_adapter.turn - adapter.turn < _CHECKPOINT_SPACING:
+            if next_adapter.count - adapter.count < _CHECKPOINT_SPACING:
                 self._checkpoints[beyond_undo] = [(adapter, older.extended(newer))]
         del self._checkpoints[: -UNDO_DEPTH - _OLD_CHECKPOINTS]
 
     def _curves(self, features: Features, times: Floats) -> Floats:
         inputs = inputs_at(features, np.asarray(times)[None], self._memory.day_origin)
-        return predict(self._network, inputs, self._habits.in_use)
+        return predict(self._network, inputs, self._adapter.in_use)

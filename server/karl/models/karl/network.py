@@ -25,7 +25,7 @@ _PRIMERS = CLOCKS - 1
 _TIMELESS = EASY - AGAIN + EVIDENCE
 _TIMED = _BENDS + _PRIMERS + 1
 _HEAD = (1, _BENDS, _PRIMERS, _TIMELESS + _TIMED - 1)
-HABITS = 1 + CONTEXT + _TIMELESS + _TIMED
+OFFSETS = 1 + CONTEXT + _TIMELESS + _TIMED
 
 # The last term is FSRS's own curve. Its share is fixed, as logs hold too few reviews far from
 # their due date to teach how memory behaves there.
@@ -66,7 +66,7 @@ def inputs_at(features: Features, times: Floats, day_origin: float) -> Inputs:
 
 # From here on cards are the last axis, along which the processor works on many at once.
 class Terms(NamedTuple):
-    """What needs no network. Each has a leading axis of members or outcomes, or of 1."""
+    """The terms that need no network. Each has a leading axis of members or outcomes, or of 1."""
 
     timeless: Tensor  # [_TIMELESS, card]
     log_elapsed: Tensor  # [CLOCKS, time, card]
@@ -80,7 +80,7 @@ class Terms(NamedTuple):
         elapsed = x.log_elapsed.reshape(-1, *x.log_elapsed.shape[-3:]).transpose(1, 3).contiguous()
         seen = (rating > 0).float()
 
-        # Terms are scaled to like sizes, since all habits start with one variance.
+        # Terms are scaled to like sizes, since all offsets start with one variance.
         steps = torch.arange(AGAIN, EASY, device=rating.device)[:, None]
         grades = 2 * ((rating > steps).float() - (steps < GOOD).float()) * seen
         timeless = torch.cat([grades, x.evidence.reshape(-1, *x.evidence.shape[-2:]).mT], 1)
@@ -120,17 +120,17 @@ class Network(nn.Module):
         self.biases = nn.ParameterList(torch.zeros(members, 1, s[1]) for s in shapes)
         self.weights[-1].data *= 0.1
 
-    def forward(self, x: Inputs, habits: Tensor | None = None) -> Tensor:
-        """Logits as [member, card, time]. Inputs may have a member axis too. With one member,
-        those that depend on the last outcome may have an axis of outcomes in its place.
+    def forward(self, x: Inputs, offsets: Tensor | None = None) -> Tensor:
+        """Returns logits as [member, card, time]. Inputs may have a member axis too. With one
+        member, those that depend on the last outcome may have an axis of outcomes instead.
 
-        `habits` is [card or 1, HABITS]: what this learner adds to the base and to each weight.
+        `offsets` is [card or 1, OFFSETS]: what this learner adds to the base and to each weight.
         """
         context, terms = self.standardised(x), Terms.of(x)
         hidden = self._hidden(context)
         curve = self._curve(hidden, terms, same_day=False)
-        if habits is not None:
-            constant, linear, changes = habits.split((1, CONTEXT, _TIMELESS + _TIMED), -1)
+        if offsets is not None:
+            constant, linear, changes = offsets.split((1, CONTEXT, _TIMELESS + _TIMED), -1)
             base = curve.base + constant[:, 0] + (linear * context).sum(-1)
             weights = (curve.weights + changes.T.contiguous()).relu_()
             curve = curve._replace(base=base, weights=weights)
@@ -142,7 +142,7 @@ class Network(nn.Module):
         return torch.where(x.same_day, torch.maximum(today, logits.detach()), logits)
 
     def linearised(self, x: Inputs) -> tuple[Tensor, Tensor]:
-        """At each card's one time, the logit and its slope in each habit."""
+        """Returns the logit at each card's one time, and its slope in each offset."""
         context = self.standardised(x)
         curve = self._curve(self._hidden(context), Terms.of(x), same_day=False)
         terms = curve.timeless[0].T, curve.timed[0, :, 0].T

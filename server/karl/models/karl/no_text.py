@@ -17,5 +17,5 @@ class Family(family.Family):
         return self.setup.weights or NO_TEXT_WEIGHTS
 
     def vectors(self, history: History) -> Floats:
-        """Zeros hide the length of the text too."""
+        """Vectors of zeros hide the length of the text too."""
         return np.zeros((len(history.cards), 1), np.float32)

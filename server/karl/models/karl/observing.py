@@ -34,7 +34,7 @@ _USUAL_PACE = 2.0  # Log seconds, until the learner's own is known.
 
 
 class Occasion(NamedTuple):
-    """A review, less its outcome."""
+    """What is known of a review before its outcome."""
 
     time: float
     kind: int
@@ -45,7 +45,7 @@ class Occasion(NamedTuple):
 
 @compiled_in_place
 def log1p(number: float) -> float:
-    """Four times as quick as the C library's, whose care for tiny numbers is lost in float32."""
+    """This is four times as quick as C's, whose care for tiny numbers is lost in float32."""
     return log(1 + number)
 
 
@@ -76,11 +76,11 @@ def _occasion(state: State, layout: Layout, row: int, time: float) -> Occasion:
 
 @compiled_in_place
 def observe(
-    state: State, layout: Layout, row: int, time: float, rating: int, seconds: float, sums_up: bool
+    state: State, layout: Layout, row: int, time: float, rating: int, seconds: float, summary: bool
 ) -> None:
-    """Changes only the card, its pools and the learner.
+    """Takes in a review, which changes only the card, its pools and the learner.
 
-    `card.past` is half of the work, and may be left stale where nothing will read it.
+    Without `summary`, `card.past` is left stale, which saves half of the work.
     """
     card, learner = state.cards[row], state.learner[0]
     pools, now = pools_of(state, layout, row), _occasion(state, layout, row, time)
@@ -93,8 +93,8 @@ def observe(
     if now.kind == UNSEEN:
         state.studied[learner.studied] = row
         learner.studied += 1
-    _note_occasion(card, learner, now, pace, slowness, sums_up)
-    _note_outcome(card, now, rating, surprise, variance)
+    _card_occasion(card, learner, now, pace, slowness, summary)
+    _card_outcome(card, now, rating, surprise, variance)
     for place, pool in enumerate(pools):
         _pool_outcome(state.pools[pool], place, now, surprise, variance)
 
@@ -112,7 +112,7 @@ def observe(
 
 @compiled_in_place
 def _time_answer(state: State, pools: Any, kind: int, seconds: float) -> tuple[float, float]:
-    """Pace and slowness. An answer with no time is taken to be a usual one."""
+    """Returns the pace and the slowness. An answer with no time counts as a usual one."""
     if isnan(seconds):
         return _USUAL_PACE + state.pools[pools[WHOLE]].pace[kind], 0.0
     pace = log(min(max(seconds, 0.5), 60.0))
@@ -126,8 +126,8 @@ def _time_answer(state: State, pools: Any, kind: int, seconds: float) -> tuple[f
 
 
 @compiled_in_place
-def _note_occasion(
-    card: Any, learner: Any, now: Occasion, pace: float, slowness: float, sums_up: bool
+def _card_occasion(
+    card: Any, learner: Any, now: Occasion, pace: float, slowness: float, summary: bool
 ) -> None:
     gap = now.time - card.time if card.reviews else 0.0
     if now.kind == UNSEEN:
@@ -137,8 +137,8 @@ def _note_occasion(
         card.day_reviews = card.day_failures = 0.0
         card.day_gap, card.day_pace, card.day_slowness = now.days, pace, slowness
     card.mean_slowness += (slowness - card.mean_slowness) / min(card.reviews + 1, 6.0)
-    if sums_up:
-        _sum_up(card, learner, now, gap, pace, slowness)
+    if summary:
+        _summarise(card, learner, now, gap, pace, slowness)
     later = card.later_reviews + (now.kind == SEEN)
     maturity = (later >= 1) + (later >= 2) + (later >= 3) + (later >= 5) + (later >= 8)
     shaky = card.day_failures > 0 or (now.kind == SEEN and card.previous_day_failures > 0)
@@ -147,10 +147,10 @@ def _note_occasion(
 
 
 @compiled_in_place
-def _sum_up(
+def _summarise(
     card: Any, learner: Any, now: Occasion, gap: float, pace: float, slowness: float
 ) -> None:
-    """The card's history and this review, all but its outcome, as `card.past`."""
+    """Writes the card's history and this review, all but its outcome, into `card.past`."""
     memory = DEFAULT_PARAMETERS, card.stability, card.difficulty, now.days
     # fmt: off
     put(card.past, 0, (
@@ -172,7 +172,7 @@ def _sum_up(
 
 
 @compiled_in_place
-def _note_outcome(card: Any, now: Occasion, rating: int, surprise: float, variance: float) -> None:
+def _card_outcome(card: Any, now: Occasion, rating: int, surprise: float, variance: float) -> None:
     failed = rating == AGAIN
     w = DEFAULT_PARAMETERS
     card.stability = next_stability(w, card.stability, card.difficulty, now.days, rating)

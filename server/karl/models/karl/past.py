@@ -39,13 +39,13 @@ class Past:
 
     def recall(self, network: Network, inputs: Inputs, known: Ints) -> Floats:
         """Predicts each input as the live model would after its `known` count of reviews."""
-        first = OnlineAdapter.first_needed(int(known[0]))
-        earlier = self.between(first, int(known[-1]))
-        trail = OnlineAdapter(first, int(known[-1])).learn(network, earlier.inputs, earlier.passed)
-        return predict(network, inputs, trail, known - first)[:, 0]
+        first, last = OnlineAdapter.first_needed(int(known[0])), int(known[-1])
+        earlier, adapter = self.between(first, last), OnlineAdapter(first, last)
+        trajectory = adapter.learn(network, earlier.inputs, earlier.passed)
+        return predict(network, inputs, trajectory, known - first)[:, 0]
 
     def importance(self) -> Tensor:
-        """How much each review counts in fitting. First reviews are few, and repeats within a
-        day matter little to a queue."""
+        """Returns how much each review counts in fitting. First reviews are few, and repeats
+        within a day matter little to a queue."""
         seen = torch.where(self.inputs.same_day[:, 0], 0.3, 1.0)
         return torch.where(self.inputs.rating == 0, 2.0, seen).double()

@@ -102,7 +102,7 @@ def describe_outcomes(
     """Describe each card as it is, and as if it alone had just been passed or failed.
 
     `passed` and `failed` share their context and clocks. Answers are given in `supposed`, which
-    has room for one card and a copy of the pools, so that `state` is only read.
+    holds one card and a copy of the pools, so that `state` is only read.
     """
     after = State(state.cards, supposed.pools, supposed.learner, state.studied)
     for i, row in enumerate(rows):

@@ -22,6 +22,7 @@ def _record(reals: str, integers: str = "", **arrays: tuple[int, ...]) -> np.dty
 
 # "Surprise" is an outcome less a rough expectation of it, and "variance" is that expectation's.
 # "Slowness" is log answer time, less what is usual for the learner, deck and template.
+# "Turn" is how many reviews the learner had done before the card's last one.
 # "Day" fields are of the last day on which the card was studied.
 # What related cards read lies together, from `surprise` to `last_surprise`, to be fetched at once.
 CARD = _record(

@@ -1,4 +1,4 @@
-"""Answers about single cards, from the live learner."""
+"""Answers about single cards, from the live ranker."""
 
 from collections.abc import Sequence
 
@@ -19,18 +19,18 @@ _MOST_CHARACTERS = 200
 LATEST_DAYS = 6
 
 
-def explain(learner: Ranker, store: Store, request: WhyRequest) -> Why | None:
-    cards, model, at = learner.cards, learner.model, learner.not_before_last_review(request.at)
+def explain(ranker: Ranker, store: Store, request: WhyRequest) -> Why | None:
+    cards, model, at = ranker.cards, ranker.model, ranker.not_before_last_review(request.at)
     row = cards.rows([request.card_id])
     if row[0] < 0:
         return None
     # Curves fall fastest at first.
     offsets = np.linspace(0, 1, _CURVE_POINTS) ** 2 * max(request.horizon_at - at, 1)
     recall, left, passed, failed = (part[0] for part in model.forecast(row, at, at + offsets))
-    unseen = not learner.studied[row[0]]
+    unseen = not ranker.studied[row[0]]
     without = left * (not unseen)  # As the gain policy has it.
     gains = delta_scores(recall, without, passed, failed)
-    near = learner.neighbours(row)
+    near = ranker.neighbours(row)
     weighed = near.cards[0, near.similarity[0] > near.similarity[0, -1]]
     return Why(
         recall=float(recall),
@@ -44,14 +44,14 @@ def explain(learner: Ranker, store: Store, request: WhyRequest) -> Why | None:
     )
 
 
-def recalls(learner: Ranker, request: RecallRequest) -> Recalls:
-    rows = learner.cards.rows(request.card_ids)
+def recalls(ranker: Ranker, request: RecallRequest) -> Recalls:
+    rows = ranker.cards.rows(request.card_ids)
     rows = rows[rows >= 0]
     if not len(rows):
         return Recalls([], [], [])
-    recall = learner.model.recall(rows, learner.not_before_last_review(request.at))
-    unseen = ~learner.studied[rows]
-    return Recalls(learner.cards.ids[rows].tolist(), recall.tolist(), unseen.tolist())
+    recall = ranker.model.recall(rows, ranker.not_before_last_review(request.at))
+    unseen = ~ranker.studied[rows]
+    return Recalls(ranker.cards.ids[rows].tolist(), recall.tolist(), unseen.tolist())
 
 
 def similar(cards: Cards, vectors: Floats, card_id: int) -> Similar | None:
@@ -66,7 +66,7 @@ def similar(cards: Cards, vectors: Floats, card_id: int) -> Similar | None:
 
 
 def summaries(cards: Cards, store: Store, ids: Sequence[int] | Ints) -> dict[int, CardSummary]:
-    """In the order given, without the cards that have been deleted."""
+    """Summarises cards in the order given, without the cards that have been deleted."""
     rows = cards.rows(store.held(list(dict.fromkeys(map(int, ids)))))
     rows = rows[rows >= 0]
     revlog = store.revlog_of_cards(cards.ids[rows].tolist())
@@ -76,13 +76,13 @@ def summaries(cards: Cards, store: Store, ids: Sequence[int] | Ints) -> dict[int
     return {
         card_id: CardSummary(
             card_id,
-            projected(cards.fronts[row]),
-            projected(cards.backs[row]),
+            shortened(cards.fronts[row]),
+            shortened(cards.backs[row]),
             daily.passed[daily.card == row][-LATEST_DAYS:].tolist(),
         )
         for row, card_id in zip(rows, cards.ids[rows].tolist(), strict=True)
     }
 
 
-def projected(text: str) -> str:
+def shortened(text: str) -> str:
     return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS].rstrip()}…"

@@ -7,7 +7,7 @@ import numpy as np
 from karl.arrays import Floats, Ints
 from karl.history.history import History
 from karl.models.protocol import SEEN, review_kinds
-from karl.policies.look_alikes import LEAST_SIMILARITY
+from karl.policies.scores import LEAST_SIMILARITY
 from karl.retrieval.search import nearest
 from karl.service.insight.cards import LATEST_DAYS
 
@@ -16,7 +16,7 @@ _MOST_CARDS, _NEIGHBOURS, _MOST_PAIRS, _PAIRS_A_NOTE = 5000, 8, 50, 2
 
 
 def failed_pairs(history: History, vectors: Floats) -> list[tuple[int, int]]:
-    """Card ids, the most troublesome pair first. Siblings are alike by design, and are left out."""
+    """Returns card ids, the worst pair first. Siblings are alike by design, and are left out."""
     cards, lapses = history.cards, _recent_lapses(history)
     rows = np.argsort(-lapses, kind="stable")[:_MOST_CARDS]
     rows = rows[lapses[rows] > 0]
@@ -38,7 +38,7 @@ def failed_pairs(history: History, vectors: Floats) -> list[tuple[int, int]]:
 
 
 def _recent_lapses(history: History) -> Ints:
-    """On each card's latest days of study. Not knowing a card at first sight is no lapse."""
+    """Counts each card's lapses on its latest days of study. A first answer is never a lapse."""
     spaced = history.reviews[review_kinds(history) == SEEN]
     by_card = spaced[np.argsort(spaced.card, kind="stable")]
     from_end = np.searchsorted(by_card.card, by_card.card, "right") - np.arange(len(by_card))

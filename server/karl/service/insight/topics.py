@@ -13,7 +13,7 @@ from karl.history.history import Cards
 from karl.models.interface import StudentModel
 from karl.retrieval.projection import has_text
 from karl.retrieval.search import nearest
-from karl.service.insight.cards import projected
+from karl.service.insight.cards import shortened
 from karl_shared.api.insight_replies import Topic
 
 _MOST_FITTED, _ROUNDS = 20_000, 20
@@ -31,7 +31,7 @@ _QUESTION_WORDS = frozenset(
 
 @dataclass(frozen=True)
 class Cluster:
-    """It holds no text, so that it may be stored."""
+    """A group of related cards. It holds no text, so that it may be stored."""
 
     card_ids: list[int]  # The most typical first.
     studied: list[bool]
@@ -41,7 +41,7 @@ class Cluster:
 def find_clusters(
     cards: Cards, vectors: Floats, studied: Bools, model: StudentModel, at: float
 ) -> list[Cluster]:
-    """`vectors` are as retrieval compares them."""
+    """Groups the cards by their projected vectors, and predicts the recall of studied ones."""
     rows = np.flatnonzero(has_text(vectors))
     if not studied[rows].any():
         return []
@@ -85,7 +85,7 @@ def weakest(clusters: Sequence[Cluster], cards: Cards, suspended: Sequence[int])
     return [
         Topic(
             words=_telling_words(_word_shares(cards, rows, _TEXTS_NAMING), background),
-            example=projected(cards.fronts[rows[0]] or cards.backs[rows[0]]),
+            example=shortened(cards.fronts[rows[0]] or cards.backs[rows[0]]),
             card_ids=cards.ids[rows].tolist(),
             studied=studied,
             recall=recall_of_topic,
@@ -106,7 +106,7 @@ def _word_shares(cards: Cards, rows: Ints, most: int) -> dict[str, float]:
 
 
 def _telling_words(shares: dict[str, float], background: dict[str, float]) -> list[str]:
-    """Common here and rare elsewhere. Short words are mostly grammar, in any language."""
+    """Picks words common here and rare elsewhere. Short words are mostly grammar."""
 
     def worth(word: str) -> float:
         rarity = math.log(shares[word] / (background.get(word, 0) + 0.005))

@@ -12,8 +12,8 @@ from karl.history.history import Cards, Reviews
 from karl.history.store import Store
 from karl.models.interface import UNDO_DEPTH, EditableModel, LiveModel
 from karl.policies.answer_times import AnswerTimes
-from karl.policies.look_alikes import answers_since_alike
 from karl.policies.outlook import ExamProjection
+from karl.policies.scores import answers_since_alike
 from karl.policies.scoring import Aim, scorer
 from karl.retrieval.neighbours import Neighbours, StudiedIndex
 from karl.retrieval.projection import are_few
@@ -38,7 +38,7 @@ class Rankings(NamedTuple):
 
 
 class Ranker:
-    """Not safe to share between threads."""
+    """It follows a store's cards and reviews. It is not safe to share between threads."""
 
     def __init__(
         self,
@@ -53,26 +53,27 @@ class Ranker:
         self._textless = _textless(cards)
         self._edited: set[int] = set()  # Cards whose text is newer than the index's vectors.
         self._added: list[int] = []  # Cards whose past reviews have not been looked for yet.
-        self._taken = ObservedReviews(reviews[:0])
+        self._observed = ObservedReviews(reviews[:0])
         for start, stop in pairwise([None, *(-count for count in _LAST_BATCHES), None]):
-            self._take_in(reviews[start:stop])
-        self._true_until = self._taken.last_id  # The revlog is taken in, unchanged, up to this id.
+            self._observe(reviews[start:stop])
+        # The revlog is taken in, and unchanged since, up to this id.
+        self._valid_until = self._observed.last_id
 
     @property
     def studied(self) -> Bools:
         studied = np.zeros(len(self.cards), bool)
-        studied[self._taken.summary.studied] = True
+        studied[self._observed.summary.studied] = True
         return studied
 
     @property
     def _times(self) -> AnswerTimes:
-        return self._taken.summary.times
+        return self._observed.summary.times
 
     def not_before_last_review(self, at: float) -> float:
-        return max(at, self._taken.last_id / 1000)
+        return max(at, self._observed.last_id / 1000)
 
     def revlog_changed(self, first_id: int) -> None:
-        self._true_until = min(self._true_until, first_id - 1)
+        self._valid_until = min(self._valid_until, first_id - 1)
 
     def update_cards(self, changed: Sequence[CardRecord], deleted: Sequence[int]) -> bool:
         """Takes in changed cards without a replay, or returns False if a rebuild is needed.
@@ -106,22 +107,22 @@ class Ranker:
     def catch_up(self, store: Store, at: float) -> None:
         """Take in what the store has gained, replaying only if the past has changed."""
         until = int((at + CLOCK_SLACK_SECONDS) * 1000)
-        self._true_until = min(self._true_until, until)
+        self._valid_until = min(self._valid_until, until)
         if self._added:  # A card may come with a past, as when its deletion is undone.
             first_id = store.revlog_of_cards(self._added)[:, 0].min(initial=until + 1)
             self.revlog_changed(int(first_id))
             self._added = []
-        if self._taken.last_id > self._true_until:
-            self._taken.drop_after(self._true_until)
-            count = len(self._taken)
-            self.model.observe(self._taken.latest(count - self.model.rewind(count)))
+        if self._observed.last_id > self._valid_until:
+            self._observed.drop_after(self._valid_until)
+            count = len(self._observed)
+            self.model.observe(self._observed.latest(count - self.model.rewind(count)))
         # A card's earlier rows say whether it had been reset.
-        rows = store.revlog_of_cards_reviewed(self._true_until, until)
+        rows = store.revlog_of_cards_reviewed(self._valid_until, until)
         if len(rows):
             reviews = Reviews.from_records(rows, self.cards)
-            reviews = reviews[reviews.ids > self._true_until]
-            self._take_in(reviews.with_hints(store.hints(self._true_until)))
-            self._true_until = int(rows[:, 0].max())
+            reviews = reviews[reviews.ids > self._valid_until]
+            self._observe(reviews.with_hints(store.hints(self._valid_until)))
+            self._valid_until = int(rows[:, 0].max())
 
     def find_neighbours(self, card_ids: list[int]) -> None:
         """Finds them ahead of need, as that is the slow part of a card's first ranking."""
@@ -130,7 +131,7 @@ class Ranker:
 
     def neighbours(self, rows: Ints) -> Neighbours:
         """Returns the studied cards that are most similar to each card."""
-        return self._among(rows, self._taken.summary.studied)
+        return self._among(rows, self._observed.summary.studied)
 
     def rank(self, request: RankRequest) -> Rankings:
         at = self.not_before_last_review(request.at)
@@ -156,7 +157,7 @@ class Ranker:
                 alike=self._alike(best, recent[-ALIKE_WITHIN:]),
             )
 
-        latest = self._taken.latest(ALIKE_WITHIN)
+        latest = self._observed.latest(ALIKE_WITHIN)
         recent = latest.card[latest.time > at - _FRESH_SECONDS]
         now = ranking(recent)
         if request.showing is None:
@@ -164,7 +165,7 @@ class Ranker:
         showing = int(self.cards.rows([request.showing])[0])
         if showing < 0:
             return Rankings(now, now, now)
-        if not self.studied[showing]:  # It will be, and `ranking` uses the new scorer.
+        if not self.studied[showing]:  # Its supposed answer makes it a studied card.
             studied = np.append(studied, showing)
             score = scorer(request.policy, self.model, at, studied, self._times, exams)
         with self.model.supposing(showing, at, passed=True):
@@ -184,16 +185,16 @@ class Ranker:
     def _alike(self, rows: Ints, recent: Ints) -> list[tuple[int, int]]:
         if not len(recent):
             return []
-        studied = self._taken.summary.studied
+        studied = self._observed.summary.studied
         if recent[-1] not in studied:  # Its first answer is being supposed.
             studied = np.append(studied, recent[-1])
         ago = answers_since_alike(rows, self._among(rows, studied), self.cards.note, recent)
         ids = self.cards.ids[rows[ago > 0]]
         return list(zip(ids.tolist(), ago[ago > 0].tolist(), strict=True))
 
-    def _take_in(self, reviews: Reviews) -> None:
+    def _observe(self, reviews: Reviews) -> None:
         self.model.observe(reviews)
-        self._taken.add(reviews)
+        self._observed.add(reviews)
 
     def _among(self, rows: Ints, studied: Ints) -> Neighbours:
         return self.index.search(rows, studied, np.full(len(rows), len(studied)))

@@ -34,7 +34,7 @@ def open_embeddings(cache: Path, options: ModelOptions) -> closing[Embeddings]:
 def file_vectors(
     home: Path, history: History, options: ModelOptions, progress: Progress | None
 ) -> Floats:
-    """The full tier if it is cached, or else the quick one. Never runs the transformer."""
+    """Returns the full tier if it is cached, or else the quick one, so no transformer is run."""
     texts = history.cards.texts
     with open_embeddings(file_cache(home), options) as embeddings:
         return embeddings.vectors(texts, embeddings.best_tier_at_hand(texts), progress)
@@ -48,7 +48,7 @@ def profile_vectors(
     *,
     keep: bool = False,
 ) -> ProfileVectors:
-    """The same, except that a few texts may go without, as the profile's upkeep will read them.
+    """Returns the full tier if few texts lack it, with zeros for those, or else the quick tier.
 
     `keep` saves them, and erases those of any other text, as a vector can be turned into text.
     """
@@ -57,27 +57,27 @@ def profile_vectors(
         few = are_few(len(missing), len(set(texts)))
         tier: Tier = "full" if few else "quick"
         wanted = ["" if few and text in missing else text for text in texts]
-        about = _digest([embeddings.recipe(tier), *wanted, *(sorted(missing) if few else ())])
+        digest = _digest([embeddings.recipe(tier), *wanted, *(sorted(missing) if few else ())])
         with suppress(Exception), np.load(folder.vectors) as saved:  # Its format has checksums.
-            if saved["arr_0"] == about:
+            if saved["arr_0"] == digest:
                 return ProfileVectors(Projected(saved["arr_1"]), not missing)
         if keep:
             for stale in folder.path.glob(f"{folder.vectors.name}*"):
                 stale.unlink()
             embeddings.keep_only(texts)
         embeddings.fill(wanted, tier, progress)
-    give_back()  # The encoder's memory, before the vectors take theirs.
+    give_back()  # The encoder's memory is freed before the vectors take theirs.
     with open_embeddings(folder.embeddings, options) as embeddings:
         vectors = projected(embeddings.vectors(wanted, tier))
     if keep:
-        _save(folder.vectors, about, vectors)
+        _save(folder.vectors, digest, vectors)
     return ProfileVectors(vectors, not missing)
 
 
-def _save(path: Path, about: str, vectors: Projected) -> None:
+def _save(path: Path, digest: str, vectors: Projected) -> None:
     try:
         with replacing(path) as file:
-            np.savez(file, about, vectors.values)
+            np.savez(file, digest, vectors.values)
     except OSError as error:
         log.warning("The vectors could not be saved: %s", error)
 
