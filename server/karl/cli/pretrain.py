@@ -56,6 +56,7 @@ def pretrain(
     family: Any = family_of(model, setup)
 
     from karl.device import resolve_device
+    from karl.models.family import Pretraining
     from karl.research import parallel
     from karl.research.sources import Learners
     from karl.research.worker_setup import WorkerSetup
@@ -75,9 +76,7 @@ def pretrain(
         # Two files of one learner must not land in different folds, so the longer stands for both.
         examples = {name: own for _, name, own in sorted(found, key=lambda each: each[0])}
     with progress_bar("Pretraining") as progress:
-        family.pretrain(
-            examples, out, from_scratch=from_scratch, steps=steps, seed=seed, progress=progress
-        )
+        family.pretrain(examples, Pretraining(from_scratch, steps, seed, progress), out)
     print(f"Trained on {len(examples)} learners, and wrote {out}.")
 
 

@@ -1,16 +1,17 @@
 """A kind of student model, as the commands and the server use one: fit it, then ask it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from karl.arrays import Floats, Ints
 from karl.history.history import History
 from karl.models.interface import StudentModel
 
 if TYPE_CHECKING:
+    from karl.retrieval.embeddings import Progress
     from karl.retrieval.neighbours import StudiedIndex
 
 
@@ -70,6 +71,13 @@ class Trial(ABC):
         """Writes the weights that won."""
 
 
+class Pretraining(NamedTuple):
+    from_scratch: bool  # Otherwise it starts from the family's weights.
+    steps: int
+    seed: int
+    progress: "Progress"
+
+
 @runtime_checkable
 class TunableFamily(Family, Protocol):
     """A family whose weights are pretrained across learners, and then fine-tuned for each."""
@@ -86,14 +94,5 @@ class TunableFamily(Family, Protocol):
     def examples(self, history: History) -> Any:
         """Returns what `pretrain` reads of one learner."""
 
-    def pretrain(
-        self,
-        examples: Mapping[str, Any],
-        out: Path,
-        *,
-        from_scratch: bool,
-        steps: int,
-        seed: int,
-        progress: Callable[[int, int], None],
-    ) -> None:
+    def pretrain(self, examples: Mapping[str, Any], run: Pretraining, out: Path) -> None:
         """Writes weights that are trained on these learners, who are given by fingerprint."""

@@ -15,6 +15,8 @@ from torch import Tensor
 from karl_shared.atomic import replace_file
 from karl_shared.errors import KarlError
 
+_UNREADABLE = OSError, SafetensorError, LookupError, TypeError, ValueError, RuntimeError
+
 
 @dataclass(frozen=True)
 class WeightsFormat:
@@ -49,14 +51,7 @@ class WeightsFormat:
             yield tensors, facts
         except FileNotFoundError as error:
             raise KarlError(f"{path} does not exist") from error
-        except (
-            OSError,
-            SafetensorError,
-            LookupError,
-            TypeError,
-            ValueError,
-            RuntimeError,
-        ) as error:
+        except _UNREADABLE as error:
             raise KarlError(f"{path} holds no {self.label} weights, or damaged ones") from error
 
 

@@ -27,7 +27,6 @@ class AnswerTimes:
     passed: Bools = field(default_factory=lambda: np.empty(0, bool))
     # As [card, 2]: each card's timed passes, and the sum of their log times.
     by_card: Floats = field(default_factory=lambda: np.zeros((1, 2)))
-    overall: tuple[int, float] = (0, 0.0)  # The count and that sum over all cards.
 
     def after(self, reviews: Reviews) -> "AnswerTimes":
         timed = np.isfinite(reviews.seconds)
@@ -41,7 +40,6 @@ class AnswerTimes:
             np.concatenate([self.seconds, reviews.seconds[timed][-WINDOW:]])[-WINDOW:],
             np.concatenate([self.passed, reviews.passed[timed][-WINDOW:]])[-WINDOW:],
             by_card,
-            (self.overall[0] + len(logs), self.overall[1] + float(logs.sum())),
         )
 
     def study_seconds(self, cards: Ints, recall: Floats, unseen: Bools) -> Floats:
@@ -75,7 +73,7 @@ class AnswerTimes:
 
     @cached_property
     def _usual_log(self) -> float:
-        count, logs = self.overall
+        count, logs = self.by_card[:, 0].sum(), self.by_card[:, 1].sum()
         return logs / max(count, 1)
 
     @cached_property

@@ -1,6 +1,6 @@
 """`karl`, the default model, in the catalogue."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,7 +11,7 @@ import torch
 from karl.arrays import Floats, Ints
 from karl.device import resolve_device
 from karl.history.history import History
-from karl.models.family import Setup, Trial
+from karl.models.family import Pretraining, Setup, Trial
 from karl.models.karl.adapter import OnlineAdapter
 from karl.models.karl.memory import Memory
 from karl.models.karl.model import KarlModel
@@ -72,19 +72,9 @@ class Family:
     def examples(self, history: History) -> Past:
         return Past.of(history, self.vectors(history))
 
-    def pretrain(
-        self,
-        examples: Mapping[str, Past],
-        out: Path,
-        *,
-        from_scratch: bool,
-        steps: int,
-        seed: int,
-        progress: Callable[[int, int], None],
-    ) -> None:
-        start = None if from_scratch else load_members(self.weights)
-        device = resolve_device(self.setup.device)
-        save_weights(pretrain(examples, start, device, steps, seed, progress), out)
+    def pretrain(self, examples: Mapping[str, Past], run: Pretraining, out: Path) -> None:
+        start = None if run.from_scratch else load_members(self.weights)
+        save_weights(pretrain(examples, start, resolve_device(self.setup.device), run), out)
 
     def learner(self, history: History) -> "_Learner":
         """The latest learner is kept, since one history is asked about many times in a row."""

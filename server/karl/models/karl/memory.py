@@ -1,5 +1,6 @@
 """A learner's state and retrieval together: reviews go in, and the network's inputs come out."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,12 @@ class Memory:
 
     def clear(self) -> None:
         self._state = empty_state(self._layout, self.day_origin)
+
+    def emptied(self) -> "Memory":
+        """Returns another memory of the same cards, which has taken in nothing."""
+        other = copy.copy(self)
+        other.clear()
+        return other
 
     def update_cards(self, cards: Cards) -> None:
         self._layout = layout_of(cards, has_text(self._index.vectors))

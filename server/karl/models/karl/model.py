@@ -37,8 +37,8 @@ class KarlModel:
     ) -> None:
         """`index`, if given, must be of the same vectors."""
         self._network = network
-        self._index = index or StudiedIndex(vectors, str(network.mean.device))
-        self._cards, self._memory = cards, Memory(cards, day_origin, self._index)
+        index = index or StudiedIndex(vectors, str(network.mean.device))
+        self._memory = Memory(cards, day_origin, index)
         self._adapter = OnlineAdapter()
         self._checkpoints: list[tuple[OnlineAdapter, Checkpoint]] = []
 
@@ -64,7 +64,6 @@ class KarlModel:
         return self._adapter.count
 
     def update_cards(self, cards: Cards) -> None:
-        self._cards = cards
         self._memory.update_cards(cards)
 
     def recall(self, cards: Ints, at: float) -> Floats:
@@ -73,7 +72,7 @@ class KarlModel:
     def earlier_recall(
         self, reviews: Reviews, asked: Sequence[tuple[float, Ints]]
     ) -> Iterator[Floats]:
-        memory, taken = Memory(self._cards, self._memory.day_origin, self._index), 0
+        memory, taken = self._memory.emptied(), 0
         for at, cards in asked:
             new = reviews[taken : int(np.searchsorted(reviews.time, at))]
             memory.take_in_only(Answers.of(new))

@@ -1,13 +1,14 @@
 """Training the network across learners."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, embedding
 
+from karl.models.family import Pretraining
 from karl.models.karl.features import CONTEXT
 from karl.models.karl.network import Inputs, Network
 from karl.models.karl.past import Past
@@ -21,12 +22,7 @@ _PULL = 150.0  # The penalty for leaving the starting weights, beside the summed
 
 
 def pretrain(
-    pasts: Mapping[str, Past],
-    start: Network | None,
-    device: torch.device,
-    steps: int,
-    seed: int,
-    progress: Callable[[int, int], None],
+    pasts: Mapping[str, Past], start: Network | None, device: torch.device, run: Pretraining
 ) -> Network:
     """Trains one member on everyone, and for each fold of learners one on all the others.
 
@@ -39,20 +35,15 @@ def pretrain(
     snake = [*folds, *reversed(folds)]
     held_out = {name: snake[place % len(snake)] for place, name in enumerate(by_size)}
     with torch.random.fork_rng():
-        torch.manual_seed(seed)
+        torch.manual_seed(run.seed)
         network = (copy.deepcopy(start) if start else Network(1 + len(folds))).to(device)
         network.held_out = held_out | network.held_out
-        _fit(network, {name: pasts[name] for name in by_size}, bool(start), steps, progress)
+        _fit(network, {name: pasts[name] for name in by_size}, run)
     return network.eval()
 
 
-def _fit(
-    network: Network,
-    by_name: dict[str, Past],
-    adapting: bool,
-    steps: int,
-    progress: Callable[[int, int], None],
-) -> None:
+def _fit(network: Network, by_name: dict[str, Past], run: Pretraining) -> None:
+    steps, adapting = run.steps, not run.from_scratch
     pasts = list(by_name.values())
     device, members = network.mean.device, len(network.weights[0])
     sizes = torch.tensor([len(past.passed) for past in pasts])
@@ -83,11 +74,7 @@ def _fit(
     ]
     optimiser = torch.optim.AdamW(groups, weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser,
-        [_RATE, _RATE, _BIAS_RATE],
-        total_steps=steps,
-        pct_start=0.1,
-        cycle_momentum=False,
+        optimiser, [_RATE, _RATE, _BIAS_RATE], steps, pct_start=0.1, cycle_momentum=False
     )
     for step, batch in enumerate(rows.split(_BATCH, dim=1), 1):
         x = inputs.take(batch)
@@ -101,7 +88,7 @@ def _fit(
         (loss + _PULL / len(passed) * pull).backward()
         optimiser.step()
         schedule.step()
-        progress(step, steps)
+        run.progress(step, steps)
 
 
 def _sample(chances: torch.Tensor, count: int) -> torch.Tensor:

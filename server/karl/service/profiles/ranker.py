@@ -94,9 +94,8 @@ class Ranker:
         if added and not isinstance(self.model, EditableModel):
             return False
         if edited:
-            self.index.update(
-                np.array(edited), np.zeros((len(edited), self.index.vectors.shape[1]))
-            )
+            no_vectors = np.zeros((len(edited), self.index.vectors.shape[1]))
+            self.index.update(np.array(edited), no_vectors)
         if isinstance(self.model, EditableModel):
             self.model.update_cards(new)
         self.cards, self._textless = new, _textless(new)
