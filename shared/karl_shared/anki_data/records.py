@@ -1,7 +1,9 @@
 """A collection's cards and reviews as plain records."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from ..typed_json import Range
 
 DAY_SECONDS = 86_400
 AGAIN, HARD, GOOD, EASY = 1, 2, 3, 4
@@ -27,7 +29,8 @@ class ReviewRecord(NamedTuple):
 
     id: int  # Milliseconds since the epoch.
     card_id: int
-    ease: int
-    type: int
-    factor: int
-    duration_ms: int
+    # The API's limits keep the checksum of a day of rows within SQLite's integers.
+    ease: Annotated[int, Range(-255, 255)]
+    type: Annotated[int, Range(-255, 255)]
+    factor: Annotated[int, Range(-(2**42), 2**42)]
+    duration_ms: Annotated[int, Range(-(2**42), 2**42)]
