@@ -118,9 +118,10 @@ class LiveDialog(QDialog):
         page = QVBoxLayout(self)
         page.setSpacing(14)
         page.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
-        for part in (*parts, self._buttons):
+        for part in parts:
             part.setFixedWidth(self._width)
             page.addWidget(part)
+        page.addWidget(self._buttons)
         for each in self.findChildren(QPushButton):
             each.setAutoDefault(False)
 

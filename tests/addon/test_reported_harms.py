@@ -105,7 +105,8 @@ def test_a_deck_without_a_preset_and_imported_history_are_studied(col, live_serv
 
 
 def test_the_addon_needs_only_what_anki_ships_and_never_starts_ankis_python():
-    allowed = {*sys.stdlib_module_names, "PyQt6", "anki", "aqt", "bs4", "requests", "soupsieve"}
+    shipped = {"PyQt6", "anki", "aqt", "bs4", "orjson", "requests", "soupsieve"}
+    allowed = {*sys.stdlib_module_names, *shipped}
     assert {"controller.py", "ordering.py"} <= {path.name for path in SOURCES}
     for path in SOURCES:
         source = path.read_text()
