@@ -79,10 +79,10 @@ def test_the_second_store_and_journal_hold_models_and_hints(tmp_path):
     assert list(read_outcomes(HERE / "outcomes-2.jsonl")) == [hinted]
 
 
-def test_a_first_store_that_was_set_aside_gives_back_its_outcomes(tmp_path):
+def test_a_first_store_that_is_discarded_gives_back_its_outcomes(tmp_path):
     with closing(sqlite3.connect(tmp_path / "store.sqlite")) as db:
         db.executescript((HERE / "store-1.sql").read_text("utf-8"))
-    Store.set_aside(tmp_path / "store.sqlite")
+    Store.discard(tmp_path / "store.sqlite")
     with closing(Store(tmp_path / "store.sqlite")) as store:
         assert store.outcomes() == OUTCOMES
 
@@ -98,6 +98,6 @@ def test_a_stores_days_start_at_its_creation_until_it_holds_a_start_of_day(
         assert store.history().day_origin % 86_400 == start % 86_400
 
         sent = [store.apply(changes(day_start=each)) for each in (0, 0, None)]
-        assert [applied.cards_changed for applied in sent] == [True, False, False]
+        assert [applied.settings_changed for applied in sent] == [True, False, False]
         assert store.history().day_origin % 86_400 == store.records().day_origin % 86_400 == 0
         assert store.records().created == CREATED

@@ -1,14 +1,17 @@
+import itertools
+import os
 import random
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from karl.history import limits
+from karl.history import limits, outcome_journal
 from karl.history.store import Applied, Store
-from karl.history.store_file import FORMAT_VERSION, DamagedStoreError
+from karl.history.store_file import FORMAT_VERSION, DamagedStoreError, read_only
 from karl_shared.api.messages import Outcome, ReviewDay
 from karl_shared.errors import KarlError
 from tests.study_records import CARDS, CREATED, NOW, card, changes, day_of, past_reviews, review
@@ -36,15 +39,22 @@ def test_what_was_applied_is_there_for_another_connection(store):
 def test_repeating_changes_changes_nothing(store):
     before = store.inventory()
     applied = store.apply(changes(CARDS, past_reviews(100), outcomes=[OUTCOME], deleted_cards=[99]))
-    assert applied == Applied(cards_changed=False, first_changed_review=None)
+    assert applied == Applied()
     assert (store.inventory(), store.outcomes()) == (before, [OUTCOME])
     assert store.review_counts() == (101, 0)
 
 
 def test_a_new_stamp_is_kept_but_is_no_change_of_card(store):
-    assert not store.apply(changes([replace(CARDS[0], stamp=7)])).cards_changed
+    assert not store.apply(changes([replace(CARDS[0], stamp=7)])).cards
     assert (1, 7) in store.inventory().cards
-    assert store.apply(changes([replace(CARDS[0], deck_id=2)])).cards_changed
+    moved = replace(CARDS[0], deck_id=2)
+    assert store.apply(changes([moved])) == Applied(cards=(moved,))
+
+
+def test_edits_and_deletions_report_the_text_that_they_removed(store):
+    edited, added = replace(CARDS[0], back="Paris"), card(99, "new")
+    applied = store.apply(changes([edited, added], deleted_cards=[2, 1000]))
+    assert applied == Applied((edited, added), (2,), (CARDS[0], CARDS[1]))
 
 
 def test_a_replaced_day_reports_its_first_difference(store):
@@ -98,22 +108,24 @@ def test_a_newer_store_is_refused_untouched(store, tmp_path, crashed):
     assert files(copy) == before
 
 
+def holds_text(folder):
+    return any(b"What is" in path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
 def spoil(store, start, junk):
     damaged = bytearray(store.path.read_bytes())
     damaged[start : start + len(junk)] = junk
     store.path.write_bytes(damaged)
-    return damaged
 
 
 @pytest.mark.parametrize("page", range(6))
-def test_a_damaged_store_is_set_aside_and_no_outcome_is_lost(store, page):
+def test_a_damaged_store_is_deleted_and_no_outcome_is_lost(store, page):
     store.close()
-    damaged = spoil(store, page * 4096, b"\xff" * 4096)
+    spoil(store, page * 4096, b"\xff" * 4096)
     with closing(Store.recovering(store.path)) as fresh:
         assert fresh.inventory().created is None
         assert fresh.outcomes() == [OUTCOME]
-    (aside,) = store.path.parent.glob("damaged-*/store.sqlite")
-    assert aside.read_bytes() == damaged
+    assert not holds_text(store.path.parent)
 
 
 @pytest.mark.parametrize("journal", [b"", b'\n{"review_id": 5, "ca\xff'])
@@ -152,26 +164,90 @@ def test_no_stray_byte_leaves_a_store_unusable_for_good(store, tmp_path):
         try:
             use(path)
         except DamagedStoreError:
-            Store.set_aside(path)
+            Store.discard(path)
             use(path)
 
 
-@pytest.mark.parametrize("removal", [changes([card(99, "other")]), changes(deleted_cards=[99])])
-def test_removed_text_leaves_the_stores_that_were_set_aside(store, tmp_path, removal):
-    secrets = [card(98, "my secret"), card(99, "my secret " * 2000)]
-    store.apply(changes(secrets))
-    store.apply(changes([replace(each, stamp=2) for each in secrets]))
-    path = shutil.copytree(tmp_path, tmp_path / "crashed") / "store.sqlite"
-    Store.set_aside(path)
-    (aside,) = path.parent.glob("damaged-*")
-    with closing(Store(path)) as fresh:
-        fresh.apply(changes(secrets))
-        assert sum(b"my secret" in content for content in files(aside).values()) == 2
-        fresh.apply(removal)
-    assert not any(b"my secret" in content for content in files(aside).values())
-    with closing(sqlite3.connect(aside / "store.sqlite")) as db:
-        assert db.execute("select review_id from outcomes").fetchall() == [(ANSWER.id,)]
-        assert len(db.execute("select * from revlog").fetchall()) == 101
+def test_outcomes_on_both_sides_of_a_damaged_page_are_salvaged(store):
+    outcomes = [Outcome(number, 1, 3, f"policy {number:04}") for number in range(1000)]
+    store.apply(changes(outcomes=outcomes))
+    store.close()
+    store.path.with_name("outcomes.jsonl").unlink()
+    spoil(store, store.path.read_bytes().index(b"policy 0500") // 4096 * 4096, b"\xff" * 4096)
+    with closing(Store.recovering(store.path)) as fresh:
+        assert {*outcomes[:350], *outcomes[650:], OUTCOME} <= set(fresh.outcomes())
+
+
+def damaged_without_journal(store, folder):
+    """As after a crash: the latest outcome is only in the write-ahead log."""
+    late = replace(OUTCOME, review_id=OUTCOME.review_id + 1)
+    store.apply(changes(outcomes=[late]))
+    folder.mkdir(parents=True)
+    for part in "store.sqlite", "store.sqlite-wal":
+        shutil.copy(store.path.with_name(part), folder)
+    with (folder / "store.sqlite").open("r+b") as file:
+        file.seek(3 * 4096)
+        file.write(b"\xff" * 4096)
+    return [OUTCOME, late]
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("place", [".", "damaged-abc"], ids=["store", "folder of a past release"])
+@pytest.mark.parametrize("fault", [Killed(), OSError("No space left on device")])
+def test_recovery_that_stops_at_any_step_loses_no_outcome(store, tmp_path, place, fault):
+    def stop_at(step, patch):
+        calls = itertools.count()
+
+        def guarded(function):
+            def call(*arguments, **options):
+                if next(calls) == step:
+                    raise fault
+                return function(*arguments, **options)
+
+            return call
+
+        steps = [(os, "unlink"), (os, "rmdir"), (os, "fsync"), (Path, "touch")]
+        steps += [(outcome_journal, "append_outcomes"), (Store, "_restore_outcomes")]
+        for owner, name in steps:
+            patch.setattr(owner, name, guarded(getattr(owner, name)))
+        return calls
+
+    for step in itertools.count():
+        path = tmp_path / str(step) / "store.sqlite"
+        outcomes = damaged_without_journal(store, path.parent / place)
+        with pytest.MonkeyPatch.context() as patch, suppress(Killed, OSError):
+            calls = stop_at(step, patch)
+            Store.recovering(path).close()
+        with closing(Store.recovering(path)) as fresh:
+            assert fresh.outcomes() == outcomes
+        assert not holds_text(path.parent)
+        assert not list(path.parent.glob("damaged-*"))
+        if next(calls) <= step:
+            break
+    assert step > 5
+
+
+def test_a_store_that_cannot_be_read_for_another_reason_than_damage_is_kept(store, monkeypatch):
+    store.close()
+    monkeypatch.setattr(outcome_journal, "read_only", lambda path: read_only(path / "absent"))
+    with pytest.raises(KarlError, match="unable to open"):
+        Store.discard(store.path)
+    assert holds_text(store.path.parent)
+
+
+def test_a_past_releases_damaged_folders_are_salvaged_into_a_sound_store(store, tmp_path):
+    path = tmp_path / "profile" / "store.sqlite"
+    outcomes = damaged_without_journal(store, path.with_name("damaged-abc"))
+    path.with_name("damaged-empty").mkdir()
+    with closing(Store(path)) as sound:
+        sound.apply(changes([card(99, "new")]))
+    with closing(Store.recovering(path)) as sound:
+        assert (sound.outcomes(), sound.cards().fronts) == (outcomes, ["new"])
+    assert not list(path.parent.glob("damaged-*"))
+    assert not Store.was_emptied(path)
 
 
 @pytest.mark.parametrize(

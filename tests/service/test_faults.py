@@ -72,7 +72,7 @@ def stopped_unless(server, running):
 
 @WHEN
 @pytest.mark.parametrize("damage", [overwrite, cut_short, os.unlink])
-def test_a_damaged_store_is_set_aside_and_the_client_is_told_to_send_again(server, damage, running):
+def test_a_damaged_store_is_deleted_and_the_client_is_told_to_send_again(server, damage, running):
     profile = studied(server)
     with stopped_unless(server, running):
         damage(profile.folder / "store.sqlite")
@@ -88,8 +88,7 @@ def test_a_damaged_store_is_set_aside_and_the_client_is_told_to_send_again(serve
     profile.wait_until_ready()
     assert ranked(profile) == CARD_IDS
     assert stored_outcomes(profile) == OUTCOMES + [late] * acknowledged
-    kept = list(profile.folder.glob("damaged-*/store.sqlite"))
-    assert len(kept) == (damage is not os.unlink)
+    assert not list(profile.folder.glob("damaged-*"))
 
 
 @WHEN

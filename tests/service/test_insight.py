@@ -8,7 +8,7 @@ import pytest
 
 from karl.service.insight.dashboard import DashboardJob
 from karl.service.insight.figures import Figures
-from karl.service.jobs.worker import Worker
+from karl.service.jobs.scheduler import Scheduler
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD
@@ -19,7 +19,6 @@ from karl_shared.api.insight import (
     SimilarRequest,
     WhyRequest,
 )
-from karl_shared.api.insight_replies import Answer, Dashboard, Recalls, Similar, Why
 from karl_shared.api.messages import RankRequest
 from karl_shared.settings import PolicySettings
 from tests.live_server import wait_for
@@ -138,7 +137,12 @@ def test_a_large_profile_gets_the_same_figures_from_a_process(studied):
     studied.wait_until_idle()
     expected = dashboard(studied)
     (studied.folder / "dashboard.json").unlink()
-    renewal = DashboardJob(ProfileFolder(studied.server.home, studied.id), ModelOptions(), Worker())
+    jobs = []
+    scheduler = Scheduler(lambda: [each.job for each in jobs if each.job])
+    renewal = DashboardJob(
+        ProfileFolder(studied.server.home, studied.id), ModelOptions(), scheduler
+    )
+    jobs.append(renewal)
 
     def state():
         return renewal.figures("basis", 1_000_000, NOW, refresh=False)
@@ -147,6 +151,7 @@ def test_a_large_profile_gets_the_same_figures_from_a_process(studied):
     wait_for(multiprocessing.active_children, "the process to start")
     wait_for(lambda: not state()[1], "the process")
     figures, _ = state()
+    scheduler.close()
     assert figures.known[-1].known == pytest.approx(expected.known[-1].known, abs=1e-3)
     assert figures.pairs == [(first.id, second.id) for first, second in expected.pairs]
 

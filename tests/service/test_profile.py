@@ -158,11 +158,11 @@ def test_an_unused_profile_leaves_memory_and_comes_back(live_server, profile):
     assert served(profile) == pytest.approx(before, abs=1e-5)
 
 
-def test_a_store_damaged_in_use_is_set_aside(live_server, profile):
+def test_a_store_damaged_in_use_is_replaced(live_server, profile):
     with closing(sqlite3.connect(profile.folder / "store.sqlite")) as db:
         db.execute("drop table cards")
     response = live_server.request("GET", f"/v1/profiles/{profile.id}/inventory")
     assert response.status_code == 503
     assert "damaged" in response.json()["error"]
     assert profile.inventory() == Inventory(None, [], [])
-    assert len(list(profile.folder.glob("damaged-*/store.sqlite"))) == 1
+    assert not list(profile.folder.glob("damaged-*"))

@@ -2,10 +2,12 @@
 
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from karl.service.jobs.scheduler import Job
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
 from karl.service.profiles.profile import Profile
@@ -82,7 +84,7 @@ def test_a_connected_client_sends_everything_again(server, blank_collection, run
 def test_removal_ends_the_workers_task(karl_home):
     folder, profiles = ProfileFolder(karl_home, "a" * 32), Profiles(ModelOptions())
     with profiles.using(folder) as profile:
-        profile._rota.start([keep_writing], profile._task_of)
+        profile.due_jobs = lambda: [Job(folder.id, "endless", partial(keep_writing, folder))]
     pid = wait_for(lambda: folder.embeddings.exists() and folder.embeddings.read_text(), "work")
     try:
         profiles.remove(folder, cards_only=False)
@@ -95,17 +97,19 @@ def test_removal_ends_the_workers_task(karl_home):
 @pytest.mark.parametrize("evicted", [False, True])
 def test_removal_waits_for_indexing(karl_home, monkeypatch, evicted):
     folder, profiles = ProfileFolder(karl_home, "a" * 32), Profiles(ModelOptions())
-    written = threading.Event()
+    started, written = threading.Event(), threading.Event()
 
-    def index(profile):
+    def rebuild(profile, report):
+        started.set()
         wait_for(lambda: folder in profiles._removing or not folder.store.exists(), "the removal")
         time.sleep(0.2)
         folder.vectors.write_text("vectors")
         written.set()
 
-    monkeypatch.setattr(Profile, "_index", index)
+    monkeypatch.setattr(Profile, "_rebuild", rebuild)
     with profiles.using(folder) as profile:
         profile.apply(changes(CARDS))
+    assert started.wait(60)
     for number in range(KEPT_PROFILES * evicted):
         with profiles.using(ProfileFolder(karl_home, str(number) * 32)):
             pass

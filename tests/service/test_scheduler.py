@@ -1,55 +1,119 @@
+"""The scheduler, with real threads and processes."""
+
+import os
+from functools import partial
+
+import psutil
 import pytest
 
-from karl.service.jobs.background import Report
-from karl.service.jobs.scheduler import JobScheduler
-from karl.service.jobs.tasks import fetch_bert, learn, read_closely
+from karl.service.jobs import scheduler
+from karl.service.jobs.scheduler import Job, Mode, Scheduler
+from karl_shared.atomic import replace_file
+from tests.live_server import wait_for
+from tests.service.endless_work import crash, wait_for_file
 
 
-class RecordingWorker(list):
-    submit = list.append
+class Jobs:
+    """Jobs that are due until they succeed, and that run until the test ends them."""
 
-    def stop(self):
-        self.append("stop")
+    def __init__(self, folder):
+        self.folder, self.due, self.rounds = folder, [], 0
+        self.scheduler = Scheduler(self._due_jobs)
+
+    def add(self, name, mode, profile="a", work=None, **options):
+        work = work or partial(wait_for_file, self.folder / name)
+        job = Job(profile, name, work, mode, lambda: self.due.remove(job), **options)
+        self.due.append(job)
+        return job
+
+    def end(self, job, failure=""):
+        replace_file(self.folder / job.name, failure)
+        wait_for(lambda: self.failure(job) if failure else job not in self.due, job.name)
+
+    def pid(self, job):
+        return int(wait_for(lambda: self.scheduler.state(job).progress, job.name))
+
+    def failure(self, job):
+        return self.scheduler.state(job).failure
+
+    def is_waiting(self, job):
+        goal = self.rounds + 3
+        wait_for(lambda: self.rounds > goal, "the scheduler to look again")
+        return job in self.due and job not in self.scheduler._running
+
+    def _due_jobs(self):
+        self.rounds += 1
+        return list(self.due)
 
 
 @pytest.fixture
-def rota():
-    worker, fetcher, time = RecordingWorker(), RecordingWorker(), [0]
-    rota = JobScheduler(worker, fetcher, lambda: time[0])
-    rota.worker, rota.fetcher, rota.time = worker, fetcher, time
-    return rota
+def jobs(tmp_path, monkeypatch):
+    monkeypatch.setattr(scheduler, "_POLL_SECONDS", 0.01)
+    jobs = Jobs(tmp_path)
+    yield jobs
+    jobs.scheduler.close()
 
 
-def start(rota, *due):
-    assert rota.is_free
-    rota.start(due, lambda chore: chore)
-    assert not rota.is_free
+def test_a_failing_job_rests_without_holding_up_others_and_is_tried_again(jobs):
+    failing, other = jobs.add("failing", Mode.THREAD), jobs.add("other", Mode.THREAD)
+    jobs.pid(failing)
+    assert jobs.is_waiting(other)
+    jobs.end(failing, "No space left")
+    jobs.end(other)
+    assert jobs.is_waiting(failing)
+    assert jobs.failure(failing) == "No space left"
+    jobs.scheduler.retry_now(failing)
+    jobs.end(failing)
+
+    soon = jobs.add("soon", Mode.THREAD, retry_seconds=0.2)
+    jobs.end(soon, "No space left")
+    jobs.end(soon)
 
 
-def test_a_failing_chore_rests_and_then_takes_turns_with_the_other(rota):
-    for _ in range(3):
-        start(rota, read_closely, learn)
-        rota.hear(Report("failed", "No space left"))
-        assert (rota.news, rota.is_free) == ("No space left", False)
-        rota.time[0] += 600
-    assert rota.worker == [read_closely, learn, read_closely]
+def test_a_job_that_is_no_longer_due_is_cancelled_and_its_failure_forgotten(jobs):
+    mine, theirs = jobs.add("mine", Mode.THREAD), jobs.add("theirs", Mode.THREAD, "b")
+    assert jobs.pid(mine) == jobs.pid(theirs) == os.getpid()
+    jobs.due.remove(mine)
+    wait_for(lambda: mine not in jobs.scheduler._running, "the thread to end")
+    assert not jobs.is_waiting(theirs)
+    jobs.end(theirs, "No network")
+    jobs.due.remove(theirs)
+    wait_for(lambda: not jobs.failure(theirs), "the failure to go")
 
 
-def test_a_chore_that_was_stopped_starts_again_at_once(rota):
-    start(rota, read_closely, learn)
-    rota.hear(Report("stopped"))
-    start(rota, read_closely, learn)
-    assert rota.worker == [read_closely] * 2
+def test_a_thread_stops_the_process_which_then_starts_again_but_spares_a_download(jobs):
+    long, download = jobs.add("long", Mode.PROCESS), jobs.add("download", Mode.DOWNLOAD)
+    first, downloading = jobs.pid(long), jobs.pid(download)
+    rebuild = jobs.add("rebuild", Mode.THREAD, "b")
+    jobs.pid(rebuild)
+    assert not psutil.pid_exists(first)
+    assert jobs.is_waiting(long)
+    jobs.end(rebuild)
+    second = jobs.pid(long)
+
+    with jobs.scheduler.processes_paused():
+        assert not psutil.pid_exists(second)
+        assert jobs.is_waiting(long)
+    jobs.end(long)
+    assert jobs.pid(download) == downloading
+    jobs.scheduler.close()
+    assert not psutil.pid_exists(downloading)
 
 
-def test_a_download_has_its_own_worker_and_ends_with_the_choice_that_needed_it(rota):
-    start(rota, fetch_bert, learn)
-    rota.model_changed()
-    assert (rota.worker, rota.fetcher) == ([], [fetch_bert, "stop"])
+def test_an_urgent_process_goes_first_and_is_not_stopped_by_the_next(jobs):
+    long = jobs.add("long", Mode.PROCESS)
+    stopped = jobs.pid(long)
+    first = jobs.add("first", Mode.URGENT_PROCESS)
+    pid = jobs.pid(first)
+    second = jobs.add("second", Mode.URGENT_PROCESS, "b")
+    assert jobs.is_waiting(second)
+    assert (psutil.pid_exists(stopped), jobs.pid(first)) == (False, pid)
+    jobs.end(first, "No space left")
+    assert jobs.failure(first) == "No space left"
+    jobs.pid(second)
+    assert jobs.is_waiting(long)
 
 
-def test_another_choice_forgets_a_failed_download_and_stops_no_other_profiles(rota):
-    start(rota, fetch_bert)
-    rota.hear(Report("failed", "No network"))
-    rota.model_changed()
-    assert (rota.news, rota.is_free, rota.fetcher) == ("", True, [fetch_bert])
+def test_a_process_that_dies_is_a_failure(jobs):
+    job = jobs.add("crash", Mode.PROCESS, work=crash)
+    assert "stopped unexpectedly" in wait_for(lambda: jobs.failure(job), "the failure")

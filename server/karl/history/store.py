@@ -1,6 +1,7 @@
 """One profile's cards, revlog and outcomes in SQLite."""
 
 import logging
+import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -12,11 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from karl.arrays import Ints
-from karl.history.damaged_stores import PAGE_BYTES, erase_text, move_aside
 from karl.history.days import day_origin
 from karl.history.history import Cards, History, Reviews
 from karl.history.limits import check_counts
-from karl.history.outcome_journal import append_outcomes, read_outcomes
+from karl.history.outcome_journal import append_outcomes, read_outcomes, salvage_outcomes
 from karl.history.store_file import (
     FORMAT_VERSION,
     DamagedStoreError,
@@ -35,19 +35,22 @@ from karl_shared.api.messages import (
     Outcome,
     ReviewDay,
 )
+from karl_shared.errors import KarlError
 from karl_shared.settings import ModelName
 
-LAST_ID = 2**63 - 1
+_LAST_ID = 2**63 - 1
 _JOURNAL = "outcomes.jsonl"
-_EMPTIED = "emptied"  # Beside a store from when it is set aside until its next inventory.
+_EMPTIED = "emptied"  # This file marks a store from its loss until its next inventory.
 
 _ADD_OUTCOME = "insert or ignore into outcomes values (?, ?, ?, ?, ?, ?, ?, ?)"
+_SET_SETTINGS = """update profile
+    set created = ?1, day_start = coalesce(?2, day_start), model = coalesce(?3, model)
+    where created is not ?1 or day_start is not coalesce(?2, day_start) or model != ?3"""
 _REVLOG_COLUMNS = "id", "cid", "ease", "type", "factor", "time"
 _card_row = attrgetter(*(column.name for column in fields(CardRecord)))
-_TEXT = slice(5, 7)  # Of a card's row.
+_content = attrgetter(*(column.name for column in fields(CardRecord) if column.name != "stamp"))
+_card_text = attrgetter("front", "back")
 _outcome_row = attrgetter(*(column.name for column in fields(Outcome)))
-
-_Row = tuple[object, ...]
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +59,15 @@ log = logging.getLogger(__name__)
 class Applied:
     """What a set of changes really changed."""
 
-    cards_changed: bool  # A new start of day counts, and a new stamp alone does not.
-    first_changed_review: int | None
-    model_changed: bool = False
+    cards: Sequence[CardRecord] = ()  # Added or edited. A new stamp alone is no edit.
+    deleted: Sequence[int] = ()
+    removed_text: Sequence[CardRecord] = ()  # The old records of deleted or reworded cards.
+    first_changed_review: int | None = None
+    settings_changed: bool = False  # The model, the creation time or the start of day.
+
+    @property
+    def edit_count(self) -> int:
+        return len(self.cards) + len(self.deleted)
 
 
 @dataclass(frozen=True)
@@ -69,7 +78,7 @@ class Records:
     day_origin: int
     cards: Sequence[CardRecord]
     revlog: Ints  # Rows of `ReviewRecord`.
-    outcomes: Sequence[Outcome]  # Those of other reviews count for nothing.
+    outcomes: Sequence[Outcome]  # They may include those of undone reviews.
 
 
 class Store:
@@ -100,17 +109,29 @@ class Store:
                 if store.created() is None and path.with_name(_JOURNAL).exists():
                     path.with_name(_EMPTIED).touch(mode=0o600)  # It was deleted or cut to nothing.
                     store._restore_outcomes()
+                store._delete_damaged_copies()
         except DamagedStoreError:
-            cls.set_aside(path)
+            cls.discard(path)
         return cls(path)
 
     @classmethod
-    def set_aside(cls, path: Path) -> None:
-        """Replaces a damaged store with one that holds only the outcomes."""
+    def discard(cls, path: Path) -> None:
+        """Replaces a damaged store with one that holds only the outcomes.
+
+        The store is deleted only once they are in the journal, so a kill or a full disk loses none.
+        """
         path.with_name(_EMPTIED).touch(mode=0o600)
-        log.warning("A damaged store was moved to %s", move_aside(path).parent)
+        salvage_outcomes(path, path.with_name(_JOURNAL))
+        for suffix in (
+            "",
+            "-wal",
+            "-shm",
+        ):  # Without its log, the file would pass for an older store.
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+        log.warning("The damaged store %s was deleted, and its outcomes were kept", path)
         with closing(cls(path)) as store:
             store._restore_outcomes()
+            store._delete_damaged_copies()
 
     @staticmethod
     def was_emptied(path: Path) -> bool:
@@ -121,33 +142,28 @@ class Store:
         self._db.close()
 
     def apply(self, changes: Changes) -> Applied:
-        """All or nothing, and on the disk when it returns."""
+        """Applies all of the changes or none, and returns once they are on the disk."""
         with self._transaction("immediate"):
-            redated = self._db.execute(
-                """update profile set created = ?1, day_start = coalesce(?2, day_start)
-                where created is not ?1 or day_start is not coalesce(?2, day_start)""",
-                (changes.created, changes.day_start),
-            ).rowcount
-            replaced = [pair for card in changes.cards if (pair := self._put_card(card))]
-            deleted = self._db.executemany(
-                "delete from cards where id = ?", [(id_,) for id_ in changes.deleted_cards]
-            ).rowcount
+            settings = changes.created, changes.day_start, changes.model
+            settings_changed = self._db.execute(_SET_SETTINGS, settings).rowcount
+            put = [(self._put_card(card), card) for card in changes.cards]
+            edits = [(old, new) for old, new in put if not old or _content(old) != _content(new)]
+            deleted = [old for id_ in changes.deleted_cards if (old := self._delete_card(id_))]
             changed = [id_ for day in changes.review_days for id_ in self._replace_day(day)]
-            self._check_counts(of_cards=any(old is None for old, _ in replaced))
-            added = self._add_outcomes(changes.outcomes)
-            changed += [outcome.review_id for outcome in added if outcome.hint]
-            switched = self._db.execute(
-                "update profile set model = ?1 where model != ?1", (changes.model,)
-            ).rowcount
-        cards_changed = bool(redated or replaced or deleted > 0)
-        if cards_changed:
+            self._check_counts(of_cards=any(old is None for old, _ in edits))
+            changed += [new.review_id for new in self._add_outcomes(changes.outcomes) if new.hint]
+        reworded = [old for old, new in edits if old and _card_text(old) != _card_text(new)]
+        if edits or deleted:
             # The write-ahead log holds old text. Failing to empty it loses nothing.
             with suppress(sqlite3.DatabaseError):
                 self._db.execute("pragma wal_checkpoint(truncate)")
-        if deleted > 0 or any(old and old[_TEXT] != new[_TEXT] for old, new in replaced):
-            with suppress(OSError):  # The next removal tries again.
-                erase_text(self.path)
-        return Applied(cards_changed, min(changed, default=None), bool(switched))
+        return Applied(
+            tuple(new for _, new in edits),
+            tuple(card.id for card in deleted),
+            (*reworded, *deleted),
+            min(changed, default=None),
+            bool(settings_changed),
+        )
 
     def created(self) -> int | None:
         """The collection's creation time, or None until a client has sent anything."""
@@ -166,7 +182,7 @@ class Store:
     def inventory(self) -> Inventory:
         with self._transaction():
             cards = self._db.execute("select id, stamp from cards").fetchall()
-            days = self._db.execute(REVIEW_DAYS_SQL, (0, LAST_ID)).fetchall()
+            days = self._db.execute(REVIEW_DAYS_SQL, (0, _LAST_ID)).fetchall()
         self.path.with_name(_EMPTIED).unlink(missing_ok=True)
         return Inventory(self.created(), cards, days)
 
@@ -192,6 +208,7 @@ class Store:
             return dict(self._db.execute(query, (after,)))
 
     def held(self, card_ids: Sequence[int]) -> list[int]:
+        """Returns the ids that have a card in the store."""
         query = "select 1 from cards where id = ?"
         with self._transaction():
             return [id_ for id_ in card_ids if self._db.execute(query, (id_,)).fetchone()]
@@ -211,7 +228,7 @@ class Store:
             return [Outcome(*row) for row in self._db.execute("select * from outcomes")]
 
     def review_counts(self) -> tuple[int, int]:
-        """Revlog rows now, and when fine-tuning was last tried."""
+        """Returns the count of revlog rows now, and that at the last try of fine-tuning."""
         with self._transaction():
             return self._db.execute("select reviews, trained_on from profile").fetchone()
 
@@ -225,7 +242,6 @@ class Store:
     def _prepare(self) -> None:
         with explaining_errors(self.path):
             version = known_version(self._db, self.path)
-            self._db.execute(f"pragma page_size = {PAGE_BYTES}")
             self._db.execute("pragma journal_mode = wal")
             self._db.execute("pragma synchronous = full")
             self._db.execute("pragma secure_delete = on")
@@ -245,20 +261,34 @@ class Store:
         return new
 
     def _restore_outcomes(self) -> None:
-        """From the journal, and whatever that lacks from the stores that were set aside."""
         with self._transaction("immediate"):
             journal = read_outcomes(self.path.with_name(_JOURNAL))
             self._db.executemany(_ADD_OUTCOME, map(_outcome_row, journal))
-            for aside in self.path.parent.glob(f"damaged-*/{self.path.name}"):
-                self._db.executemany(_ADD_OUTCOME, _readable_outcomes(aside))
 
-    def _put_card(self, card: CardRecord) -> tuple[_Row | None, _Row] | None:
-        """Returns the old row and the new, if they differ in more than the stamp."""
-        row = _card_row(card)
-        old = self._db.execute("select * from cards where id = ?", (card.id,)).fetchone()
-        if row != old:
-            self._db.execute("replace into cards values (?, ?, ?, ?, ?, ?, ?, ?)", row)
-        return (old, row) if old is None or row[:-1] != old[:-1] else None
+    def _delete_damaged_copies(self) -> None:
+        """Earlier releases moved a damaged store into a folder, where its text would stay."""
+        for folder in self.path.parent.glob("damaged-*/"):
+            try:
+                salvage_outcomes(folder / self.path.name, self.path.with_name(_JOURNAL))
+                self._restore_outcomes()
+                shutil.rmtree(folder)
+            except (KarlError, OSError) as error:
+                log.warning("%s stays until the profile is next opened: %s", folder, error)
+
+    def _card(self, card_id: int) -> CardRecord | None:
+        row = self._db.execute("select * from cards where id = ?", (card_id,)).fetchone()
+        return CardRecord(*row) if row else None
+
+    def _put_card(self, card: CardRecord) -> CardRecord | None:
+        """Returns the record that it replaces."""
+        if (old := self._card(card.id)) != card:
+            self._db.execute("replace into cards values (?, ?, ?, ?, ?, ?, ?, ?)", _card_row(card))
+        return old
+
+    def _delete_card(self, card_id: int) -> CardRecord | None:
+        old = self._card(card_id)
+        self._db.execute("delete from cards where id = ?", (card_id,))
+        return old
 
     def _replace_day(self, day: ReviewDay) -> list[int]:
         """Returns the ids of the rows that came, went or changed."""
@@ -280,15 +310,8 @@ class Store:
             yield
 
 
-def _readable_outcomes(path: Path) -> Iterator[_Row]:
-    """Of any format. A damaged schema may give rows of any length."""
-    unreadable = sqlite3.DatabaseError, UnicodeDecodeError, TypeError
-    with suppress(*unreadable), closing(read_only(path)) as db:
-        yield from (_outcome_row(Outcome(*row)) for row in db.execute("select * from outcomes"))
-
-
 def _revlog(db: sqlite3.Connection, condition: str = "true", *values: int) -> Ints:
-    """Whole columns come as text, as Python would make an object of each number in a row."""
+    """Reads each column as one string, which spares Python making an object of each number."""
     joined = ", ".join(f"group_concat({name})" for name in _REVLOG_COLUMNS)
     columns = db.execute(f"select {joined} from revlog where {condition}", values).fetchone()
     try:

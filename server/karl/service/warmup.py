@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from karl.history.store import Store
-from karl.service.jobs.tasks import read_closely
+from karl.service.jobs.tasks import embed_cards
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
 from karl.service.profiles.indexing import index_profile, train_profile
@@ -23,7 +23,7 @@ def warm_up(options: ModelOptions) -> None:
         folder.create()
         with closing(Store(folder.store)) as store:
             store.apply(Changes(0, cards, review_days=list(map(_day, range(_DAYS)))))
-            read_closely(folder, options, lambda detail: None)
+            embed_cards(folder, options, lambda detail: None)
             learner, _ = index_profile(folder, options, store.history(), "karl")
             store.apply(Changes(0, review_days=[_day(_DAYS, _CARD_IDS)]))
             learner.catch_up(store, now)

@@ -1,52 +1,179 @@
-"""Which of a profile's chores is done next, and by which worker."""
+"""Runs all of the server's background work, and keeps each job's progress and last failure."""
 
+import logging
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
 
-from karl.service.jobs.background import Report
-from karl.service.jobs.tasks import Job, fetch_bert
-from karl.service.jobs.worker import Task, Worker
+from karl.service.jobs.worker import Work, describe_failure, run_in_process
 
-_RETRY_SECONDS = 600
+_POLL_SECONDS = 1  # Work also becomes due with time, and when a command replaces a file.
+
+log = logging.getLogger(__name__)
 
 
-class JobScheduler:
-    """One chore at a time. Not safe to share between threads."""
+class Mode(IntEnum):
+    """Where a job runs. A job interrupts a conflicting process whose mode comes later here."""
 
-    def __init__(
-        self, worker: Worker, fetcher: Worker, clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        """`fetcher` is never held, since a download that is stopped starts again from nothing."""
-        self._worker, self._fetcher, self._clock = worker, fetcher, clock
-        self._latest: Job | None = None
-        self._resting_until = 0.0
-        self._report = Report("finished")
+    THREAD = 0  # In the server, one at a time for each profile.
+    URGENT_PROCESS = 1  # A user is waiting for it.
+    PROCESS = 2
+    DOWNLOAD = 3  # A process that no other job interrupts, as it would start again from nothing.
 
-    @property
-    def news(self) -> str:
-        """Of the chore under way, or why the last one failed."""
-        return self._report.detail
 
-    @property
-    def is_free(self) -> bool:
-        return self._report.kind != "working" and self._clock() >= self._resting_until
+@dataclass(frozen=True)
+class Job:
+    """Two jobs are the same if they have the same profile and name."""
 
-    def start(self, due: Sequence[Job], task_of: Callable[[Job], Task]) -> None:
-        """The first, unless that has just failed: it must not hold up the others."""
-        failed = self._report.kind == "failed" and due[0] is self._latest
-        self._latest = chore = due[-1 if failed else 0]
-        self._report = Report("working", "Starting background work")
-        (self._fetcher if chore is fetch_bert else self._worker).submit(task_of(chore))
+    profile_id: str
+    name: str
+    work: Work = field(compare=False)
+    mode: Mode = field(compare=False, default=Mode.PROCESS)
+    on_success: Callable[[], None] = field(compare=False, default=lambda: None)
+    retry_seconds: float = field(compare=False, default=600)
+    not_before: float = field(compare=False, default=0)  # By `time.monotonic`.
 
-    def hear(self, report: Report) -> None:
-        self._report = report
-        if report.kind == "failed":
-            self._resting_until = self._clock() + _RETRY_SECONDS
+    def conflicts_with(self, other: "Job") -> bool:
+        """A process runs alone, so that its memory never adds to that of other work."""
+        if Mode.DOWNLOAD in (self.mode, other.mode):
+            return self.mode == other.mode
+        return self.profile_id == other.profile_id or not self.mode == other.mode == Mode.THREAD
 
-    def model_changed(self) -> None:
-        """What the last model needed is no longer wanted, and its failure no longer counts."""
-        self._resting_until = 0.0
-        if self._latest is fetch_bert and self._report.kind == "working":
-            self._fetcher.stop()
-        elif self._report.kind == "failed":
-            self._report = Report("stopped")
+
+class JobState(NamedTuple):
+    progress: str = ""
+    failure: str = ""
+    retry_at: float = 0
+
+
+class _CancelledError(Exception):
+    """Ends a cancelled job's work at its next report of progress."""
+
+
+class Scheduler:
+    """Keeps no queue: it asks which jobs are due, starts those, and cancels any others.
+
+    So a job stays due until it has succeeded, and one that was interrupted simply starts again.
+    """
+
+    def __init__(self, due_jobs: Callable[[], list[Job]]) -> None:
+        self._due_jobs = due_jobs
+        self._lock = threading.Condition()
+        self._woken = threading.Event()
+        self._running: dict[Job, threading.Event] = {}  # Setting its event cancels a job.
+        self._states: dict[Job, JobState] = {}
+        self._pauses = 0
+        self._closed = False
+        threading.Thread(target=self._loop, daemon=True).start()
+
+    def wake(self) -> None:
+        """Says that the due jobs may have changed."""
+        self._woken.set()
+
+    def state(self, job: Job) -> JobState:
+        return self._states.get(job, JobState())
+
+    def retry_now(self, job: Job) -> None:
+        """Forgets the job's failure, if it has one."""
+        with self._lock:
+            if self.state(job).failure:
+                del self._states[job]
+        self.wake()
+
+    def cancel(self, profile_id: str) -> None:
+        """Cancels the running jobs of a profile that has just been closed."""
+        with self._lock:
+            for job, cancelled in self._running.items():
+                if job.profile_id == profile_id:
+                    cancelled.set()
+            self.wake()
+
+    def wait_until_ended(self, profile_id: str) -> None:
+        self._cancel_and_wait(lambda job: job.profile_id == profile_id)
+
+    @contextmanager
+    def processes_paused(self) -> Iterator[None]:
+        """No process but a download runs within the block."""
+        with self._lock:
+            self._pauses += 1
+        try:
+            self._cancel_and_wait(_can_be_interrupted)
+            yield
+        finally:
+            with self._lock:
+                self._pauses -= 1
+            self.wake()
+
+    def close(self) -> None:
+        """Ends every process. Threads are left to end with the server."""
+        with self._lock:
+            self._closed = True
+        self._cancel_and_wait(lambda job: job.mode != Mode.THREAD)
+
+    def _cancel_and_wait(self, matches: Callable[[Job], bool]) -> None:
+        with self._lock:
+            while jobs := list(filter(matches, self._running)):
+                for job in jobs:
+                    self._running[job].set()
+                self._lock.wait()  # This releases the lock.
+
+    def _loop(self) -> None:
+        while not self._closed:
+            self._woken.wait(_POLL_SECONDS)
+            self._woken.clear()
+            try:
+                due = self._due_jobs()  # It takes the profiles' locks, so ours must be free.
+                with self._lock:
+                    if not (self._woken.is_set() or self._closed):  # Or `due` is out of date.
+                        self._dispatch(due)
+            except Exception:
+                log.exception("Background work failed to start")
+
+    def _dispatch(self, due: list[Job]) -> None:
+        self._states = {job: self._states[job] for job in due if job in self._states}
+        for job in self._running.keys() - due:
+            self._running[job].set()
+        for job in sorted(due, key=lambda job: job.mode):
+            too_early = time.monotonic() < max(job.not_before, self.state(job).retry_at)
+            if job in self._running or too_early or (self._pauses and _can_be_interrupted(job)):
+                continue
+            conflicts = list(filter(job.conflicts_with, self._running))
+            for other in conflicts:
+                if other.mode > job.mode:
+                    self._running[other].set()
+            if not conflicts:
+                cancelled = threading.Event()
+                threading.Thread(target=self._run, args=(job, cancelled), daemon=True).start()
+                self._running[job] = cancelled
+
+    def _run(self, job: Job, cancelled: threading.Event) -> None:
+        def report(progress: str) -> None:
+            if cancelled.is_set():
+                raise _CancelledError
+            with self._lock:
+                self._states[job] = JobState(progress)
+
+        state = JobState()
+        try:
+            if job.mode == Mode.THREAD:
+                job.work(report)
+            else:
+                run_in_process(job.work, report, cancelled)
+            job.on_success()
+        except Exception as error:
+            if not cancelled.is_set():
+                state = JobState("", describe_failure(error), time.monotonic() + job.retry_seconds)
+                log.warning("Background work failed (%s): %s", job.name, state.failure)
+        with self._lock:
+            self._states[job] = state
+            del self._running[job]
+            self._lock.notify_all()
+            self.wake()
+
+
+def _can_be_interrupted(job: Job) -> bool:
+    return job.mode in (Mode.URGENT_PROCESS, Mode.PROCESS)

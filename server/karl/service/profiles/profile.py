@@ -1,26 +1,23 @@
-"""One Anki profile while it is in use: its store, and a learner that follows the store."""
+"""One Anki profile while it is in use: its store, a ranker that follows it, and its due jobs."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 
-from karl.history.history import History
-from karl.history.store import LAST_ID, Store
+from karl.history.store import Applied, Store
 from karl.history.store_file import DamagedStoreError
 from karl.service.heap import give_back
 from karl.service.insight.dashboard import DashboardJob
-from karl.service.jobs.background import Report
-from karl.service.jobs.scheduler import JobScheduler
-from karl.service.jobs.tasks import JOB_FOR, Job, learn, training_is_due
-from karl.service.jobs.worker import Task, Worker
+from karl.service.jobs import tasks
+from karl.service.jobs.scheduler import Job, Mode, Scheduler
+from karl.service.jobs.worker import Report, Work
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
 from karl.service.profiles.ranker import Ranker
+from karl_shared.anki_data.records import CardRecord
 from karl_shared.api.messages import (
     Changes,
     Inventory,
@@ -31,220 +28,202 @@ from karl_shared.api.messages import (
     Status,
 )
 from karl_shared.atomic import remove_abandoned_drafts
-from karl_shared.errors import KarlError
-from karl_shared.settings import ModelName
 
-_NEXT_PART_SECONDS = 30  # How long a promise of `more` holds indexing back.
-_INDEX_RETRY_SECONDS = 30
-
-log = logging.getLogger(__name__)
-
-
-class _ClosedError(Exception):
-    """Ends the indexing of a profile that is no longer in use."""
-
-
-def wait_for_indexing(folder: ProfileFolder) -> None:
-    """Indexing goes on for a moment after its profile is closed, and may still write files."""
-    for thread in threading.enumerate():
-        if thread.name == _indexing_thread(folder) and thread.is_alive():
-            thread.join()
-
-
-def _indexing_thread(folder: ProfileFolder) -> str:
-    return f"indexing {folder.id}"
+_NEXT_PART_SECONDS = 30  # How long `Changes.more` holds jobs back.
+_RETRY_SECONDS = 30  # For the jobs that run on a thread.
+# Edited cards wait for the transformer until edits have paused, or this many have piled up.
+_EDIT_PAUSE_SECONDS, _MOST_EDITS, _MOST_EDITED_SHARE = 600, 250, 0.05
+# Fine-tuning is due once the revlog has grown by a tenth, within these limits.
+_FEWEST_NEW_REVIEWS, _MOST_NEW_REVIEWS = 200, 2000
 
 
 class Profile:
-    """Safe to share between threads. Work starts on a request or a report, never on a timer."""
+    """Safe to share between threads. Only the scheduler starts its jobs, from `due_jobs`."""
 
-    def __init__(
-        self, folder: ProfileFolder, options: ModelOptions, worker: Worker, fetcher: Worker
-    ) -> None:
+    def __init__(self, folder: ProfileFolder, options: ModelOptions, scheduler: Scheduler) -> None:
         folder.create()
-        self._folder, self._options, self._worker = folder, options, worker
-        self._lock = threading.RLock()
-        self._store = Store.recovering(folder.store)
-        self._learner: Ranker | None = None
-        self._ranked: set[int] = set()  # Cards, which the next model should be ready for.
-        self._closed = False
-        self.renewal = DashboardJob(folder, options, worker)
-        self.built = 0.0  # When the learner was.
-        self.damaged = False  # Closing the profile will then set its store aside.
+        self._folder, self._options, self._scheduler = folder, options, scheduler
+        self.renewal = DashboardJob(folder, options, scheduler)
+        self.built = 0.0  # When the ranker last took in new cards or weights.
+        self.damaged = False  # If so, closing the profile discards its store.
 
-        self._outdated = self._store.created() is not None  # A new learner is needed.
-        self._indexing = False
-        self._index_after = 0.0
-        self._index_progress = "Reading the collection"
-        self._index_failure = ""
-        self._first_change_while_indexing = LAST_ID
-        self._indexed_weights = self._folder.weights_version()
+        # Changes have a lock and a connection of their own, so that no ranking waits for the disk.
+        self._write_lock, self._writer = threading.Lock(), Store.recovering(folder.store)
+        self._lock, self._reader = threading.RLock(), Store(folder.store)
 
-        self._chore: Job | None = None  # What the learner lacks.
-        self._rota = JobScheduler(worker, fetcher)
+        self._ranker: Ranker | None = None
+        self._ranked_ids: set[int] = set()  # The next ranker finds their neighbours in advance.
+        self._weights_version = folder.weights_version()  # The one that the ranker was built on.
+        self._outdated = self._reader.created() is not None
+        self._during_rebuild: list[Applied] | None = None  # The new ranker may have missed these.
+        self._review_counts = self._reader.review_counts()
+        self._next_part_until = 0.0
+
+        self._need: str | None = None  # A key of `tasks.FOR_NEED`.
+        self._deferred_until, self._edit_count = 0.0, 0
+        self._removed_text: list[CardRecord] = []  # Their vectors are yet to be erased.
+        self._rebuild_job = self._thread_job("rebuild", self._rebuild)
 
     def inventory(self) -> Inventory:
-        with self._lock:
-            self._start_due_work()
-            return self._store.inventory()
+        with self._write_lock:
+            return self._writer.inventory()
 
     def apply(self, changes: Changes) -> Status:
-        with self._lock:
-            applied = self._store.apply(changes)
-            self._outdated |= applied.cards_changed or applied.model_changed
-            if applied.model_changed:
-                self._rota.model_changed()
-            if (first := applied.first_changed_review) is not None:
-                self._first_change_while_indexing = min(self._first_change_while_indexing, first)
-                if self._learner:
-                    self._learner.revlog_changed(first)
-            if changes.more:
-                self._index_after = time.monotonic() + _NEXT_PART_SECONDS
-            elif applied.cards_changed or applied.model_changed or not self._index_failure:
-                self._index_after = 0.0
-            return self.status()
+        with self._write_lock:
+            if changes.more:  # No job should start during the write either.
+                self._next_part_until = time.monotonic() + _NEXT_PART_SECONDS
+            applied = self._writer.apply(changes)
+            with self._lock:
+                self._follow(applied)
+                if self._during_rebuild is not None:
+                    self._during_rebuild.append(applied)
+                self._review_counts = self._reader.review_counts()
+                self._next_part_until = time.monotonic() + _NEXT_PART_SECONDS * changes.more
+        if applied.edit_count or applied.settings_changed:
+            self._scheduler.retry_now(self._rebuild_job)
+        self._scheduler.wake()
+        return self.status()
 
     def status(self) -> Status:
         with self._lock:
-            self._start_due_work()
-            if self._learner:
-                return Status("ready", self._background_news(), self._learner.name)
-            if self._index_failure:
-                return Status("failed", self._index_failure)
-            waiting = "Waiting for the collection"
-            return Status("indexing", self._index_progress if self._indexing else waiting)
+            ranker, waiting = self._ranker, self._during_rebuild is None
+            states = {job: self._scheduler.state(job) for job in self._model_jobs()}
+        failure = next((state.failure for state in states.values() if state.failure), "")
+        progress = next((state.progress for state in states.values() if state.progress), "")
+        if not ranker:
+            if failure:
+                return Status("failed", failure)
+            if waiting and (not states or time.monotonic() < self._next_part_until):
+                return Status("indexing", "Waiting for the collection")
+            return Status("indexing", progress or "Reading the collection")
+        if any(job.mode == Mode.THREAD and not states[job].failure for job in states):
+            progress = "Updating the model"
+        starting = "Starting background work" if states else ""
+        return Status("ready", progress or failure or starting, ranker.name)
 
     def rank(self, request: RankRequest) -> RankReply:
-        with self._lock:
-            status = self.status()
-            if not self._learner:
+        with self.consulting(request.at) as (status, ranker, store):
+            if not ranker:
                 return RankReply(status)
-            if self._outdated or self._indexing:  # The learner may know deleted cards.
-                request = replace(request, card_ids=self._store.held(request.card_ids))
-            self._learner.catch_up(self._store, request.at)
-            rankings = self._learner.rank(request)
-            self._ranked.update(rankings.now.card_ids)
+            if self._outdated:  # The ranker may still hold deleted cards.
+                request = replace(request, card_ids=store.held(request.card_ids))
+            rankings = ranker.rank(request)
+            self._ranked_ids.update(rankings.now.card_ids)
             return RankReply(status, *rankings)
 
     def outlook(self, request: OutlookRequest) -> OutlookReply:
-        with self._lock:
-            status = self.status()
-            if not self._learner:
-                return OutlookReply(status)
-            self._learner.catch_up(self._store, request.at)
-            return OutlookReply(status, self._learner.outlook(request))
+        with self.consulting(request.at) as (status, ranker, _):
+            return OutlookReply(status, ranker.outlook(request) if ranker else None)
 
     @contextmanager
     def consulting(self, at: float | None = None) -> Iterator[tuple[Status, Ranker | None, Store]]:
-        """Rankings wait for the block to end. With `at`, the learner has caught up."""
+        """Lends the ranker, so other rankings wait. With `at`, it has the reviews up to then."""
         with self._lock:
-            status = self.status()
-            if self._learner and at is not None:
-                self._learner.catch_up(self._store, at)
-            yield status, self._learner, self._store
+            if self._ranker and at is not None:
+                self._ranker.catch_up(self._reader, at)
+            yield self.status(), self._ranker, self._reader
 
     def alone(self) -> AbstractContextManager[None]:
-        """For work that needs much memory: the worker is stopped meanwhile."""
-        return self._worker.held()
+        """Pauses the background process, for a request that needs much memory."""
+        return self._scheduler.processes_paused()
+
+    def due_jobs(self) -> list[Job]:
+        """Returns the background work that is wanted now, in order. It changes nothing."""
+        return [job for job in (*self._model_jobs(), self.renewal.job) if job]
 
     def close(self) -> None:
-        self.renewal.close()
+        with self._write_lock:
+            with self._lock:
+                self._ranker = None
+                self._reader.close()
+            self._writer.close()
+        remove_abandoned_drafts(self._folder.path)  # A cancelled process may have left one.
+        if self.damaged:
+            Store.discard(self._folder.store)
+
+    def _model_jobs(self) -> list[Job]:
+        weights_version, jobs = self._folder.weights_version(), []
         with self._lock:
-            self._closed = True
-            self._learner = None
-            self._store.close()
-            remove_abandoned_drafts(self._folder.path)  # The worker may have been stopped.
-            if self.damaged:
-                Store.set_aside(self._folder.store)
+            if self._removed_text:
+                jobs.append(self._thread_job("erase", self._erase_vectors))
+            if self._outdated or (self._ranker and weights_version != self._weights_version):
+                jobs.append(self._rebuild_job)
+            if self._need and time.monotonic() >= self._deferred_until:
+                work = partial(tasks.FOR_NEED[self._need], self._folder, self._options)
+                mode = Mode.DOWNLOAD if self._need == "bert" else Mode.PROCESS
+                jobs.append(Job(self._folder.id, self._need, work, mode, self._need_met))
+            if self._ranker and _fine_tuning_is_due(*self._review_counts):
+                work = partial(tasks.fine_tune, self._folder, self._options)
+                jobs.append(Job(self._folder.id, "fine-tune", work, on_success=self._fine_tuned))
+            return [replace(job, not_before=self._next_part_until) for job in jobs]
 
-    def _background_news(self) -> str:
-        if self._index_failure:
-            return self._index_failure
-        if self._outdated or self._indexing:
-            return "Updating the model"
-        return self._rota.news
-
-    def _start_due_work(self) -> None:
-        if self._closed or self._indexing:
-            return
-        if self._learner and self._folder.weights_version() != self._indexed_weights:
+    def _follow(self, applied: Applied) -> None:
+        """Updates the ranker in place where it can, and otherwise marks it as outdated."""
+        if applied.edit_count and not (self._ranker and self._update_cards(self._ranker, applied)):
             self._outdated = True
-        if self._outdated:
-            if time.monotonic() >= self._index_after:
-                self._outdated, self._indexing = False, True
-                self._first_change_while_indexing = LAST_ID
-                self._indexed_weights = self._folder.weights_version()
-                name = _indexing_thread(self._folder)
-                threading.Thread(target=self._index, name=name, daemon=True).start()
-        elif self._learner and self._rota.is_free:
-            self._start_upkeep()
+        if applied.settings_changed:
+            self._outdated, self._need, self._deferred_until = True, None, 0.0
+        if self._ranker and applied.first_changed_review is not None:
+            self._ranker.revlog_changed(applied.first_changed_review)
 
-    def _start_upkeep(self) -> None:
-        training = learn if training_is_due(self._store) else None
-        due: list[Job] = [chore for chore in (self._chore, training) if chore]
-        if due:
-            self._rota.start(due, self._task_of)
+    def _update_cards(self, ranker: Ranker, applied: Applied) -> bool:
+        """Puts off the transformer's work for a few edits. Returns False if a rebuild is due."""
+        self._edit_count += applied.edit_count
+        if self._edit_count > min(_MOST_EDITS, _MOST_EDITED_SHARE * len(ranker.cards)):
+            self._deferred_until = 0.0
+            return False
+        if not self._need or time.monotonic() < self._deferred_until:  # Not if it has begun.
+            self._deferred_until = time.monotonic() + _EDIT_PAUSE_SECONDS
+        if not ranker.update_cards(applied.cards, applied.deleted):
+            return False
+        self._need, self.built = self._need or "embeddings", time.time()
+        self._removed_text += applied.removed_text
+        return True
 
-    def _task_of(self, chore: Job) -> Task:
-        work = partial(chore, self._folder, self._options)
-        return Task(work, self._hear, lambda: not self._closed)
+    def _thread_job(self, name: str, work: Work) -> Job:
+        return Job(self._folder.id, name, work, Mode.THREAD, retry_seconds=_RETRY_SECONDS)
 
-    def _index(self) -> None:
-        """Builds a new learner while the old one goes on serving."""
+    def _rebuild(self, report: Report) -> None:
+        """Builds a new ranker, while the old one goes on serving."""
+        missed: list[Applied] = []
+        with self._lock:
+            self._during_rebuild, ranked_ids = missed, list(self._ranked_ids)
         try:
-            with self._worker.held():
-                self.renewal.wait()  # Or it could bring back the vectors of deleted text.
-                learner, chore = self._built()
-                with self._lock:
-                    likely = list(self._ranked)
-                learner.find_neighbours(likely)
-                with self._lock:
-                    self._raise_if_closed()
-                    learner.revlog_changed(self._first_change_while_indexing)
-                    self._learner, self._chore = learner, chore
-                    self._indexing, self._index_failure, self.built = False, "", time.time()
-                    self.renewal.prepare(max(self._store.review_counts()[0], len(learner.cards)))
-                    self._start_due_work()
-                give_back()
-        except _ClosedError:
-            pass
-        except (KarlError, OSError) as error:
-            log.warning("Indexing failed: %s", error)
-            self.damaged |= isinstance(error, DamagedStoreError)
-            self._fail(str(error))
-        except Exception as error:
-            log.exception("Indexing failed")
-            self._fail(f"Indexing failed with {type(error).__name__}: see the server's log")
+            weights_version = self._folder.weights_version()
+            ranker, need = tasks.build_ranker(self._folder, self._options, report)
+            ranker.find_neighbours(ranked_ids)
+            with self._lock:
+                self._review_counts = self._reader.review_counts()
+                self._ranker, self._need, self._weights_version = ranker, need, weights_version
+                self._outdated, self.built = False, time.time()
+                if time.monotonic() >= self._deferred_until:
+                    self._edit_count = 0
+                for applied in missed:
+                    self._follow(applied)
+        except DamagedStoreError:
+            self.damaged = True
+            raise
+        finally:
+            with self._lock:
+                self._during_rebuild = None
+        self.renewal.prepare(max(self._review_counts[0], len(ranker.cards)))
+        give_back()
 
-    def _built(self) -> tuple[Ranker, Job | None]:
-        def read() -> tuple[History, ModelName]:
-            with closing(Store(self._folder.store)) as store:
-                return store.history().before(time.time()), store.model()
-
-        with ThreadPoolExecutor(1) as reader:  # Meanwhile, torch takes a second to import.
-            stored = reader.submit(read)
-            from karl.service.profiles.indexing import index_profile
-        built = index_profile(self._folder, self._options, *stored.result(), self._show_progress)
-        return built.ranker, JOB_FOR[built.need] if built.need else None
-
-    def _fail(self, reason: str) -> None:
+    def _erase_vectors(self, report: Report) -> None:
+        erased = list(self._removed_text)
+        tasks.erase_vectors(self._folder, self._options, erased)
         with self._lock:
-            self._outdated, self._indexing, self._index_failure = True, False, reason
-            self._index_after = time.monotonic() + _INDEX_RETRY_SECONDS
+            del self._removed_text[: len(erased)]
 
-    def _show_progress(self, done: int, total: int) -> None:
-        self._raise_if_closed()
-        self._index_failure = ""
-        self._index_progress = f"Reading cards: {done:,} of {total:,}"
-
-    def _raise_if_closed(self) -> None:
-        if self._closed:
-            raise _ClosedError
-
-    def _hear(self, report: Report) -> None:
+    def _need_met(self) -> None:
         with self._lock:
-            self._rota.hear(report)
-            if report.kind == "finished":
-                self._outdated |= bool(self._chore)
-            if report.kind != "working":
-                self._start_due_work()
+            self._outdated, self._need, self._edit_count = True, None, 0
+
+    def _fine_tuned(self) -> None:
+        with self._lock:
+            self._review_counts = self._reader.review_counts()
+
+
+def _fine_tuning_is_due(reviews: int, reviews_at_last_try: int) -> bool:
+    needed = min(max(reviews_at_last_try // 10, _FEWEST_NEW_REVIEWS), _MOST_NEW_REVIEWS)
+    return abs(reviews - reviews_at_last_try) >= needed

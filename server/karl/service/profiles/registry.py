@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from karl.history.store import Store
 from karl.history.store_file import DamagedStoreError
-from karl.service.jobs.worker import Worker
+from karl.service.jobs.scheduler import Job, Scheduler
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
-from karl.service.profiles.profile import Profile, wait_for_indexing
+from karl.service.profiles.profile import Profile
 from karl_shared.errors import KarlError
 from karl_shared.stored_profiles import Removed, erase_profile
 
@@ -18,27 +18,31 @@ KEPT_PROFILES = 3
 
 
 class Profiles:
-    """Keeps the most recently used, and never closes one under a request."""
+    """Keeps the most recently used profiles open, and never closes one that a request is using."""
 
     def __init__(self, options: ModelOptions) -> None:
         self._options = options
-        self._workers = Worker(), Worker()
-        self._lock = threading.Condition()
-        self._open: dict[ProfileFolder, Profile] = {}  # The least recently used first.
+        self._lock = threading.Condition()  # Never held over work on the disk.
+        self._open: dict[ProfileFolder, Profile] = {}  # The least recently used comes first.
         self._users: Counter[ProfileFolder] = Counter()
+        self._reserved: set[ProfileFolder] = set()  # Each is being opened, closed or removed.
         self._removing: set[ProfileFolder] = set()
+        self._scheduler = Scheduler(self._due_jobs)
 
     @contextmanager
     def using(self, folder: ProfileFolder, *, for_inventory: bool = False) -> Iterator[Profile]:
-        with self._lock:
-            if folder in self._removing:
-                raise KarlError("The profile is being removed")
-            self._close_unwanted()  # Indexing may have found damage since the last request.
+        if folder in self._removing:
+            raise KarlError("The profile is being removed")
+        self._close_unwanted()  # A job may have found damage since the last request.
+        with self._reserving(folder):
             if not for_inventory:
                 _refuse_if_emptied(folder)  # Or a removed profile would get a new store.
-            profile = self._open.pop(folder, None) or Profile(folder, self._options, *self._workers)
-            self._open[folder] = profile
-            self._users += Counter([folder])
+            is_new = folder not in self._open
+            profile = self._open.get(folder) or Profile(folder, self._options, self._scheduler)
+            with self._lock:
+                self._open.pop(folder, None)
+                self._open[folder] = profile
+                self._users += Counter([folder])
         try:
             if not for_inventory:
                 _refuse_if_emptied(folder)  # Opening it may have found damage.
@@ -49,40 +53,65 @@ class Profiles:
         finally:
             with self._lock:
                 self._users -= Counter([folder])
-                self._close_unwanted()
                 self._lock.notify_all()
+            if is_new:
+                self._scheduler.wake()
+            self._close_unwanted()
 
     def remove(self, folder: ProfileFolder, *, cards_only: bool) -> Removed:
-        """First waits out every request, thread and process that could write to its folder."""
-        with self._lock:
-            self._lock.wait_for(lambda: folder not in self._removing)
+        """Erases a profile, once every request and job that could write to it has ended."""
+        with self._reserving(folder):
             self._removing.add(folder)
-            self._lock.wait_for(lambda: folder not in self._users)
-            profile = self._open.pop(folder, None)
-        try:
-            if profile:
-                profile.close()
-            for worker in self._workers:
-                worker.stop_if_unwanted()
-            wait_for_indexing(folder)
-            return erase_profile(folder.path, cards_only=cards_only)
-        finally:
-            with self._lock:
+            try:
+                with self._lock:
+                    self._lock.wait_for(lambda: folder not in self._users)
+                self._close(folder)
+                self._scheduler.wait_until_ended(folder.id)
+                return erase_profile(folder.path, cards_only=cards_only)
+            finally:
                 self._removing.remove(folder)
-                self._lock.notify_all()
 
     def close(self) -> None:
-        for worker in self._workers:
-            worker.close()
+        self._scheduler.close()
+        for folder in list(self._open):
+            self._close(folder)
+
+    def _due_jobs(self) -> list[Job]:
         with self._lock:
-            while self._open:
-                self._open.popitem()[1].close()
+            profiles = list(self._open.values())
+        return [job for profile in profiles for job in profile.due_jobs()]
+
+    @contextmanager
+    def _reserving(self, folder: ProfileFolder) -> Iterator[None]:
+        """Keeps new requests from one profile, while those for the others go on."""
+        with self._lock:
+            self._lock.wait_for(lambda: folder not in self._reserved)
+            self._reserved.add(folder)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._reserved.remove(folder)
+                self._lock.notify_all()
+
+    def _unwanted(self) -> list[ProfileFolder]:
+        with self._lock:
+            recent = list(self._open)[-KEPT_PROFILES:]
+            idle = [folder for folder in self._open if folder not in self._users]
+            return [folder for folder in idle if self._open[folder].damaged or folder not in recent]
 
     def _close_unwanted(self) -> None:
-        recent = list(self._open)[-KEPT_PROFILES:]
-        for folder, profile in list(self._open.items()):
-            if (profile.damaged or folder not in recent) and folder not in self._users:
-                self._open.pop(folder).close()
+        for folder in self._unwanted():
+            with self._reserving(folder):
+                if folder in self._unwanted():  # Another request may have come first.
+                    self._close(folder)
+
+    def _close(self, folder: ProfileFolder) -> None:
+        with self._lock:
+            profile = self._open.pop(folder, None)
+        if profile:
+            self._scheduler.cancel(folder.id)
+            profile.close()
 
 
 def _refuse_if_emptied(folder: ProfileFolder) -> None:
