@@ -12,7 +12,7 @@ import transformers
 from anki.collection import Collection
 from torch import nn
 
-from karl_shared.encoders import DEFAULT_ENCODER
+from karl_shared.encoders import DEFAULT_ENCODER, PINNED_REVISIONS
 from tests.benchmarks.subject import timed
 
 SAMPLED_CARDS = 400
@@ -31,8 +31,9 @@ def sample(cards):
 @cache
 def _plain_encoder():
     transformers.logging.disable_progress_bar()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(DEFAULT_ENCODER, local_files_only=True)
-    model = transformers.AutoModel.from_pretrained(DEFAULT_ENCODER, local_files_only=True)
+    cached = {"revision": PINNED_REVISIONS[DEFAULT_ENCODER], "local_files_only": True}
+    tokenizer = transformers.AutoTokenizer.from_pretrained(DEFAULT_ENCODER, **cached)
+    model = transformers.AutoModel.from_pretrained(DEFAULT_ENCODER, **cached)
     return tokenizer, model.eval()
 
 

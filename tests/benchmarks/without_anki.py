@@ -10,16 +10,14 @@ import numpy as np
 import torch
 from anki.collection import Collection
 
-from addon.client.api import Client
 from karl.history.history import SIDE_BREAK
 from karl.models.karl import load_weights, personalise
 from karl.retrieval.embeddings import Embeddings
 from karl.retrieval.projection import projected
 from karl.service.options import ModelOptions
-from karl.service.profiles import indexing
 from karl.service.profiles.vectors import file_vectors
 from karl_shared.anki_data.records import ReviewRecord
-from karl_shared.api.connection import Address
+from karl_shared.api.connection import Address, Connection
 from karl_shared.api.messages import REVIEW_DAY_MS, Changes, RankRequest, ReviewDay
 from karl_shared.encoders import DEFAULT_ENCODER
 from karl_shared.settings import MODEL_NAMES, PolicySettings
@@ -28,6 +26,7 @@ from tests.benchmarks import peers
 from tests.benchmarks.in_anki import first_queue
 from tests.benchmarks.subject import REAL, Line, timed
 from tests.live_server import LiveServer, karl, wait_for
+from tests.rankers import ranker_at
 
 _CANDIDATES, _SCORED = 2000, 10_000
 
@@ -58,19 +57,22 @@ def rerank(subject):
     with closing(Collection(str(path))) as col, LiveServer(subject.scratch / "anki-home") as server:
         reviewer = PlainReviewer(col, server.home)
         wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a ranking", 600)
-        client = Client(Address.announced(server.home), reviewer.files.profile_id())
+        client = Connection(Address.announced(server.home), reviewer.files.profile_id())
         ids = subject.history.cards.ids
         cards = np.random.default_rng(0).permutation(ids)[:_CANDIDATES].tolist()
         day = []
 
         def answer_and_rank():
-            client.send(Changes(col.crt, review_days=[ReviewDay(day[0].id // REVIEW_DAY_MS, day)]))
-            assert len(client.rank(RankRequest(day[-1].id / 1000, cards)).now.card_ids) == len(
-                cards
+            client.call(
+                "changes",
+                Changes(col.crt, review_days=[ReviewDay(day[0].id // REVIEW_DAY_MS, day)]),
             )
+            assert len(
+                client.call("rank", RankRequest(day[-1].id / 1000, cards)).now.card_ids
+            ) == len(cards)
 
         def serves(model):
-            status = client.status()
+            status = client.call("status")
             return (status.model, status.detail) == (model, "")
 
         def median_seconds(answered):
@@ -83,7 +85,7 @@ def rerank(subject):
         start = (int(time.time() * 1000) // REVIEW_DAY_MS + 1) * REVIEW_DAY_MS
         ours, others = median_seconds(cards[:50]), []
         for model in MODEL_NAMES[1:] if subject.size == "large" else ():
-            client.send(Changes(col.crt, model=model))
+            client.call("changes", Changes(col.crt, model=model))
             wait = timed(partial(wait_for, partial(serves, model), model))
             figure = f"{wait:.0f} s; {1000 * median_seconds(cards[:50]):.0f} ms"
             others.append(Line(f"Choosing `{model}`: ready; one answer and 2,000", "", figure))
@@ -98,7 +100,7 @@ def delta(subject):
         return []
     history, now = subject.history, time.time()
     request = RankRequest(now, history.cards.ids[:_SCORED].tolist(), PolicySettings("delta"))
-    learner = indexing.ranker_at(history, _vectors(subject), load_weights(device="cpu"), now)
+    learner = ranker_at(history, _vectors(subject), load_weights(device="cpu"), now)
     usual = torch.get_num_threads()
     torch.set_num_threads(1)  # As in the server. The peer has every core.
     faiss.omp_set_num_threads(1)

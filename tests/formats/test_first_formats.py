@@ -14,8 +14,8 @@ import pytest
 from karl.history.outcome_journal import read_outcomes
 from karl.history.store import Store
 from karl.models.karl import load_weights
-from karl.service.profiles.indexing import ranker_at
 from karl_shared.api.messages import Inventory, Outcome, RankRequest
+from tests.rankers import ranker_at
 from tests.study_records import CREATED, NOW, card, changes, review
 
 HERE = Path(__file__).parent

@@ -19,6 +19,7 @@ from karl_shared.api.insight import (
     SimilarRequest,
     WhyRequest,
 )
+from karl_shared.api.insight_replies import Answer, Dashboard, Recalls, Similar, Why
 from karl_shared.api.messages import RankRequest
 from karl_shared.settings import PolicySettings
 from tests.live_server import wait_for

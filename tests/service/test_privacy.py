@@ -80,7 +80,7 @@ def fail_quoting_cards():
         except KeyError as error:
             raise ValueError(cards.backs) from error
 
-    indexing.KarlModel = lambda cards, *_: fail(cards)
+    indexing.Ranker = lambda cards, *_: fail(cards)
     Store.inventory = lambda store: fail(store.history().cards)
 
 

@@ -11,12 +11,12 @@ from karl.history.history import History
 from karl.history.store import Store
 from karl.models.karl import load_weights
 from karl.retrieval.embeddings import Embeddings
-from karl.service.profiles.indexing import ranker_at
 from karl.service.profiles.registry import KEPT_PROFILES
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS
 from karl_shared.api.messages import Inventory, RankReply, RankRequest, ReviewDay, Status
 from karl_shared.encoders import DEFAULT_ENCODER
 from tests.live_server import karl, wait_for
+from tests.rankers import ranker_at
 from tests.study_records import (
     CARD_IDS,
     CARDS,

@@ -12,7 +12,7 @@ from karl.arrays import Ints
 from karl.history.export_file import as_parquet, export_table
 from karl.history.history import History, Reviews
 from karl.history.store import Records
-from karl.models.karl.weights import DEFAULT_WEIGHTS, FORMAT
+from karl.models.catalogue import default_family
 from karl.service.export.pseudonyms import Pseudonym, pseudonym_of
 from karl_shared.anki_data.records import DAY_SECONDS, CardRecord
 from karl_shared.api.messages import Outcome
@@ -120,5 +120,4 @@ def _logged(reviews: Reviews, card_ids: Ints, outcomes: Sequence[Outcome]) -> di
 def _name_in_shipped_weights(records: Records) -> dict[str, object]:
     """Only the public learners of the model card have one. It keeps `evaluate` blind to them."""
     name = History.from_records(records.cards, records.revlog, records.day_origin).fingerprint
-    with FORMAT.reading(DEFAULT_WEIGHTS) as (_, facts):
-        return {"known_as": name} if name in facts["held_out"] else {}
+    return {"known_as": name} if name in default_family("cpu").pretrained_on() else {}

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from karl.service.insight.replies import Comparison, Known
 from karl.service.insight.topics import Cluster
+from karl_shared.api.insight_replies import Comparison, Known
 from karl_shared.atomic import replace_file
 
 

@@ -3,6 +3,7 @@
 from contextlib import closing
 
 from karl.history.store import Store
+from karl.models.catalogue import default_family
 from karl.service.profiles.folders import ProfileFolder
 from karl_shared.atomic import replace_file, scratch_folder
 from karl_shared.errors import KarlError
@@ -25,14 +26,12 @@ def set_prior(folder: ProfileFolder, content: bytes | None) -> None:
 
 
 def _check(content: bytes) -> None:
-    from karl.models.karl import load_weights
-
     if len(content) > MAX_WEIGHTS_BYTES:
         raise KarlError("The file is too large to hold weights of the default model")
     with scratch_folder() as scratch:
         path = scratch / "weights"
         path.write_bytes(content)
         try:
-            load_weights(path, "cpu")
+            default_family("cpu", path).check_weights()
         except KarlError as error:
             raise KarlError(str(error).replace(str(path), "The file")) from None
