@@ -8,14 +8,13 @@ import time
 import traceback
 from pathlib import Path
 
-from tests.benchmarks import in_anki, without_anki
+from tests.benchmarks import changes, in_anki, without_anki
 from tests.benchmarks.subject import GENERATED, REAL, Line, Subject
 
 _WITHOUT_ANKI = ("first", "rerank", "delta", "transformer", "tuning", "commands")
-ROWS = list(dict.fromkeys([*in_anki.ROWS, *_WITHOUT_ANKI]))
+ROWS = list(dict.fromkeys([*in_anki.ROWS, *_WITHOUT_ANKI, *changes.ROWS]))
 SIZES = [*REAL, *GENERATED]
 _FAILED = "A measurement failed"
-_VERDICTS = {True: "Yes", False: "**No**", None: ""}
 
 
 def _lines(subject, rows):
@@ -23,12 +22,14 @@ def _lines(subject, rows):
     jobs = [getattr(without_anki, row) for row in _WITHOUT_ANKI if row in rows]
     if set(rows) & set(in_anki.ROWS):
         jobs.insert(0, lambda subject: in_anki.measure(subject, rows))
+    if set(rows) & set(changes.ROWS):
+        jobs.append(lambda subject: changes.measure(subject, rows))
     for job in jobs:
         try:
             yield from job(subject)
         except Exception:
             traceback.print_exc()
-            yield Line(_FAILED, "", "See the traceback", "", False)
+            yield Line(_FAILED, "See the traceback")
 
 
 def main():
@@ -42,14 +43,17 @@ def main():
     data, start, table = Path(os.environ["KARL_DATA"]).resolve(), time.monotonic(), {}
     with tempfile.TemporaryDirectory(prefix="karl-") as scratch:
         for size in dict.fromkeys(chosen.sizes):
+            rows = [row for row in chosen.rows if (row in changes.ROWS) == (size == changes.SIZE)]
+            if not rows:
+                continue
             subject = Subject(size, data, Path(scratch))
             cards, reviews = len(subject.history.cards), len(subject.history.reviews)
             _say(start, f"{size}: {cards:,} cards and {reviews:,} reviews")
-            for line in _lines(subject, chosen.rows):
-                cells = size, line.target, line.figure, line.peer, _VERDICTS[line.met]
+            for line in _lines(subject, rows):
+                cells = size, line.figure, line.peer
                 table.setdefault(line.what, []).append(" | ".join(cells))
                 _say(start, f"{line.what} | {table[line.what][-1]}")
-    print("| Wait | Size | Target | Figure | Peer | Met |\n|---|---|---|---|---|---|")
+    print("| Measure | Size | Figure | Peer |\n|---|---|---|---|")
     for what, rows in table.items():
         for place, row in enumerate(rows):
             print(f"| {'' if place else what} | {row} |")

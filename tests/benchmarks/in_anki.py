@@ -4,17 +4,17 @@ import io
 import os
 import shutil
 import subprocess
-import threading
 import time
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from build_addon import build_addon
+from karl.models.karl.weights import DEFAULT_WEIGHTS
 from tests.anki.real_anki import CONTROLLER, RealAnki
 from tests.benchmarks import peers
+from tests.benchmarks.footprint import Footprint
 from tests.benchmarks.subject import Line, timed
 from tests.live_server import LiveServer, wait_for
 
@@ -35,35 +35,6 @@ def _display():
             yield f":{int(pipe.readline())}"
         finally:
             xvfb.terminate()
-
-
-class _Footprint(threading.Thread):
-    """The peak of the resident memory of a server and its background processes together."""
-
-    def __init__(self, server):
-        super().__init__(daemon=True)
-        self.process, self.peak = psutil.Process(server.process.pid), 0
-        self.start()
-
-    def run(self):
-        while self.process.is_running():
-            with suppress(psutil.Error):
-                family = [self.process, *self.process.children(recursive=True)]
-                self.peak = max(self.peak, sum(one.memory_info().rss for one in family))
-            time.sleep(0.1)
-
-    def at_rest(self, seconds=2):
-        """Its memory and CPU time while nothing is asked, and any background work is paused."""
-        workers = self.process.children(recursive=True)
-        for worker in workers:
-            worker.suspend()
-        time.sleep(0.5)
-        before = sum(self.process.cpu_times()[:2])
-        time.sleep(seconds)
-        used = sum(self.process.cpu_times()[:2]) - before
-        for worker in workers:
-            worker.resume()
-        return self.process.memory_info().rss, used / seconds
 
 
 def measure(subject, rows):
@@ -91,9 +62,9 @@ def measure(subject, rows):
         anki, server = anki_in(base), LiveServer(home)
         with _opened(anki, server) as (first_seconds, first_run):
             if "answer" in rows:
-                yield from _answers(subject, anki, deck, native)
+                yield from _answers(anki, deck, native)
             if "memory" in rows:
-                _edit_a_note(anki, server)
+                _rebuild(anki, server)
                 resting, busy = first_run.at_rest()
         if "first" in rows:  # Only now can its peer have the machine to itself.
             yield first_queue(subject, "in Anki", first_seconds)
@@ -105,9 +76,9 @@ def measure(subject, rows):
                 added = sum(anki(f"{_PROBE}.startup"))
                 peer = f"Anki alone starts in {native_start:.1f} s"
                 what = "Opening Anki: added by the add-on"
-                yield Line(what, "50 ms", f"{1000 * added:.0f} ms", peer, added < 0.05)
+                yield Line(what, f"{1000 * added:.0f} ms", peer)
                 what = "Opening Anki: ranked queue, server's start included"
-                yield Line(what, "5 s", f"{seconds:.1f} s", "", seconds < 5)
+                yield Line(what, f"{seconds:.1f} s")
             usual_peak = max(first_run.peak, second_run.peak)
             if "screens" in rows:
                 yield from _screens(anki, deck)
@@ -115,17 +86,15 @@ def measure(subject, rows):
             peak = max(usual_peak, second_run.peak)
             more = f" ({peak / 1e9:.2f} with the dashboard)" if peak > usual_peak else ""
             figure = f"{resting / 1e9:.2f} GB; {usual_peak / 1e9:.2f} GB{more}; {busy:.1%}"
-            met = resting < 1e9 and peak < 2e9 and busy < 0.01
             what = "Server memory at rest; at peak; CPU when idle"
-            yield Line(what, "1 GB; 2 GB; none", figure, "", met)
+            yield Line(what, figure)
 
 
 def first_queue(subject, where, seconds):
     cards = subject.history.cards
     plain = len(cards) / peers.plain_cards_a_second(peers.sample(cards))
-    met = plain / seconds >= 5 and seconds <= 120 if len(cards) >= 5000 else None
     figure, peer = f"{seconds:.1f} s ({plain / seconds:.1f}×)", f"{plain:.0f} s, from a sample"
-    return Line(f"First ranked queue, {where}", "5× from 5,000 cards; 120 s", figure, peer, met)
+    return Line(f"First ranked queue, {where}", figure, peer)
 
 
 @contextmanager
@@ -134,7 +103,7 @@ def _opened(anki, server):
     with anki:
         start = time.perf_counter()
         with server:
-            footprint = _Footprint(server)
+            footprint = Footprint(server)
             anki(f"[w.close() for w in mw.findChildren(qt.QDialog)], {CONTROLLER}.refresh()")
             wait_for(lambda: anki(f"bool({CONTROLLER}.link.forecast)"), "a ranked queue", 600)
             yield time.perf_counter() - start, footprint
@@ -150,30 +119,25 @@ def _sitting(anki, deck, seconds_a_card, is_fresh):
     return 1000 * np.array(anki("run.waits")), anki("run.fresh")
 
 
-def _answers(subject, anki, deck, native):
+def _answers(anki, deck, native):
     """A pick is `ranked` only if its ranking took in the revlog's last answer, grade included."""
     waits, fresh = _sitting(anki, deck, SECONDS_A_CARD, f"{CONTROLLER}.chooser.showing.ranked")
     ours, theirs = (np.percentile(times, [50, 95]) for times in (waits, native))
-    larger = subject.size in ("10k", "100k")
-    limit, target = (100, "100 ms") if larger else (theirs[1] + 15, "Anki's + 15 ms")
     figure, peer = (f"{median:.0f}; {high:.0f} ms" for median, high in (ours, theirs))
     what = f"Picks that reflect the last answer, at {SECONDS_A_CARD:g} s a card"
     return [
-        Line("Answer to question: median; 95th percentile", target, figure, peer, ours[1] < limit),
-        Line(what, "All", f"{sum(fresh)} of {len(fresh)}", "", all(fresh)),
+        Line("Answer to question: median; 95th percentile", figure, peer),
+        Line(what, f"{sum(fresh)} of {len(fresh)}"),
     ]
 
 
-def _edit_a_note(anki, server):
-    """The server then holds two models for a while, which is its peak."""
+def _rebuild(anki, server):
+    """New weights make the server hold two models for a while, which is its peak."""
     profile = server.profile(anki(f"{CONTROLLER}.link._profile_id"))
     anki("mw.moveToState('deckBrowser')")
-    before = profile.inventory().cards
-    anki("(note := mw.col.get_note(mw.col.db.scalar('select min(id) from notes'))) and None")
-    anki("note.fields.__setitem__(0, 'An edit')")
-    anki(f"{CONTROLLER}.collection_changed(mw.col.update_note(note))")
-    wait_for(lambda: time.sleep(0.5) or profile.inventory().cards != before, "the edit")
+    shutil.copy(DEFAULT_WEIGHTS, profile.folder / "prior.safetensors")
     wait_for(lambda: profile.status().detail != "Updating the model", "the new model")
+    anki(f"{CONTROLLER}.link.wake()")
     time.sleep(1.5)  # For the ranking that follows.
 
 
@@ -244,12 +208,11 @@ def _screens(anki, deck):
     def line(what, names, peer=None):
         seconds, stall = np.max([found[name] for name in names], axis=0)
         other = f"{peer}: block of {found[peer][1]:.0f} ms" if peer else ""
-        figure, met = f"{seconds:.2f} s; {stall:.0f} ms", seconds < 1 and stall < 50
-        return Line(f"{what}: shown; longest block", "1 s; 50 ms", figure, other, met)
+        return Line(f"{what}: shown; longest block", f"{seconds:.2f} s; {stall:.0f} ms", other)
 
     return [
         line("Slowest of seven dialogs", dialogs),
         line("Browser column", ["Browser column"], "Anki's own column"),
         line("Dashboard with every figure", ["Dashboard"], "Anki's Stats"),
-        Line("Dashboard: those figures renewed, at most", "", renewed),
+        Line("Dashboard: those figures renewed, at most", renewed),
     ]

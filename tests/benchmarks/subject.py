@@ -16,16 +16,14 @@ from karl.history.anki_file import load_history
 from tests.benchmarks.generated import generate
 
 REAL = {"small": "a41.apkg", "large": "a03.colpkg"}
-GENERATED = {"5k": 5000, "10k": 10_000, "100k": 100_000}
+GENERATED = {"5k": 5000, "10k": 10_000, "30k": 30_000, "100k": 100_000}
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "anki-karl-benchmarks"
 
 
 class Line(NamedTuple):
     what: str
-    target: str
     figure: str
     peer: str = ""
-    met: bool | None = None  # None where the target is for another size.
 
 
 def timed(job):
@@ -39,7 +37,6 @@ class Subject:
         self.size, self.scratch = size, scratch / size
         self.scratch.mkdir()
         self.file = data / "collections" / REAL[size] if size in REAL else _cached(size, data)
-        self.is_largest = size == "100k"
 
     @cached_property
     def history(self):

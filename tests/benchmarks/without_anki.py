@@ -63,13 +63,10 @@ def rerank(subject):
         day = []
 
         def answer_and_rank():
-            client.call(
-                "changes",
-                Changes(col.crt, review_days=[ReviewDay(day[0].id // REVIEW_DAY_MS, day)]),
-            )
-            assert len(
-                client.call("rank", RankRequest(day[-1].id / 1000, cards)).now.card_ids
-            ) == len(cards)
+            today = ReviewDay(day[0].id // REVIEW_DAY_MS, day)
+            client.call("changes", Changes(col.crt, review_days=[today]))
+            reply = client.call("rank", RankRequest(day[-1].id / 1000, cards))
+            assert len(reply.now.card_ids) == len(cards)
 
         def serves(model):
             status = client.call("status")
@@ -88,11 +85,10 @@ def rerank(subject):
             client.call("changes", Changes(col.crt, model=model))
             wait = timed(partial(wait_for, partial(serves, model), model))
             figure = f"{wait:.0f} s; {1000 * median_seconds(cards[:50]):.0f} ms"
-            others.append(Line(f"Choosing `{model}`: ready; one answer and 2,000", "", figure))
+            others.append(Line(f"Choosing `{model}`: ready; one answer and 2,000", figure))
     what = "One answer and 2,000 candidates, over HTTP"
-    met = ours <= theirs / 2 if subject.is_largest else None
     peer = f"Anki's rebuild: {1000 * theirs:.0f} ms"
-    return [Line(what, "Half the peer's, at 100,000", f"{1000 * ours:.0f} ms", peer, met), *others]
+    return [Line(what, f"{1000 * ours:.0f} ms", peer), *others]
 
 
 def delta(subject):
@@ -100,24 +96,22 @@ def delta(subject):
         return []
     history, now = subject.history, time.time()
     request = RankRequest(now, history.cards.ids[:_SCORED].tolist(), PolicySettings("delta"))
-    learner = ranker_at(history, _vectors(subject), load_weights(device="cpu"), now)
+    ranker = ranker_at(history, _vectors(subject), load_weights(device="cpu"), now)
     usual = torch.get_num_threads()
     torch.set_num_threads(1)  # As in the server. The peer has every core.
     faiss.omp_set_num_threads(1)
-    learner.rank(request)
-    scoring = min(timed(lambda: learner.rank(request)) for _ in range(5))
-    learner.model._memory._index._rewind(np.empty(0, np.int64))  # It forgets every neighbour.
-    whole = timed(lambda: learner.rank(request))
+    ranker.rank(request)
+    scoring = min(timed(lambda: ranker.rank(request)) for _ in range(5))
+    ranker.index._rewind(np.empty(0, np.int64))  # It forgets every neighbour.
+    whole = timed(lambda: ranker.rank(request))
     torch.set_num_threads(usual)
     faiss.omp_set_num_threads(usual)
-    their_search, their_scoring = peers.paper_delta_seconds(_SCORED, int(learner.studied.sum()))
+    their_search, their_scoring = peers.paper_delta_seconds(_SCORED, int(ranker.studied.sum()))
     return [
         Line(
             f"Δ-scoring 10,000 cards, {how} retrieval",
-            "100×",
             f"{1000 * ours:.0f} ms ({theirs / ours:.0f}×)",
             f"The paper's model: {theirs:.1f} s",
-            theirs / ours >= 100,
         )
         for how, ours, theirs in [
             ("with", whole, their_search + their_scoring),
@@ -139,7 +133,7 @@ def transformer(subject):
     torch.set_num_threads(usual)
     theirs = peers.plain_cards_a_second(peers.sample(cards), threads=1)
     figure, peer = f"{ours:.0f} ({ours / theirs:.1f}×)", f"{theirs:.0f}"
-    return [Line("Transformer tier, cards a second", "2×", figure, peer, ours >= 2 * theirs)]
+    return [Line("Transformer tier, cards a second", figure, peer)]
 
 
 def tuning(subject):
@@ -149,18 +143,16 @@ def tuning(subject):
     ours = min(timed(lambda: personalise(*arguments)) for _ in range(2))
     theirs = min(peers.fsrs_fit_seconds(subject.history) for _ in range(2))
     figure, peer = f"{ours:.2f} s", f"fsrs-rs-python: {theirs:.2f} s"
-    return [
-        Line("Fine-tuning on 100,000 reviews", "Twice the peer's", figure, peer, ours <= 2 * theirs)
-    ]
+    return [Line("Fine-tuning on 100,000 reviews", figure, peer)]
 
 
 def commands(subject):
     lines = []
     if subject.size == "small":
         seconds = statistics.median(_command(subject, "--help") for _ in range(5))
-        lines.append(Line("`karl --help`", "0.3 s", f"{seconds:.2f} s", "", seconds < 0.3))
+        lines.append(Line("`karl --help`", f"{seconds:.2f} s"))
         seconds = _command(subject, "doctor", codes=(1,))  # It finds no server running.
-        lines.append(Line("`karl doctor`", "", f"{seconds:.1f} s"))
+        lines.append(Line("`karl doctor`", f"{seconds:.1f} s"))
     _vectors(subject)
     weights, log = subject.scratch / "weights.safetensors", subject.scratch / "log.parquet"
     jobs = [("queue",), ("train", "--out", weights), ("export", "--out", log)]
@@ -172,5 +164,5 @@ def commands(subject):
         jobs += [("simulate",), ("pretrain", other, *quick, "--out", weights)]
     for name, *options in jobs:
         seconds = _command(subject, name, subject.file, *options)
-        lines.append(Line(f"`karl {name}`, vectors cached", "", f"{seconds:.1f} s"))
+        lines.append(Line(f"`karl {name}`, vectors cached", f"{seconds:.1f} s"))
     return lines
