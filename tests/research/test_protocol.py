@@ -9,11 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from karl.history.history import History
-from karl.models.calibration import calibration_error
 from karl.models.catalogue import family_of
 from karl.models.family import Setup
 from karl.models.karl.family import Family, Options
-from karl.models.loss import log_loss
+from karl.models.loss import calibration_error, log_loss
 from karl.models.protocol import (
     SAME_DAY,
     SEEN,

@@ -12,10 +12,9 @@ from scipy import stats
 
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import History
-from karl.models.calibration import calibration_error
 from karl.models.catalogue import family_of, model_name
 from karl.models.family import Family, Refittable, Setup
-from karl.models.loss import log_loss
+from karl.models.loss import calibration_error, log_loss
 from karl.models.protocol import (
     KINDS,
     SAME_DAY,

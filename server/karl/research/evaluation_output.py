@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from karl.models.calibration import BINS, calibration
+from karl.models.loss import BINS, calibration
 from karl.models.protocol import KINDS
 from karl.research.evaluation import FEWEST_OF_EACH, FEWEST_REVIEWS, METRICS, Scored
 from karl.research.report import Plot, Table, cell

@@ -14,9 +14,9 @@ from safetensors.numpy import load_file, save
 
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import History
-from karl.models.calibration import calibration
 from karl.models.catalogue import family_of
 from karl.models.family import Setup
+from karl.models.loss import calibration
 from karl.models.paper.family import FittedPaper
 from karl.models.protocol import SAME_DAY, SEEN, UNSEEN, review_kinds
 from karl.research.evaluation import auc

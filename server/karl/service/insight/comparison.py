@@ -11,10 +11,9 @@ import numpy as np
 
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import History
-from karl.models.calibration import calibration, calibration_error
 from karl.models.family import Fitted
 from karl.models.fsrs import FsrsHistory
-from karl.models.loss import log_loss
+from karl.models.loss import calibration, calibration_error, log_loss
 from karl.models.protocol import SEEN, blocks, scored_kinds, spans
 from karl_shared.api.insight import FEWEST_SCORED
 from karl_shared.api.insight_replies import Comparison, Score

@@ -4,7 +4,7 @@ import logging
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 import torch
 
@@ -116,11 +116,3 @@ def _unread_fronts(folder: ProfileFolder, fronts: list[str]) -> set[str]:
     with open_embeddings(folder.paper_embeddings, ModelOptions(PAPER_ENCODER)) as embeddings:
         embeddings.keep_only(fronts)
         return set(embeddings.missing(fronts, "cls"))
-
-
-def ranker_at(history: History, vectors: Any, network: Any, at: float) -> Ranker:
-    from karl.models.karl import KarlModel
-
-    index = StudiedIndex(vectors)
-    model = KarlModel(history.cards, history.day_origin, vectors, network, index)
-    return Ranker(history.cards, model, index, history.before(at).reviews)
