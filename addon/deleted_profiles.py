@@ -22,19 +22,21 @@ class AnkiBase:
     """The base folder of the Anki that is running."""
 
     path: Path
-    names: list[str]  # Of the profiles that Anki lists.
+    names: list[str]  # The profiles that Anki lists.
     id: int  # Anki draws one for each base folder that it makes.
     created: float
 
 
 @dataclass
 class _Note:
+    """What is remembered of a profile between checks."""
+
     base: int | None = None  # The id of the base folder in which the profile was last seen.
-    removed_from: list[str] = field(default_factory=list)  # Servers, so that each is told once.
+    removed_from: list[str] = field(default_factory=list)  # Servers that removed its cards.
 
 
 def deleted_profiles(home: Path, base: AnkiBase) -> list[str]:
-    """The ids of this base folder's deleted profiles. It also notes where the others are now.
+    """Returns the ids of this base folder's deleted profiles, and notes where the others are.
 
     Call it on the thread on which Anki renames profiles. Raises `OSError` if it cannot tell.
     """
@@ -60,7 +62,7 @@ def deleted_profiles(home: Path, base: AnkiBase) -> list[str]:
 
 
 def remove_cards(home: Path, profile_ids: list[str]) -> bool:
-    """From this computer and from the user's own server. False if it must be tried again."""
+    """Removes them from this computer and the user's own server. False means to try again."""
     choices, done = Choices.read(home), True
     for server in (_THIS_COMPUTER, choices.url) if choices.own_server else (_THIS_COMPUTER,):
         try:
@@ -75,7 +77,7 @@ def remove_cards(home: Path, profile_ids: list[str]) -> bool:
 
 
 def _holders(base: Path) -> dict[str, Path]:
-    """The add-on's folder in each profile, by the id that it holds."""
+    """Returns the add-on's folder in each profile, by the id that it holds."""
     folders = (profile / FOLDER for profile in sorted(base.iterdir()))
     return {id_: folder.resolve() for folder in folders if (id_ := id_in(folder))}
 

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from anki.buildinfo import version as anki_version
 from anki.collection import Collection
 from anki.decks import DeckId
 from aqt import mw
@@ -13,26 +12,22 @@ from aqt.qt import QApplication, QMainWindow, QMenu, qconnect
 from aqt.toolbar import Toolbar
 from aqt.utils import tooltip
 
-from ..client.link import LinkState
 from ..files import remove_profile_files
 from ..karl_shared.home import karl_home
 from ..karl_shared.settings import Settings
 from ..runtime.bundle import Bundle
-from ..runtime.diagnostics import diagnostics
 from ..runtime.platforms import platform_of, this_machine
-from ..runtime.problems import problem_of
 from ..runtime.runtime import Runtime
 from ..status import order_notice, with_runtime_cause
-from . import current, indicator, setup_pages
+from . import current, indicator
 from .hooks import guarded
 from .keys import keys_of, refresh_keys
-from .setup_dialog import SetupDialog, ask_to_remove
+from .setup_dialog import SetupDialog
 from .tasks import after_repaint, once_free
-from .widgets import add_action, warn_unsaved
+from .widgets import add_action, warning_if_unsaved
 
-_SECONDS_TO_STOP = 0.3  # Enough to end a download. The server goes by itself.
+_SECONDS_TO_STOP = 0.3  # Enough to end a download. The server stops by itself.
 _OFFER_DELAY_MS = 200
-_NEW_CARD_SWITCH = "KAR³L Orders New Cards"
 
 
 class Controls:
@@ -52,10 +47,10 @@ class Controls:
         mw.addonManager.setConfigAction(__name__, self.open_settings)
 
     def profile_opened(self) -> None:
-        started, self._started = self._started, True
         self._show_state()
-        if started:
+        if self._started:
             return
+        self._started = True
         self.runtime.start()
         choices = self.runtime.choices
         if not choices.asked and self.runtime.state.name in ("missing", "unsupported"):
@@ -71,7 +66,7 @@ class Controls:
 
     @guarded
     def link_changed(self) -> None:
-        if _link_state().name == "failed":
+        if current.link_state().name == "failed":
             self.runtime.verify_soon()
         self._show_state()
 
@@ -79,13 +74,13 @@ class Controls:
         indicator.add_to_toolbar(items, toolbar, self.open_setup)
 
     def open_setup(self) -> None:
-        self.setup = self.setup or SetupDialog(self._act)
-        self._refresh_setup()
+        self.setup = self.setup or SetupDialog(self.runtime, self.open_settings, self._remove)
+        self.setup.refresh()
         self.setup.show()
         self.setup.raise_()
         self.setup.activateWindow()
 
-    def open_settings(self, *, at_server: bool = False) -> None:
+    def open_settings(self, at_server: bool = False) -> None:
         from .server_page import ServerPage  # These two are kept out of Anki's start-up.
         from .settings_dialog import SettingsDialog
 
@@ -120,11 +115,8 @@ class Controls:
             self.open_settings()
             return
         enabled = not controller.settings.enabled
-        try:
+        with warning_if_unsaved():
             self._apply(replace(controller.settings, enabled=enabled))
-        except OSError as error:
-            warn_unsaved(error)
-        else:
             tooltip("Cards now come in KAR³L's order." if enabled else "Back to Anki's order.")
 
     def _apply(self, settings: Settings) -> None:
@@ -144,39 +136,13 @@ class Controls:
     def _show_state(self) -> None:
         self._show_switch()
         self.show_notice()
-        self._refresh_setup()
+        if self.setup:
+            self.setup.refresh()
 
     def _show_switch(self) -> None:
         controller = current.controller
         self.switch.setEnabled(bool(controller))
         self.switch.setChecked(bool(controller and controller.settings.enabled))
-
-    def _act(self, action: setup_pages.Action) -> None:
-        runtime, dialog = self.runtime, self.setup
-        assert dialog
-        if action in ("agree", "continue", "cancel"):
-            try:
-                runtime.choose(replace(runtime.choices, asked=True, agreed=action != "cancel"))
-            except OSError as error:
-                problem = problem_of(error)
-                dialog.present(setup_pages.Page(problem.title, problem.advice, (action, "copy")))
-        elif action == "retry":
-            runtime.retry()
-        elif action == "repair":
-            runtime.repair()
-        elif action == "remove":
-            ask_to_remove(dialog, self._remove)
-        elif action == "settings":
-            self.open_settings(at_server=_link_state().name != "ready")
-        elif action == "copy":
-            self._copy_diagnostics()
-        else:
-            dialog.reject()
-
-    def _copy_diagnostics(self) -> None:
-        if clipboard := QApplication.clipboard():
-            clipboard.setText(diagnostics(self.runtime, anki_version, _link_state().name))
-            tooltip("Copied. It holds no card text and no token.", parent=self.setup)
 
     def _remove(self, study_data: bool) -> None:
         self.runtime.remove(study_data=study_data)
@@ -198,25 +164,14 @@ class Controls:
             tooltip(f"{state.problem.title}. See Tools > KAR³L > Status and Set-up.", period=8000)
         self._show_state()
 
-    def _refresh_setup(self) -> None:
-        if self.setup:
-            controller = current.controller
-            if not (controller and self._started):
-                self.setup.present(setup_pages.NOT_STARTED)
-                return
-            why_off = controller.why_off if current.collection_is_open() else None
-            self.setup.present(setup_pages.page(self.runtime, _link_state(), why_off))
-
 
 def add_new_card_switch(menu: QMenu, deck_id: DeckId) -> None:
     """Adds to a deck's gear menu the switch that keeps its new cards in Anki's order."""
 
     @guarded
     def flip() -> None:
-        try:
+        with warning_if_unsaved():
             config.set_new_cards_fixed(deck_id, not action.isChecked())
-        except OSError as error:
-            warn_unsaved(error)
 
     controller = current.controller
     if not controller or controller.config.fault or mw.col.decks.is_filtered(deck_id):
@@ -224,9 +179,8 @@ def add_new_card_switch(menu: QMenu, deck_id: DeckId) -> None:
     config, fixed = controller.config, controller.settings.new_cards.fixed_decks
     inherited = any(parent["id"] in fixed for parent in mw.col.decks.parents(deck_id))
     menu.addSeparator()
-    action = add_action(
-        menu, _NEW_CARD_SWITCH + (" (Off in Parent Deck)" if inherited else ""), flip
-    )
+    label = f"KAR³L Orders New Cards{' (Off in Parent Deck)' if inherited else ''}"
+    action = add_action(menu, label, flip)
     action.setCheckable(True)
     action.setChecked(not inherited and deck_id not in fixed)
     action.setEnabled(not inherited)
@@ -243,7 +197,3 @@ def _redraw_screen() -> None:
 def _reconnect() -> None:
     if current.controller:
         current.controller.link.wake()
-
-
-def _link_state() -> LinkState:
-    return current.controller.link.state if current.controller else LinkState("absent")

@@ -2,6 +2,7 @@
 
 from aqt import mw
 
+from ..client.link import LinkState
 from ..controller import ProfileController
 
 controller: ProfileController | None = None  # None without a profile, or in an unsupported Anki.
@@ -18,6 +19,10 @@ def close_profile() -> None:
 def collection_is_open() -> bool:
     """A full sync or an import closes the collection while its profile stays open."""
     return bool(mw.col and mw.col.db)
+
+
+def link_state() -> LinkState:
+    return controller.link.state if controller else LinkState("absent")
 
 
 def orders_this_deck() -> bool:

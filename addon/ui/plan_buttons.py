@@ -8,13 +8,11 @@ from aqt import mw
 from aqt.qt import qconnect
 from aqt.utils import showWarning
 
-from ..controller import ProfileController
 from ..reviewing import exams
 from . import current, plan_text
 from .keys import Key
 from .plan_dialogs import ExamDialog, MinutesDialog
-from .reviewer import enter_reviewer
-from .widgets import add_action, warn_unsaved
+from .widgets import add_action
 
 _MINUTES, _EXAM = "karl-minutes", "karl-exam"
 
@@ -44,36 +42,11 @@ class PlanButtons:
         if controller.config.fault:
             showWarning(controller.config.fault.detail, textFormat="plain")
         elif link == _MINUTES:
-            self._ask_minutes(controller)
+            dialog = MinutesDialog(controller.plans, self._minutes)
+            qconnect(dialog.accepted, lambda: setattr(self, "_minutes", dialog.minutes.value()))
+            dialog.open()
         else:
-            _ask_exam(controller)
-
-    def _ask_minutes(self, controller: ProfileController) -> None:
-        def start() -> None:
-            self._minutes = dialog.minutes.value()
-            controller.plans.start_session(60 * self._minutes)
-            enter_reviewer()
-
-        dialog = MinutesDialog(controller.plans, self._minutes)
-        qconnect(dialog.accepted, start)
-        dialog.open()
-
-
-def _ask_exam(controller: ProfileController) -> None:
-    def save() -> None:
-        try:
-            controller.plans.set_exam(dialog.exam.deck_id, None if dialog.removed else dialog.exam)
-        except OSError as error:
-            warn_unsaved(error)
-            return
-        if dialog.studies_now:
-            enter_reviewer()
-        else:
-            mw.overview.refresh()
-
-    dialog = ExamDialog(controller.plans)
-    qconnect(dialog.accepted, save)
-    dialog.open()
+            ExamDialog(controller.plans).open()
 
 
 def _keys_are_usable() -> bool:

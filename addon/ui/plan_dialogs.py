@@ -1,5 +1,6 @@
 """The dialogs for "I have N minutes" and for an exam date."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from datetime import date
 
@@ -24,8 +25,9 @@ from ..karl_shared.settings import MOST_MINUTES, ExamSettings
 from ..plans import Plans
 from ..reviewing import exams
 from . import plan_text
+from .reviewer import enter_reviewer
 from .tasks import query
-from .widgets import LiveDialog, paragraph
+from .widgets import LiveDialog, paragraph, warning_if_unsaved
 
 _USUAL_EXAM_DAYS, _USUAL_EXAM_MINUTES, _FURTHEST_EXAM_YEARS = 30, 20, 5
 _Role = QDialogButtonBox.ButtonRole
@@ -73,6 +75,8 @@ class MinutesDialog(_PlanDialog):
         """Waits for the ranking, without which a session in a finished deck would end at once."""
         if self._plans.preview(self.minutes.value()) or self._plans.link.state.name != "ready":
             super().accept()
+            self._plans.start_session(60 * self.minutes.value())
+            enter_reviewer()
         else:
             self._starting = True
 
@@ -90,13 +94,12 @@ class MinutesDialog(_PlanDialog):
 
 
 class ExamDialog(_PlanDialog):
-    """Edits the exam that covers the current deck, or a new one. Its result is `exam`."""
+    """Edits the exam that covers the current deck, or a new one."""
 
     def __init__(self, plans: Plans) -> None:
         saved = plans.exam
         super().__init__(plans, "Exam Date", saved.minutes if saved else _USUAL_EXAM_MINUTES)
         self._deck_id = DeckId(saved.deck_id) if saved else mw.col.decks.get_current_id()
-        self.removed = self.studies_now = False
         today = _qdate(exams.anki_date(mw.col))
         self.date = QDateEdit(today.addDays(_USUAL_EXAM_DAYS))
         self.date.setCalendarPopup(True)
@@ -109,10 +112,12 @@ class ExamDialog(_PlanDialog):
         self.scores, self.coverage = paragraph(), paragraph()
         self.scores.setTextFormat(Qt.TextFormat.RichText)
         self.save = self._add_button("Save", self.accept, _Role.AcceptRole)
-        self.study = self._add_button("Save and Study", self._study, _Role.ActionRole)
+        self.study = self._add_button("Save and Study", self._save_and_study, _Role.ActionRole)
         if saved:
             self.date.setDate(_qdate(date.fromisoformat(saved.date)))
-            self.remove = self._add_button("Remove", self._remove, _Role.ResetRole)
+            self.remove = self._add_button(
+                "Remove", lambda: self._close_with(None), _Role.ResetRole
+            )
         self._asked: ExamSettings | None = None
         self._coverage: exams.Coverage | None = None
         self._reply: Future[Outlook | None] = Future()
@@ -124,13 +129,19 @@ class ExamDialog(_PlanDialog):
         day = self.date.date().toPyDate().isoformat()
         return ExamSettings(self._deck_id, day, self.minutes.value())
 
-    def _study(self) -> None:
-        self.studies_now = True
-        self.accept()
+    def accept(self) -> None:
+        self._close_with(self.exam)
 
-    def _remove(self) -> None:
-        self.removed = True
-        self.accept()
+    def _save_and_study(self) -> None:
+        self._close_with(self.exam, then=enter_reviewer)
+
+    def _close_with(
+        self, exam: ExamSettings | None, then: Callable[[], None] | None = None
+    ) -> None:
+        super().accept()
+        with warning_if_unsaved():
+            self._plans.set_exam(self._deck_id, exam)
+            (then or mw.overview.refresh)()
 
     def _update(self) -> None:
         exam, failed = self.exam, self._reply.done() and not self._reply.result()

@@ -15,7 +15,6 @@ from aqt.utils import tooltip
 from .. import notices
 from ..controller import ProfileController
 from ..reviewing import private
-from ..reviewing.rivals import Rivals
 from . import current
 from .hooks import guarded, on_main_thread
 from .tasks import once_free
@@ -24,15 +23,17 @@ T = TypeVar("T")
 
 _NO_CARD = 0
 _HELD = "The cards that are left belong to your test. See Tools > KAR³L > Test Mode."
+_ANKIS_MODULES = ("aqt.reviewer", "anki.scheduler.v3")
 _WAIT_MS, _MOST_WAITS = 50, 60
 
 
 class ReviewerHooks:
     def __init__(self, show_notice: Callable[[], None], open_test_mode: Callable[[], None]) -> None:
         self._show_notice, self._open_test_mode = show_notice, open_test_mode
-        self._rivals = Rivals(lambda: private.card_selection(getattr(mw, "reviewer", None)))
+        # A rival is another add-on that chooses cards. It may be loaded before or after this one.
+        self._earlier_rivals = [f for f in _card_choosers() if _module_of(f) not in _ANKIS_MODULES]
         self.installed = private.take_over_reviewer(self._next_card, self._answer)
-        self._rivals.note_ours()
+        self._ours = _card_choosers()
         self._offered: int | None = _NO_CARD  # None where the choice was left to Anki.
         self._warned_of_rival = False
         # The profile may close between a card's grading and its answer.
@@ -65,11 +66,11 @@ class ReviewerHooks:
 
     def look_for_rival(self, controller: ProfileController, *, overruled: bool = False) -> bool:
         """Has the controller step aside if another add-on chooses the cards, and warns once."""
-        module = self._rivals.find()
-        if module is None and not overruled:
+        rivals = self._earlier_rivals + [f for f in _card_choosers() if f not in self._ours]
+        if not (rivals or overruled):
             controller.rival = None
             return False
-        addons, folder = mw.addonManager, (module or "").partition(".")[0]
+        addons, folder = mw.addonManager, _module_of(rivals[0]).partition(".")[0] if rivals else ""
         name = addons.addonName(folder) if folder in addons.allAddons() else None
         controller.rival = notices.rival_notice(name)
         if not self._warned_of_rival:
@@ -109,6 +110,15 @@ class ReviewerHooks:
         if controller and controller.col.path == col.path:
             return controller.answer(answer, native)
         return native(answer)
+
+
+def _card_choosers() -> list[object]:
+    return private.card_selection(getattr(mw, "reviewer", None))
+
+
+def _module_of(function: object) -> str:
+    """Returns where a function was defined. `__module__` may be copied from a wrapped one."""
+    return getattr(function, "__globals__", {}).get("__name__", "")
 
 
 def enter_reviewer() -> None:

@@ -1,10 +1,13 @@
 """Tools > KAR³L > Status and Set-up: consent, progress, failures and removal."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
+from anki.buildinfo import version as anki_version
 from aqt import mw
 from aqt.qt import (
+    QApplication,
     QCheckBox,
     QDialog,
     QGridLayout,
@@ -18,8 +21,13 @@ from aqt.qt import (
     QWidget,
     qconnect,
 )
+from aqt.utils import tooltip
 
+from ..runtime.diagnostics import diagnostics
 from ..runtime.installer import STEPS
+from ..runtime.problems import problem_of
+from ..runtime.runtime import Runtime
+from . import current, setup_pages
 from .setup_pages import Action, Page
 from .widgets import confirm, paragraph
 
@@ -38,13 +46,23 @@ _LABELS: dict[Action, str] = {
     "agree": "&Download and Set Up",
 }
 _SIDE_ACTIONS = ("settings", "remove", "copy")
+_KEPT = (
+    "Your collection and its review history stay as they are, and cards come in Anki's order. You"
+    " can set KAR³L up again at any time."
+)
 
 
 class SetupDialog(QDialog):
     """The dialog is not modal, so that studying goes on beside it."""
 
-    def __init__(self, act: Callable[[Action], None]) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        open_settings: Callable[[bool], None],
+        remove: Callable[[bool], None],
+    ) -> None:
         super().__init__(mw)
+        self._runtime, self._open_settings, self._remove = runtime, open_settings, remove
         self.setWindowTitle("KAR³L")
         self.page: Page | None = None
         layout = QVBoxLayout(self)
@@ -70,14 +88,51 @@ class SetupDialog(QDialog):
         self._close = QPushButton("Close")
         qconnect(self._close.clicked, self.reject)
         for action, button in self.buttons.items():
-            qconnect(button.clicked, partial(lambda action, _: act(action), action))
+            qconnect(button.clicked, partial(self._act, action))
             row.addWidget(button)
             if action == _SIDE_ACTIONS[-1]:
                 row.addStretch()
                 row.addWidget(self._close)
         layout.addLayout(row)
 
-    def present(self, page: Page) -> None:
+    def refresh(self) -> None:
+        if controller := current.controller:
+            why_off = controller.why_off if current.collection_is_open() else None
+            self._present(setup_pages.page(self._runtime, controller.link.state, why_off))
+        else:
+            self._present(setup_pages.NOT_STARTED)
+
+    def _act(self, action: Action, _checked: bool = False) -> None:
+        runtime, link = self._runtime, current.link_state().name
+        match action:
+            case "agree" | "continue" | "cancel":
+                try:
+                    runtime.choose(replace(runtime.choices, asked=True, agreed=action != "cancel"))
+                except OSError as error:
+                    problem = problem_of(error)
+                    self._present(Page(problem.title, problem.advice, (action, "copy")))
+            case "retry":
+                runtime.retry()
+            case "repair":
+                runtime.repair()
+            case "remove":
+                self._ask_to_remove()
+            case "settings":
+                self._open_settings(link != "ready")  # Then it opens at the server's page.
+            case "copy" if clipboard := QApplication.clipboard():
+                clipboard.setText(diagnostics(runtime, anki_version, link))
+                tooltip("Copied. It holds no card text and no token.", parent=self)
+            case "later" | "hide":
+                self.reject()
+
+    def _ask_to_remove(self) -> None:
+        question = "Remove what KAR³L downloaded?"
+        data = QCheckBox("&Also delete my KAR³L settings and study logs, in every profile")
+        box = confirm(self, question, _KEPT, "&Remove", lambda: self._remove(data.isChecked()))
+        box.setCheckBox(data)
+        box.open()
+
+    def _present(self, page: Page) -> None:
         before, self.page = self.page, page
         self.title.setText(page.title)
         self.text.setText(page.text)
@@ -88,13 +143,13 @@ class SetupDialog(QDialog):
         if not before or before.actions != page.actions:
             self._show_buttons(page.actions)
 
-    def _show_step(self, current: int, percent: int | None) -> None:
+    def _show_step(self, step: int, percent: int | None) -> None:
         self.bar.setRange(0, 0 if percent is None else 100)
         self.bar.setValue(percent or 0)
         for place, (name, note) in enumerate(self._step_rows):
-            name.setEnabled(place <= current)
+            name.setEnabled(place <= step)
             doing = "working…" if percent is None else f"{percent}%"
-            note.setText("done" if place < current else doing if place == current else "")
+            note.setText("done" if place < step else doing if place == step else "")
 
     def _show_buttons(self, actions: tuple[Action, ...]) -> None:
         for action, button in self.buttons.items():
@@ -114,16 +169,3 @@ def _step_list() -> tuple[QWidget, list[tuple[QLabel, QLabel]]]:
         grid.addWidget(name, place, 0)
         grid.addWidget(note, place, 1, Qt.AlignmentFlag.AlignRight)
     return widget, rows
-
-
-def ask_to_remove(parent: QWidget, remove: Callable[[bool], None]) -> None:
-    """`remove` is told whether the user's own logs and settings should go too."""
-    question = "Remove what KAR³L downloaded?"
-    details = (
-        "Your collection and its review history stay as they are, and cards come in Anki's order."
-        " You can set KAR³L up again at any time."
-    )
-    everything = QCheckBox("&Also delete my KAR³L settings and study logs, in every profile")
-    box = confirm(parent, question, details, "&Remove", lambda: remove(everything.isChecked()))
-    box.setCheckBox(everything)
-    box.open()

@@ -1,6 +1,7 @@
 """Small parts that the menus and dialogs share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -91,8 +92,12 @@ def ask_where_to_save(
     chooser.open()
 
 
-def warn_unsaved(error: OSError) -> None:
-    showWarning(f"This could not be saved: {error.strerror}.", textFormat="plain")
+@contextmanager
+def warning_if_unsaved() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        showWarning(f"This could not be saved: {error.strerror}.", textFormat="plain")
 
 
 class LiveDialog(QDialog):
