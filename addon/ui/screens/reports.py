@@ -1,18 +1,23 @@
 """The dashboard and the list of look-alikes: two windows on the server's slow figures."""
 
+import html
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import aqt
 from anki.collection import Collection
 from aqt import mw
+from aqt.operations.deck import set_current_deck
 from aqt.qt import QDialog, Qt, QVBoxLayout, qconnect
-from aqt.utils import restoreGeom, saveGeom
+from aqt.utils import restoreGeom, saveGeom, tooltip
 
 from ...karl_shared.api.insight import FEWEST_SCORED, DashboardRequest
 from ...reviewing.topics import TopicStudy, main_deck_name, plan_topic
+from ...status import order_notice
+from .. import current
+from ..reviewer import enter_reviewer
 from ..tasks import after_repaint, query
 from .asking import Asker, Reply
 from .page import Page
@@ -39,12 +44,12 @@ class _Report(QDialog):
         layout.addWidget(self.page)
         restoreGeom(self, self.key(), default_size=self.default_size)
         qconnect(self.finished, self._clean_up)
-        self._turn = 0  # It counts openings and the closing, so that late replies are dropped.
+        self._request = 0  # Replies to an earlier request are dropped.
         self._suspended: list[int] = []
         self.page.draw(working=True)
         self.reopen()
         self.page.setFocus()
-        self.winId()  # Makes the native window now.
+        self.winId()  # This makes the native window now, to shorten the pause at `show`.
         after_repaint(self.show)
 
     @classmethod
@@ -52,23 +57,23 @@ class _Report(QDialog):
         return f"karl-{cls.name}"
 
     def reopen(self) -> None:
-        self._turn += 1
-        self._ask(self._turn, _FIRST_POLL_MS, refresh=True)
+        self._request += 1
+        self._ask(self._request, _FIRST_POLL_MS, refresh=True)
 
-    def _ask(self, turn: int, pause_ms: int, *, refresh: bool) -> None:
+    def _ask(self, number: int, pause_ms: int, *, refresh: bool) -> None:
         def receive(reply: Reply) -> None:
-            if turn != self._turn:
+            if number != self._request:
                 return
             if not reply.found or reply.found["working"]:
                 longer = min(pause_ms * 3 // 2, _LAST_POLL_MS)
-                again = partial(self._ask, turn, longer, refresh=refresh and not reply.found)
+                again = partial(self._ask, number, longer, refresh=refresh and not reply.found)
                 mw.progress.single_shot(pause_ms, again)
             if reply.found:
                 self._show(reply.found)
             else:
                 self.page.draw(problem=reply.problem)
 
-        if turn == self._turn:
+        if number == self._request:
             request = DashboardRequest(time.time(), refresh, self._suspended)
             self._asker.ask("dashboard", request, receive)
 
@@ -82,7 +87,7 @@ class _Report(QDialog):
         aqt.dialogs.open("Browser", mw, search=(search_for(card_ids),))
 
     def _clean_up(self) -> None:
-        self._turn += 1
+        self._request += 1
         saveGeom(self, self.key())
         self.page.cleanup()
         aqt.dialogs.markClosed(self.key())
@@ -102,8 +107,7 @@ class LookAlikes(_Report):
 class Dashboard(_Report):
     name, title, default_size = "dashboard", "KAR³L Dashboard", (940, 710)
 
-    def __init__(self, asker: Asker, study: Callable[[TopicStudy], None]) -> None:
-        self._study = study
+    def __init__(self, asker: Asker) -> None:
         self._topics: list[list[int]] = []
         self._plans: list[TopicStudy | None] = []
         self._decks: list[str] = []
@@ -112,11 +116,11 @@ class Dashboard(_Report):
 
     def reopen(self) -> None:
         def start(suspended: Sequence[int]) -> None:
-            if turn == self._turn:
+            if number == self._request:
                 self._suspended, self._topics = list(suspended), []
                 _Report.reopen(self)
 
-        turn = self._turn
+        number = self._request
         query(lambda col: col.find_cards("is:suspended"), start)
 
     def _show(self, found: Any) -> None:
@@ -125,7 +129,7 @@ class Dashboard(_Report):
             return plans, [main_deck_name(col, cards) for cards in topics]
 
         def draw(plans: list[TopicStudy | None], decks: list[str]) -> None:
-            if turn != self._turn or found is not self._latest:
+            if number != self._request or found is not self._latest:
                 return
             self._topics, self._plans, self._decks = topics, plans, decks
             for topic, plan, deck in zip(found["topics"] or (), plans, decks, strict=False):
@@ -134,7 +138,7 @@ class Dashboard(_Report):
                 topic["today"] = plan and [plan.due, plan.new, plan.held_by_limits]
             self.page.draw(**found | {"pairs": None}, fewest_scored=FEWEST_SCORED)
 
-        turn, self._latest = self._turn, found
+        number, self._latest = self._request, found
         topics = [list(map(int, topic["card_ids"])) for topic in found["topics"] or ()]
         if topics == self._topics:
             draw(self._plans, self._decks)
@@ -149,7 +153,24 @@ class Dashboard(_Report):
             self._browse(self._topics[int(place)])
         elif plan := self._plans[int(place)]:
             mw.progress.single_shot(0, self.accept)  # A page cannot be closed within its own call.
-            self._study(plan)
+            _study_topic(plan)
+
+
+def _study_topic(topic: TopicStudy) -> None:
+    def start(_: object) -> None:
+        mw.moveToState("overview")
+        if not current.controller:
+            return
+        notice = order_notice(current.controller)
+        if notice.reason:  # Anki's order would not keep to the topic.
+            tooltip(html.escape(notice.detail), period=5000)
+        else:
+            current.controller.plans.start_topic(topic.notes)
+            enter_reviewer()
+
+    mw.moveToState("deckBrowser")  # A reviewer would show the new deck's first card.
+    mw.activateWindow()
+    set_current_deck(parent=mw, deck_id=topic.deck_id).success(start).run_in_background()
 
 
 def search_for(card_ids: Iterable[int]) -> str:

@@ -1,19 +1,13 @@
-"""Opens the screens, and starts the study of a topic."""
+"""Adds the screens to the menu, and has Anki's dialog manager open them."""
 
-import html
 from functools import partial
 
 import aqt
 from aqt import mw
-from aqt.operations.deck import set_current_deck
 from aqt.qt import QDialog, QMenu
-from aqt.utils import tooltip
 
-from ...reviewing.topics import TopicStudy
-from ...status import order_notice
 from .. import current
 from ..keys import Key
-from ..reviewer import enter_reviewer
 from ..widgets import add_action
 from .asking import Asker
 from .browsing import Browsing
@@ -26,7 +20,7 @@ class Screens:
     def __init__(self, menu: QMenu) -> None:
         asker = Asker(mw, lambda: current.controller)
         mw.addonManager.setWebExports(__name__, WEB_FILES)
-        aqt.dialogs.register_dialog(Dashboard.key(), partial(Dashboard, asker, _study_topic))
+        aqt.dialogs.register_dialog(Dashboard.key(), partial(Dashboard, asker))
         aqt.dialogs.register_dialog(LookAlikes.key(), partial(LookAlikes, asker))
         open_look_alikes = partial(aqt.dialogs.open, LookAlikes.key())
         self.why = WhyPanel(asker)
@@ -46,23 +40,6 @@ class Screens:
 def _dashboard_key_is_usable() -> bool:
     """Cards that KAR³L does not order keep every key."""
     return mw.state != "review" or current.orders_this_deck()
-
-
-def _study_topic(topic: TopicStudy) -> None:
-    def start(_: object) -> None:
-        mw.moveToState("overview")
-        if not current.controller:
-            return
-        notice = order_notice(current.controller)
-        if notice.reason:  # Anki's order would not keep to the topic.
-            tooltip(html.escape(notice.detail), period=5000)
-        else:
-            current.controller.plans.start_topic(topic.notes)
-            enter_reviewer()
-
-    mw.moveToState("deckBrowser")  # A reviewer would show the new deck's first card.
-    mw.activateWindow()
-    set_current_deck(parent=mw, deck_id=topic.deck_id).success(start).run_in_background()
 
 
 def _export_dialog(asker: Asker, key: str) -> QDialog:
