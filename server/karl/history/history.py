@@ -42,7 +42,7 @@ class Cards:
     def updated(self, changed: Sequence[CardRecord], deleted: Sequence[int]) -> "Cards":
         """Returns a copy in which every card keeps its row, and added cards follow the rest."""
         changed_ids = np.array([card.id for card in changed], np.int64)
-        ids = np.concatenate([self.ids, np.setdiff1d(changed_ids, self.ids)])
+        ids = np.concatenate([self.ids, np.unique(changed_ids[~np.isin(changed_ids, self.ids)])])
         added = len(ids) - len(self)
         note, deck, template = np.pad([self.note, self.deck, self.template], ((0, 0), (0, added)))
         fronts, backs = self.fronts + [""] * added, self.backs + [""] * added

@@ -122,10 +122,11 @@ class StudiedIndex(NeighbourIndex):
         self._similarity = _extended(self._similarity, added, 0)
         self.vectors[rows], self._has_text[rows] = vectors, has_text(vectors)
         self._forget(rows)
-        for card in self._studied[np.isin(self._studied, rows)]:
+        studied = self._studied[np.isin(self._studied, rows)]
+        self._forget(np.flatnonzero(np.isin(self._cards, studied)) // NEIGHBOURS)
+        for card in studied[self._has_text[studied]]:
             enters = self.vectors @ self.vectors[card] > self._similarity[:, -1]
             self._forget(np.flatnonzero(enters & (self._compared > 0)))
-            self._forget(np.flatnonzero(self._cards == card) // NEIGHBOURS)
 
     def _candidates(self, cards: Ints, keys: Ints) -> Iterator[Candidates]:
         yield cards, *nearest(self.vectors[cards], self.vectors[keys], self._k + 1, self._device)

@@ -52,8 +52,8 @@ class Memory:
 
     def update_cards(self, cards: Cards) -> None:
         self._layout = layout_of(cards, has_text(self._index.vectors))
-        parts = zip(self._state, empty_state(self._layout, self.day_origin), strict=True)
-        self._state = State(*(np.append(kept, empty[len(kept) :]) for kept, empty in parts))
+        empty = empty_state(self._layout, self.day_origin)
+        self._state = State(*map(_grown, self._state, empty))
 
     def take_in(self, answers: Answers, asked: Ints, known: Ints) -> Inputs:
         """Returns the inputs for the answers at `asked`, as they were after `known` answers."""
@@ -120,6 +120,13 @@ class Memory:
 
     def _studied(self) -> Ints:
         return self._state.studied[: self._state.learner["studied"][0]]
+
+
+def _grown(kept: Any, empty: Any) -> Any:
+    if len(empty) <= len(kept):
+        return kept
+    empty.view(np.uint8)[: kept.nbytes] = kept.view(np.uint8)  # Bytes copy faster than records.
+    return empty
 
 
 def _read(answers: Answers, known: Ints) -> Bools:
