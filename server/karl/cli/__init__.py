@@ -13,12 +13,11 @@ import typer
 from karl.cli.doctor import doctor, prepare
 from karl.cli.export import export
 from karl.cli.pretrain import pretrain
-from karl.cli.profiles import profiles
+from karl.cli.profiles import profiles, weights
 from karl.cli.queue import queue
 from karl.cli.research import evaluate, mofacts, paper, pool, simulate
 from karl.cli.serve import serve
 from karl.cli.train import train
-from karl.cli.weights import weights
 from karl_shared import __version__
 from karl_shared.atomic import remove_abandoned_scratch
 from karl_shared.card_text.fields import printable_line

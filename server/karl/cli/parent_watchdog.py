@@ -1,4 +1,4 @@
-"""Ending along with the add-on, however Anki ends."""
+"""Ends a command that the add-on started when Anki ends, however that happens."""
 
 import os
 import signal
@@ -12,20 +12,20 @@ Managed = Annotated[
     bool, typer.Option("--managed", hidden=True, help="Exit when standard input closes.")
 ]
 
-_SECONDS_TO_TIDY = 5
+_CLEANUP_SECONDS = 5
 
 
 def exit_when_input_closes() -> None:
     """The system closes the parent's end of the pipe even after a crash."""
     # On Windows, a pending read of standard input itself would block the loading of libraries.
-    lifeline = os.dup(0)
+    pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def watch() -> None:
-        while os.read(lifeline, 1024):
+        while os.read(pipe, 1024):
             pass
         signal.raise_signal(signal.SIGTERM)
-        time.sleep(_SECONDS_TO_TIDY)
+        time.sleep(_CLEANUP_SECONDS)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

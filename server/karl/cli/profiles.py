@@ -1,5 +1,6 @@
-"""`karl profiles`, and the stored profiles that other commands act on."""
+"""`karl profiles` and `karl weights`, and the stored profiles that a command acts on."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,7 +21,7 @@ def chosen_profiles(profile: str | None, otherwise: str = "") -> list[ProfileFol
         raise KarlError(f"{karl_home()} holds no profile yet: study with the add-on{otherwise}")
     if profile is None:
         return stored
-    return [ProfileFolder(karl_home(), _named(profile, [folder.id for folder in stored]))]
+    return [ProfileFolder(karl_home(), _matching_id(profile, [folder.id for folder in stored]))]
 
 
 @profiles.callback(invoke_without_command=True)
@@ -47,13 +48,33 @@ def remove(
     from karl_shared.stored_profiles import ProfileStorage
 
     storage = ProfileStorage(karl_home())
-    chosen = _named(profile, [stored.id for stored in storage.profiles()])
+    chosen = _matching_id(profile, [stored.id for stored in storage.profiles()])
     storage.remove(chosen)
     print(f"Removed {chosen}. If Anki still uses it, its cards will be read again.")
 
 
-def _named(given: str, ids: list[str]) -> str:
-    """The id that is `given`, in whole or by its first eight or more digits."""
+def weights(
+    file: Annotated[Path | None, typer.Argument(help="Weights from `karl pretrain`.")] = None,
+    shipped: Annotated[bool, typer.Option("--shipped", help="Go back to KAR³L's own.")] = False,
+    profile: Profile = None,
+) -> None:
+    """Give stored profiles other starting weights. Fine-tuning starts again from them."""
+    if bool(file) == shipped:
+        raise KarlError("give either FILE or --shipped")
+
+    from karl.service.profiles.prior import MAX_WEIGHTS_BYTES, set_prior
+
+    content = None
+    if file:
+        with file.open("rb") as opened:
+            content = opened.read(MAX_WEIGHTS_BYTES + 1)
+    for folder in chosen_profiles(profile):
+        set_prior(folder, content)
+        print(f"{folder.id} now starts from {file or 'the shipped weights'}.")
+
+
+def _matching_id(given: str, ids: list[str]) -> str:
+    """Returns the id that is `given` in whole, or by its first eight or more digits."""
     start = given.strip().lower()
     found = [id_ for id_ in ids if id_.startswith(start) and len(start) >= _SHORT_ID]
     if len(found) > 1:

@@ -51,10 +51,10 @@ def serve(
     use_one_heap()
     start_logging()
     os.umask(0o077)
-    reach = server.Reach(port, host, tuple(allow_host or ()), lasting=not managed)
+    listen = server.ListenOptions(port, host, tuple(allow_host or ()), persistent=not managed)
     with suppress(KeyboardInterrupt, SystemExit):
         if managed:
             exit_when_input_closes()
-        server.serve(karl_home(), reach, ModelOptions(encoder, device, managed))
+        server.serve(karl_home(), listen, ModelOptions(encoder, device, managed))
     # Everything is saved. A normal exit would abort under a thread that is still inside torch.
     os._exit(0)

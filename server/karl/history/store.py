@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from itertools import chain, starmap
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Applied:
-    """What a set of changes really changed."""
+    """The difference that one `Changes` message made to the store."""
 
     cards: Sequence[CardRecord] = ()  # Added or edited. A new stamp alone is no edit.
     deleted: Sequence[int] = ()
@@ -77,7 +78,7 @@ class Records:
     created: int
     day_origin: int
     cards: Sequence[CardRecord]
-    revlog: Ints  # Rows of `ReviewRecord`.
+    revlog: Ints  # Each row is a `ReviewRecord`.
     outcomes: Sequence[Outcome]  # They may include those of undone reviews.
 
 
@@ -122,11 +123,7 @@ class Store:
         """
         path.with_name(_EMPTIED).touch(mode=0o600)
         salvage_outcomes(path, path.with_name(_JOURNAL))
-        for suffix in (
-            "",
-            "-wal",
-            "-shm",
-        ):  # Without its log, the file would pass for an older store.
+        for suffix in "", "-wal", "-shm":  # In this order, or a kill could leave an older store.
             Path(f"{path}{suffix}").unlink(missing_ok=True)
         log.warning("The damaged store %s was deleted, and its outcomes were kept", path)
         with closing(cls(path)) as store:
@@ -135,7 +132,7 @@ class Store:
 
     @staticmethod
     def was_emptied(path: Path) -> bool:
-        """Whether a client may believe that it has sent what the store no longer holds."""
+        """Returns whether the store has lost what a client believes that it has sent."""
         return path.with_name(_EMPTIED).exists()
 
     def close(self) -> None:
@@ -166,18 +163,15 @@ class Store:
         )
 
     def created(self) -> int | None:
-        """The collection's creation time, or None until a client has sent anything."""
-        with self._transaction():
-            return self._db.execute("select created from profile").fetchone()[0]
+        """Returns the collection's creation time, or None until a client has sent anything."""
+        return self._rows("select created from profile")[0][0]
 
     def day_origin(self) -> int:
         query = "select coalesce(created, 0), coalesce(day_start, created, 0) from profile"
-        with self._transaction():
-            return day_origin(*self._db.execute(query).fetchone())
+        return day_origin(*self._rows(query)[0])
 
     def model(self) -> ModelName:
-        with self._transaction():
-            return self._db.execute("select model from profile").fetchone()[0]
+        return self._rows("select model from profile")[0][0]
 
     def inventory(self) -> Inventory:
         with self._transaction():
@@ -202,10 +196,9 @@ class Store:
         return Records(self.created() or 0, self.day_origin(), cards, revlog, self.outcomes())
 
     def hints(self, after: int = -1) -> dict[int, int]:
-        """The syllables revealed, by review id."""
+        """Returns the count of syllables that each hint revealed, by review id."""
         query = "select review_id, hint from outcomes where review_id > ? and hint"
-        with self._transaction():
-            return dict(self._db.execute(query, (after,)))
+        return dict(self._rows(query, after))
 
     def held(self, card_ids: Sequence[int]) -> list[int]:
         """Returns the ids that have a card in the store."""
@@ -214,7 +207,7 @@ class Store:
             return [id_ for id_ in card_ids if self._db.execute(query, (id_,)).fetchone()]
 
     def revlog_of_cards_reviewed(self, after: int, until: int) -> Ints:
-        """Every row up to `until` of the cards that have a row in (`after`, `until`]."""
+        """Returns all rows up to `until` of the cards that have one in (`after`, `until`]."""
         condition = "+id <= ?2 and cid in (select cid from revlog where id > ?1 and id <= ?2)"
         with self._transaction():
             return _revlog(self._db, condition, after, until)
@@ -224,17 +217,19 @@ class Store:
             return _revlog(self._db, f"cid in ({', '.join(str(int(n)) for n in card_ids)})")
 
     def outcomes(self) -> list[Outcome]:
-        with self._transaction():
-            return [Outcome(*row) for row in self._db.execute("select * from outcomes")]
+        return [Outcome(*row) for row in self._rows("select * from outcomes")]
 
     def review_counts(self) -> tuple[int, int]:
         """Returns the count of revlog rows now, and that at the last try of fine-tuning."""
-        with self._transaction():
-            return self._db.execute("select reviews, trained_on from profile").fetchone()
+        return self._rows("select reviews, trained_on from profile")[0]
 
     def record_training(self, review_count: int) -> None:
         with self._transaction("immediate"):
             self._db.execute("update profile set trained_on = ?", (review_count,))
+
+    def _rows(self, query: str, *values: int) -> list[Any]:
+        with self._transaction():
+            return self._db.execute(query, values).fetchall()
 
     def _cards(self) -> Iterator[CardRecord]:
         return starmap(CardRecord, self._db.execute("select * from cards"))

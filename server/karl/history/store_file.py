@@ -48,7 +48,7 @@ def known_version(db: sqlite3.Connection, path: Path) -> int:
 
 
 def upgrade(db: sqlite3.Connection, path: Path) -> None:
-    """Within a transaction, as another process may have got there first."""
+    """Must run in a transaction, as another process may be upgrading the same file."""
     for statement in "".join(_FORMAT_STEPS[known_version(db, path) :]).split(";"):
         db.execute(statement)
     db.execute(f"pragma user_version = {FORMAT_VERSION}")
@@ -61,7 +61,7 @@ def check_pages(db: sqlite3.Connection, path: Path) -> None:
 
 
 def checked_counts(path: Path) -> tuple[int, int]:
-    """Of cards and reviews. It writes nothing, and so sets no damaged store aside."""
+    """Checks a store without writing to it, and returns its counts of cards and reviews."""
     with explaining_errors(path), closing(read_only(path)) as db:
         known_version(db, path)
         check_pages(db, path)
@@ -71,9 +71,10 @@ def checked_counts(path: Path) -> tuple[int, int]:
 
 @contextmanager
 def explaining_errors(path: Path) -> Iterator[None]:
+    """Turns an SQLite error into `DamagedStoreError`, or into `KarlError` if it is no damage."""
     try:
         yield
-    except UnicodeDecodeError:  # Of SQLite's own message, which quotes a damaged schema.
+    except UnicodeDecodeError:  # SQLite's error message quoted a damaged schema.
         raise DamagedStoreError(f"{path} is damaged") from None
     except sqlite3.DatabaseError as error:
         if _means_damage(error, path):

@@ -1,1 +1,1 @@
-"""A live learner, its background jobs and the HTTP API."""
+"""The server: open profiles, their background jobs and the HTTP API."""

@@ -1,4 +1,4 @@
-"""Handing freed memory back to the system."""
+"""Returns freed memory to the operating system."""
 
 import ctypes
 import sys
@@ -7,14 +7,14 @@ _M_ARENA_MAX = -8
 
 
 def give_back() -> None:
-    """glibc would keep the hundreds of megabytes that the encoder or an old model had used."""
+    """Releases the hundreds of megabytes that glibc keeps after an encoder or model is freed."""
     if arrow := sys.modules.get("pyarrow"):
         arrow.default_memory_pool().release_unused()
     _call_glibc("malloc_trim", 0)
 
 
 def use_one_heap() -> None:
-    """Before any thread starts. Each would get its own, whose end `give_back` cannot reach."""
+    """Must run before any thread starts, or each gets a heap that cannot be fully trimmed."""
     _call_glibc("mallopt", _M_ARENA_MAX, 1)
 
 

@@ -5,7 +5,7 @@ import threading
 import traceback
 from typing import Any
 
-_ABOUT_THE_MACHINE = (ImportError, MemoryError, OSError)
+_ERRORS_WITHOUT_CARD_TEXT = (ImportError, MemoryError, OSError)
 
 
 class _WithoutMessages(logging.Formatter):
@@ -14,7 +14,7 @@ class _WithoutMessages(logging.Formatter):
         while error is not None and id(error) not in seen:
             seen.add(id(error))
             frames = "".join(traceback.format_tb(error.__traceback__))
-            words = f": {error}" if isinstance(error, _ABOUT_THE_MACHINE) else ""
+            words = f": {error}" if isinstance(error, _ERRORS_WITHOUT_CARD_TEXT) else ""
             name = type(error).__name__
             parts.append(f"Traceback (most recent call last):\n{frames}{name}{words}")
             error = error.__cause__ or error.__context__
@@ -22,7 +22,7 @@ class _WithoutMessages(logging.Formatter):
 
 
 def start_logging() -> None:
-    """To standard error. Each process calls it."""
+    """Sends this process's log to standard error."""
     handler = logging.StreamHandler()
     handler.setFormatter(_WithoutMessages("%(asctime)s %(message)s"))
     logging.basicConfig(handlers=[handler], force=True)

@@ -1,10 +1,10 @@
-"""What the person who starts KAR³L chooses."""
+"""The command-line options that say how models run."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class ModelOptions:
-    encoder: str | None = None  # None for the default.
+    encoder: str | None = None  # None means the default encoder.
     device: str = "auto"
-    managed: bool = False  # By the add-on, which keeps it offline unless the user agrees.
+    managed: bool = False  # The add-on started the server, and keeps it offline by default.

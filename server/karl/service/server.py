@@ -1,4 +1,4 @@
-"""Listening, and telling the clients on this machine where through server.json."""
+"""Opens the server's port, and announces it to this machine's clients in server.json."""
 
 import json
 import logging
@@ -6,8 +6,7 @@ import os
 import re
 import secrets
 import socket
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,53 +28,41 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Reach:
-    """How clients get to the server."""
-
+class ListenOptions:
     port: int | None = None  # None for the one used last, and 0 for any.
-    host: str = LOOPBACK  # Listened on as well as loopback.
+    host: str = LOOPBACK  # The server listens on loopback as well.
     names: tuple[str, ...] = ()  # Further names that a request's Host header may hold.
-    lasting: bool = True  # Whether the port and token are kept for the next start.
+    persistent: bool = True  # Whether the port and token are kept for the next start.
 
 
-def serve(home: Path, reach: Reach, options: ModelOptions) -> None:
-    """Returns on KeyboardInterrupt or SystemExit."""
+def serve(home: Path, listen: ListenOptions, options: ModelOptions) -> None:
+    """Runs the server until KeyboardInterrupt or SystemExit."""
     make_private(home)
-    with _only_server(home), ExitStack() as stack:
-        token = _lasting_token(home) if reach.lasting else secrets.token_urlsafe(32)
-        listeners = [stack.enter_context(_main_listener(home, reach))]
+    with ExitStack() as stack:
+        try:  # The system releases the lock however the process ends.
+            stack.enter_context(FileLock(home / "server.lock", mode=0o600, blocking=False))
+        except Timeout:
+            raise KarlError(f"A KAR³L server is already running on {home}") from None
+        token = _persistent_token(home) if listen.persistent else secrets.token_urlsafe(32)
+        listeners = [stack.enter_context(_main_listener(home, listen))]
         port = listeners[0].getsockname()[1]
-        if reach.host not in (LOOPBACK, "localhost", _EVERY_INTERFACE):
-            listeners.append(stack.enter_context(_listen(reach.host, port)))
+        if listen.host not in (LOOPBACK, "localhost", _EVERY_INTERFACE):
+            listeners.append(stack.enter_context(_bind(listen.host, port)))
         profiles = stack.enter_context(closing(Profiles(options)))
-        app = create_app(home, profiles, token, (reach.host, *reach.names))
+        app = create_app(home, profiles, token, (listen.host, *listen.names))
         # A body is taken in before the app can refuse it, so a far larger one is cut off here.
         server = create_server(app, sockets=listeners, max_request_body_size=2 * MAX_BODY_BYTES)
         replace_file(
             home / SERVER_FILE, json.dumps({"port": port, "token": token, "pid": os.getpid()})
         )
         stack.callback((home / SERVER_FILE).unlink, missing_ok=True)
-        host = f"[{reach.host}]" if ":" in reach.host else reach.host
-        token_file = home / (TOKEN_FILE if reach.lasting else SERVER_FILE)
+        host = f"[{listen.host}]" if ":" in listen.host else listen.host
+        token_file = home / (TOKEN_FILE if listen.persistent else SERVER_FILE)
         log.info("Listening on http://%s:%d; the token is in %s", host, port, token_file)
         server.run()
 
 
-@contextmanager
-def _only_server(home: Path) -> Iterator[None]:
-    """The system releases the lock however the process ends."""
-    lock = FileLock(home / "server.lock", mode=0o600)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise KarlError(f"A KAR³L server is already running on {home}") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _lasting_token(home: Path) -> str:
+def _persistent_token(home: Path) -> str:
     path = home / TOKEN_FILE
     if not path.exists():
         replace_file(path, secrets.token_urlsafe(32) + "\n")
@@ -85,29 +72,29 @@ def _lasting_token(home: Path) -> str:
     return token
 
 
-def _main_listener(home: Path, reach: Reach) -> socket.socket:
-    host = _EVERY_INTERFACE if reach.host == _EVERY_INTERFACE else LOOPBACK
-    if not reach.lasting:
-        return _listen(host, reach.port or 0)
-    if reach.port is None and (usual := _usual_port(home)):
+def _main_listener(home: Path, listen: ListenOptions) -> socket.socket:
+    host = _EVERY_INTERFACE if listen.host == _EVERY_INTERFACE else LOOPBACK
+    if not listen.persistent:
+        return _bind(host, listen.port or 0)
+    if listen.port is None and (saved := _saved_port(home)):
         try:
-            return _listen(host, usual)
+            return _bind(host, saved)
         except KarlError as error:
             log.warning("%s. Using another port this time", error)
-            return _listen(host, 0)
-    listener = _listen(host, reach.port or 0)
+            return _bind(host, 0)
+    listener = _bind(host, listen.port or 0)
     replace_file(home / _PORT_FILE, f"{listener.getsockname()[1]}\n")
     return listener
 
 
-def _usual_port(home: Path) -> int | None:
+def _saved_port(home: Path) -> int | None:
     with suppress(FileNotFoundError, ValueError):
         if 0 < (port := int((home / _PORT_FILE).read_bytes())) < 2**16:
             return port
     return None
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _bind(host: str, port: int) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         return socket.create_server(address, family=family)

@@ -23,11 +23,11 @@ def warm_up(options: ModelOptions) -> None:
         folder.create()
         with closing(Store(folder.store)) as store:
             store.apply(Changes(0, cards, review_days=list(map(_day, range(_DAYS)))))
-            embed_cards(folder, options, lambda detail: None)
-            learner, _ = index_profile(folder, options, store.history(), "karl")
+            embed_cards(folder, options, lambda progress: None)
+            ranker, _ = index_profile(folder, options, store.history(), store.model())
             store.apply(Changes(0, review_days=[_day(_DAYS, _CARD_IDS)]))
-            learner.catch_up(store, now)
-            learner.rank(RankRequest(now, _CARD_IDS, showing=_CARD_IDS[0], timed=True))
+            ranker.catch_up(store, now)
+            ranker.rank(RankRequest(now, _CARD_IDS, showing=_CARD_IDS[0], timed=True))
         train_profile(folder, options, now)
 
 

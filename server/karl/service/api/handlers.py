@@ -95,17 +95,17 @@ def outlook(target: Target, request: messages.OutlookRequest) -> messages.Outloo
 
 
 def why(target: Target, request: insight.WhyRequest) -> Answer[Why]:
-    with target.profile() as profile, profile.consulting(request.at) as (status, ranker, store):
+    with target.profile() as profile, profile.using_ranker(request.at) as (status, ranker, store):
         return Answer(status, cards.explain(ranker, store, request) if ranker else None)
 
 
 def recall(target: Target, request: insight.RecallRequest) -> Answer[Recalls]:
-    with target.profile() as profile, profile.consulting(request.at) as (status, ranker, _):
+    with target.profile() as profile, profile.using_ranker(request.at) as (status, ranker, _):
         return Answer(status, cards.recalls(ranker, request) if ranker else None)
 
 
 def similar(target: Target, request: insight.SimilarRequest) -> Answer[Similar]:
-    with target.profile() as profile, profile.consulting() as (status, ranker, _):
+    with target.profile() as profile, profile.using_ranker() as (status, ranker, _):
         if not ranker:
             return Answer(status)
         table, vectors = ranker.cards, ranker.index.vectors  # Updates replace both whole.
@@ -140,7 +140,7 @@ def prior(target: Target, request: sharing.PriorRequest) -> messages.Status:
 
 def _export(target: Target, convert: Callable[[Records], T]) -> T:
     """Reads the store through a connection of its own, so that no ranking waits."""
-    with target.profile() as profile, profile.alone():
+    with target.profile() as profile, profile.processes_paused():
         with closing(Store(target.folder.store)) as store:
             records = store.records()
         result = convert(records)
@@ -151,20 +151,20 @@ def _export(target: Target, convert: Callable[[Records], T]) -> T:
 
 def _dashboard(profile: Profile, request: insight.DashboardRequest) -> Answer[Dashboard]:
     """It takes the profile's lock twice, briefly, and does the rest without."""
-    with profile.consulting(request.at) as (status, ranker, store):
+    with profile.using_ranker(request.at) as (status, ranker, store):
         if not ranker:
             return Answer(status)
         table, (reviews, _) = ranker.cards, store.review_counts()
         at = ranker.not_before_last_review(request.at) + 0.001
-        basis = f"{reviews} {ranker.not_before_last_review(0)} {len(table)} {profile.built}"
-    figures, working = profile.renewal.figures(
+        basis = f"{reviews} {ranker.not_before_last_review(0)} {len(table)} {profile.updated_at}"
+    figures, working = profile.dashboard.figures(
         basis, max(reviews, len(table)), at, refresh=request.refresh
     )
     weakest, pairs = None, None
     if figures.clusters is not None:
         weakest = topics.weakest(figures.clusters, table, request.suspended)
     if figures.pairs is not None:
-        with profile.consulting() as (_, _, store):
+        with profile.using_ranker() as (_, _, store):
             held = cards.summaries(table, store, [card for pair in figures.pairs for card in pair])
         pairs = [(held[a], held[b]) for a, b in figures.pairs if a in held and b in held]
     found = Dashboard(working, figures.failure, figures.known, weakest, pairs, figures.comparison)

@@ -1,4 +1,4 @@
-"""From a collection's records to the table that a learner may give to researchers."""
+"""Turns a collection's records into the table that a learner may give to researchers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Export:
 
 
 def make_export(home: Path, records: Records, request: ExportRequest, part: slice = _ALL) -> Export:
-    """The table holds only that part of the reviews."""
+    """Makes the table for `part` of the reviews. The counts are of the whole export."""
     pseudonym = pseudonym_of(home, records.created, records.revlog, [c.id for c in records.cards])
     decks = set(request.deck_ids)
     chosen = sorted((card for card in records.cards if card.deck_id in decks), key=lambda c: c.id)
@@ -52,14 +52,14 @@ def make_export(home: Path, records: Records, request: ExportRequest, part: slic
     rest = np.setdiff1d(np.arange(len(chosen)), history.reviews.card)
     unstudied = {name: c.take(rest).to_pylist() for name, c in cards.items() if name != "deck"}
     about = {"user_id": pseudonym.user_id, "day_start_s": records.day_origin % DAY_SECONDS}
-    table = export_table(rows, unstudied, about | _name_in_shipped_weights(records))
+    table = export_table(rows, unstudied, about | _pretraining_name(records))
     return Export(table, len(history.reviews), len(chosen), len(rest))
 
 
 def preview(home: Path, records: Records, request: ExportRequest) -> ExportPreview:
     export = make_export(home, records, request, slice(-PREVIEW_ROWS, None))
     table = export.table
-    # With no zone, since Windows lacks the database that Arrow would look it up in.
+    # The times get no zone, since Windows lacks the database that Arrow would look it up in.
     times = table["reviewed_at"].cast(pa.timestamp("ms")).cast(pa.string()).to_pylist()
     cells = {name: table[name].to_pylist() for name in table.column_names if name != "reviewed_at"}
     cells["reviewed_at"] = [f"{time} UTC" for time in times]
@@ -80,7 +80,7 @@ def _cell(value: object) -> str:
 def _card_columns(
     cards: Sequence[CardRecord], pseudonym: Pseudonym, request: ExportRequest
 ) -> Mapping[str, pa.Array]:
-    """Anki's ids are times of creation, by which a shared deck could be recognised."""
+    """Re-keys Anki's ids, which are creation times and could identify a shared deck."""
     decks = pseudonym.rekeyed("deck", (card.deck_id for card in cards))
     templates = (f"{card.notetype_id} {card.ordinal}" for card in cards)
     numbers = {
@@ -106,7 +106,7 @@ def _card_columns(
 
 
 def _logged(reviews: Reviews, card_ids: Ints, outcomes: Sequence[Outcome]) -> dict[str, list[Any]]:
-    """No columns where KAR³L logged none of these reviews."""
+    """Returns the columns of logged outcomes, or none if these reviews have no outcome."""
     by_review = {(outcome.review_id, outcome.card_id): outcome for outcome in outcomes}
     keys = zip(reviews.ids.tolist(), card_ids[reviews.card].tolist(), strict=True)
     found = list(map(by_review.get, keys))
@@ -117,7 +117,7 @@ def _logged(reviews: Reviews, card_ids: Ints, outcomes: Sequence[Outcome]) -> di
     }
 
 
-def _name_in_shipped_weights(records: Records) -> dict[str, object]:
-    """Only the public learners of the model card have one. It keeps `evaluate` blind to them."""
+def _pretraining_name(records: Records) -> dict[str, object]:
+    """Names a learner whom the shipped weights were trained on, so `evaluate` holds them out."""
     name = History.from_records(records.cards, records.revlog, records.day_origin).fingerprint
     return {"known_as": name} if name in default_family("cpu").pretrained_on() else {}

@@ -28,7 +28,7 @@ class Pseudonym:
     secret: bytes = field(repr=False)
 
     def rekeyed(self, kind: str, ids: Iterable[object]) -> Ints:
-        """Below 2**53, so that they survive being read as floats."""
+        """Returns keyed hashes of the ids, below 2**53 so that they survive as floats."""
         digests = (blake2b(f"{kind} {id_}".encode(), digest_size=7, key=self.secret) for id_ in ids)
         return np.array([int.from_bytes(each.digest()) >> 3 for each in digests], np.int64)
 
@@ -40,7 +40,7 @@ class _Record:
 
 
 def pseudonym_of(home: Path, created: int, revlog: Ints, card_ids: Sequence[int]) -> Pseudonym:
-    """From all that a file holds, which for a package may be a part of the collection."""
+    """Finds or makes the learner's pseudonym. The cards may be only part of a collection."""
     reviews = revlog[:, :2]
     folder = home / "exports"
     make_private(home, folder)
@@ -48,7 +48,7 @@ def pseudonym_of(home: Path, created: int, revlog: Ints, card_ids: Sequence[int]
         for path in sorted(folder.glob(f"{created}-*.msgpack")):
             pseudonym, known = _read(path)
             held = np.isin(known[:, 1], [*card_ids, *np.unique(reviews[:, 1])])
-            if _one_learner(known[held, 0], reviews[:, 0]):
+            if _same_learner(known[held, 0], reviews[:, 0]):
                 break
         else:
             pseudonym = Pseudonym(secrets.token_hex(16), secrets.token_bytes(32))
@@ -67,8 +67,8 @@ def _read(path: Path) -> tuple[Pseudonym, Ints]:
         raise KarlError(f"{path} is damaged. Delete it to export under a new id.") from None
 
 
-def _one_learner(one: Ints, other: Ints) -> bool:
-    """Two people have each done reviews that the other has not, before or after those in common."""
+def _same_learner(one: Ints, other: Ints) -> bool:
+    """Two revlogs are different people's if each has reviews that the other lacks."""
     common = np.intersect1d(one, other)
     if not len(common):
         return False

@@ -12,7 +12,7 @@ from karl_shared.atomic import replace_file
 
 @dataclass(frozen=True)
 class Figures:
-    basis: str = ""  # What they were worked out from, set once every part is done.
+    basis: str = ""  # It identifies their input, and is set once every part is done.
     at: float = 0.0
     failure: str = ""
     known: list[Known] | None = None
@@ -22,7 +22,7 @@ class Figures:
 
 
 def read_figures(path: Path) -> Figures:
-    """They can always be worked out again, so a missing or damaged file holds none."""
+    """Returns no figures for a missing or damaged file, as they can be worked out again."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=Figures)
     except (FileNotFoundError, ValueError, msgspec.DecodeError):

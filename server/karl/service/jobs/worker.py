@@ -46,7 +46,7 @@ def run_in_process(work: Work, report: Report, cancelled: threading.Event) -> No
 
 
 def describe_failure(error: Exception) -> str:
-    """Returns a message for the user. An unexpected error's own may quote a card, so it is not."""
+    """Returns a message for the user, without an unexpected error's, which may quote a card."""
     if isinstance(error, KarlError | OSError):
         return str(error) or type(error).__name__
     log.error("Background work failed", exc_info=error)

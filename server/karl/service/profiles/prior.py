@@ -12,7 +12,7 @@ MAX_WEIGHTS_BYTES = 8 * 2**20
 
 
 def set_prior(folder: ProfileFolder, content: bytes | None) -> None:
-    """None goes back to the shipped weights. Fine-tuning starts again from the new ones."""
+    """Sets the starting weights, or the shipped ones for None, and restarts fine-tuning."""
     if content is None:
         if not folder.prior.exists():
             return

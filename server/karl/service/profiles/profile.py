@@ -43,8 +43,8 @@ class Profile:
     def __init__(self, folder: ProfileFolder, options: ModelOptions, scheduler: Scheduler) -> None:
         folder.create()
         self._folder, self._options, self._scheduler = folder, options, scheduler
-        self.renewal = DashboardJob(folder, options, scheduler)
-        self.built = 0.0  # When the ranker last took in new cards or weights.
+        self.dashboard = DashboardJob(folder, options, scheduler)
+        self.updated_at = 0.0  # When the ranker last took in new cards or weights.
         self.damaged = False  # If so, closing the profile discards its store.
 
         # Changes have a lock and a connection of their own, so that no ranking waits for the disk.
@@ -53,7 +53,7 @@ class Profile:
 
         self._ranker: Ranker | None = None
         self._ranked_ids: set[int] = set()  # The next ranker finds their neighbours in advance.
-        self._weights_version = folder.weights_version()  # The one that the ranker was built on.
+        self._weights_version = folder.weights_version()  # The ranker was built on these.
         self._outdated = self._reader.created() is not None
         self._during_rebuild: list[Applied] | None = None  # The new ranker may have missed these.
         self._review_counts = self._reader.review_counts()
@@ -102,7 +102,7 @@ class Profile:
         return Status("ready", progress or failure or starting, ranker.name)
 
     def rank(self, request: RankRequest) -> RankReply:
-        with self.consulting(request.at) as (status, ranker, store):
+        with self.using_ranker(request.at) as (status, ranker, store):
             if not ranker:
                 return RankReply(status)
             if self._outdated:  # The ranker may still hold deleted cards.
@@ -112,24 +112,26 @@ class Profile:
             return RankReply(status, *rankings)
 
     def outlook(self, request: OutlookRequest) -> OutlookReply:
-        with self.consulting(request.at) as (status, ranker, _):
+        with self.using_ranker(request.at) as (status, ranker, _):
             return OutlookReply(status, ranker.outlook(request) if ranker else None)
 
     @contextmanager
-    def consulting(self, at: float | None = None) -> Iterator[tuple[Status, Ranker | None, Store]]:
+    def using_ranker(
+        self, at: float | None = None
+    ) -> Iterator[tuple[Status, Ranker | None, Store]]:
         """Lends the ranker, so other rankings wait. With `at`, it has the reviews up to then."""
         with self._lock:
             if self._ranker and at is not None:
                 self._ranker.catch_up(self._reader, at)
             yield self.status(), self._ranker, self._reader
 
-    def alone(self) -> AbstractContextManager[None]:
+    def processes_paused(self) -> AbstractContextManager[None]:
         """Pauses the background process, for a request that needs much memory."""
         return self._scheduler.processes_paused()
 
     def due_jobs(self) -> list[Job]:
         """Returns the background work that is wanted now, in order. It changes nothing."""
-        return [job for job in (*self._model_jobs(), self.renewal.job) if job]
+        return [job for job in (*self._model_jobs(), self.dashboard.job) if job]
 
     def close(self) -> None:
         with self._write_lock:
@@ -172,11 +174,11 @@ class Profile:
         if self._edit_count > min(_MOST_EDITS, _MOST_EDITED_SHARE * len(ranker.cards)):
             self._deferred_until = 0.0
             return False
-        if not self._need or time.monotonic() < self._deferred_until:  # Not if it has begun.
+        if not self._need or time.monotonic() < self._deferred_until:  # Due work stays due.
             self._deferred_until = time.monotonic() + _EDIT_PAUSE_SECONDS
         if not ranker.update_cards(applied.cards, applied.deleted):
             return False
-        self._need, self.built = self._need or "embeddings", time.time()
+        self._need, self.updated_at = self._need or "embeddings", time.time()
         self._removed_text += applied.removed_text
         return True
 
@@ -195,7 +197,7 @@ class Profile:
             with self._lock:
                 self._review_counts = self._reader.review_counts()
                 self._ranker, self._need, self._weights_version = ranker, need, weights_version
-                self._outdated, self.built = False, time.time()
+                self._outdated, self.updated_at = False, time.time()
                 if time.monotonic() >= self._deferred_until:
                     self._edit_count = 0
                 for applied in missed:
@@ -206,7 +208,7 @@ class Profile:
         finally:
             with self._lock:
                 self._during_rebuild = None
-        self.renewal.prepare(max(self._review_counts[0], len(ranker.cards)))
+        self.dashboard.prepare(max(self._review_counts[0], len(ranker.cards)))
         give_back()
 
     def _erase_vectors(self, report: Report) -> None:
