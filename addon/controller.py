@@ -27,6 +27,7 @@ from .reviewing.chooser import Chooser, Shown
 from .reviewing.given_hints import GivenHints
 from .reviewing.progress import Progress
 from .reviewing.rankings import review_of
+from .runtime.choices import Choices
 
 if TYPE_CHECKING:
     from .test_mode.runner import ExperimentRunner
@@ -56,7 +57,12 @@ class ProfileController:
         self.chooser = Chooser(col, Progress.from_json(read_or_empty(files.progress)).pruned(col))
         self._outbox = Outbox(files.outbox)
         self.link = Link(
-            home, files.claim_id(home), self._outbox, read=read, clock=clock, on_state=on_state
+            lambda: Choices.read(home).address(home),
+            files.claim_id(home),
+            self._outbox,
+            read=read,
+            clock=clock,
+            on_state=on_state,
         )
         self.plans = Plans(col, self.chooser, self.link, self.config, clock, self.refresh)
         self.hints = GivenHints(col)

@@ -1,18 +1,19 @@
-"""One background thread that keeps the server current and fetches the next forecast."""
+"""One background thread that keeps the server's copy current and fetches the next rankings."""
 
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
-from pathlib import Path
-from typing import Literal
+from itertools import chain, count
+from queue import Empty, SimpleQueue
+from typing import Any, Literal
 
 from anki.collection import Collection
 
 from ..karl_shared.api.connection import (
+    Address,
     Connection,
     LinkError,
     ServerAbsentError,
@@ -23,7 +24,6 @@ from ..karl_shared.api.messages import Changes, Outlook, OutlookRequest
 from ..karl_shared.settings import DEFAULT_MODEL, ModelName, Settings
 from ..logs import log_fault
 from ..reviewing.rankings import PrefetchedRankings
-from ..runtime.choices import Choices
 from .mirror import Mirror, Reader
 from .outbox import Outbox
 from .query import RankingQuery, RankingSpec
@@ -31,9 +31,9 @@ from .shortlist import Shortlist
 
 _INDEXING_POLL_SECONDS = 0.2
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 8.0
-_TURN_SECONDS = 0.0005
+_THREAD_SWITCH_SECONDS = 0.0005
 
-_Asking = Callable[[Collection], OutlookRequest]  # It reads a whole deck, so not on the UI thread.
+_Task = Literal["rank", "renew shortlist", "check cards", "scan", "outlook"]
 
 
 class CollectionBusyError(Exception):
@@ -48,11 +48,14 @@ class LinkState:
 
 
 class Link:
-    """Other threads call the methods above `catch_up`, and read `forecast` and `state`."""
+    """Other threads read `forecast` and `state`, and call the methods above `catch_up`.
+
+    Those methods queue numbered requests. Several waiting requests for one task are served at once.
+    """
 
     def __init__(
         self,
-        home: Path,
+        address: Callable[[], Address],
         profile_id: str,
         outbox: Outbox,
         *,
@@ -60,142 +63,150 @@ class Link:
         clock: Callable[[], float],
         on_state: Callable[[], None],
     ) -> None:
-        self._home, self._profile_id, self._outbox = home, profile_id, outbox
+        self._address, self._profile_id, self._outbox = address, profile_id, outbox
         self._read, self._clock, self._on_state = read, clock, on_state
         self.forecast: PrefetchedRankings | None = None
-        self._generation = 0  # How often the forecast has been discarded.
-        self._forecast_lock = threading.Lock()
         self.state = LinkState("absent")
-        self._wish = RankingSpec(Settings())
-        self._questions: deque[tuple[_Asking, Future[Outlook | None]]] = deque(maxlen=1)
-        self._wake, self._stopped = threading.Event(), threading.Event()
-        self._forecast_wanted, self._scan_wanted = threading.Event(), threading.Event()
-        self._check_wanted, self._renewal_wanted = threading.Event(), threading.Event()
-        self._shortlist: Shortlist | None = None
+        self._spec = RankingSpec(Settings())
+        self._requests: SimpleQueue[tuple[int, _Task, Any]] = SimpleQueue()
+        self._numbers = count(1)
+        self._first_valid = 0  # Rankings for a request with a lower number are outdated.
+        self._forecast_lock, self._stopped = threading.Lock(), threading.Event()
+
+        # The rest belongs to the link's own thread.
+        self._tasks: dict[_Task, Any] = {}  # Each holds the argument of its latest request.
+        self._last_received = 0
         self._connection: tuple[Connection, Mirror] | None = None
         self._scan: Iterator[None] | None = None
         self._copied = False  # Whether one whole scan has ended on this connection.
-        self._model_sent: ModelName | None = None  # On this connection.
+        self._model_sent: ModelName | None = None
+        self._shortlist: Shortlist | None = None
 
     def start(self) -> None:
         # While this thread computes, each Qt call on the UI thread would wait 5 ms for its turn.
-        sys.setswitchinterval(min(sys.getswitchinterval(), _TURN_SECONDS))
+        sys.setswitchinterval(min(sys.getswitchinterval(), _THREAD_SWITCH_SECONDS))
         threading.Thread(target=self._run, name="karl-link", daemon=True).start()
 
     def stop(self) -> None:
         """Returns at once. What has not been sent is found again at the next connection."""
         self._stopped.set()
-        self._wake.set()
-
-    def want(self, wish: RankingSpec) -> None:
-        before, self._wish = self._wish, wish
-        if not wish.is_met_by(before):
-            self.discard_forecast()
         self.wake()
 
+    def want(self, spec: RankingSpec) -> None:
+        before, self._spec = self._spec, spec
+        if spec.is_met_by(before):
+            self.wake()
+        else:
+            self.discard_forecast()
+
     def discard_forecast(self) -> None:
-        """Drops the present forecast, and any that is on its way."""
+        """Drops the present rankings and any that are on their way, and fetches new ones."""
         with self._forecast_lock:
-            self._generation += 1
-            self.forecast = None
+            self._first_valid, self.forecast = self._submit("rank"), None
 
     def wake(self) -> None:
-        """Fetch the forecast anew, as from a server that has just started."""
-        self._forecast_wanted.set()
-        self._wake.set()
+        """Fetches the rankings anew, for instance from a server that has just started."""
+        self._submit("rank")
 
-    def ask(self, request: _Asking) -> Future[Outlook | None]:
-        """It waits for a ready server, and is dropped if another question comes first."""
+    def ask(self, read_request: Callable[[Collection], OutlookRequest]) -> Future[Outlook | None]:
+        """Asks for an outlook once the server is ready, unless a later call replaces this one."""
         reply: Future[Outlook | None] = Future()
-        self._questions.append((request, reply))
-        self._wake.set()
+        self._submit("outlook", (read_request, reply))
         return reply
 
     def new_client(self) -> Connection:
-        """For a call from another thread, which must not wait behind this one's work."""
-        return Connection(Choices.read(self._home).address(self._home), self._profile_id)
+        """Makes a connection for a thread that must not wait behind this one's work."""
+        return Connection(self._address(), self._profile_id)
 
     def rescan(self) -> None:
-        """Compare everything: cards, or reviews of any date, may have changed."""
-        self._scan_wanted.set()
+        """Compares everything, as cards, or reviews of any date, may have changed."""
+        self._submit("scan")
         self.renew_shortlist()
 
     def check_cards(self) -> None:
-        """After a change to cards but to no text. Burying or an undo then costs no scan."""
-        self._check_wanted.set()
+        """Scans only if a card has come, gone or changed deck, so burying or an undo is cheap."""
+        self._submit("check cards")
         self.renew_shortlist()
 
     def renew_shortlist(self) -> None:
-        """Other cards may have become due, or have room."""
-        self._renewal_wanted.set()
-        self._wake.set()
+        """Draws up the shortlist again, as other cards may now be due or within the limits."""
+        self._submit("renew shortlist")
 
     def catch_up(self) -> bool:
-        """Do all waiting work on the calling thread. False if the server failed."""
+        """Does all waiting work on the calling thread. Returns False if that failed."""
         try:
             while not self._stopped.is_set() and self._step():
                 pass
-        except CollectionBusyError:
-            self._disconnect()
-            return False
         except Exception as error:
             self._disconnect()
-            self._report(explain(error))
+            if not isinstance(error, CollectionBusyError):
+                self._report(explain(error))
             return False
         return True
+
+    def _submit(self, task: _Task, argument: object = None) -> int:
+        self._requests.put((number := next(self._numbers), task, argument))
+        return number
+
+    def _receive(self, seconds: float | None = 0) -> None:
+        """Moves all queued requests to `_tasks`, and waits up to `seconds` for the first."""
+        with suppress(Empty):
+            while True:
+                number, task, argument = self._requests.get(timeout=seconds)
+                self._tasks[task] = argument
+                self._last_received, seconds = max(self._last_received, number), 0
+
+    def _take(self, task: _Task) -> bool:
+        waiting = task in self._tasks
+        self._tasks.pop(task, None)
+        return waiting
 
     def _run(self) -> None:
         retry = _FIRST_RETRY_SECONDS
         while not self._stopped.is_set():
-            self._wake.clear()
             if self.catch_up():
                 retry = _FIRST_RETRY_SECONDS
                 pauses = {"ready": None, "failed": _LAST_RETRY_SECONDS}
-                self._wake.wait(pauses.get(self.state.name, _INDEXING_POLL_SECONDS))
+                self._receive(pauses.get(self.state.name, _INDEXING_POLL_SECONDS))
             else:
                 # Each card may look for an absent server, but must not hurry a struggling one.
                 struggling = self.state.name in ("slow", "failed", "mismatched")
-                (self._stopped if struggling else self._wake).wait(retry)
+                (self._stopped.wait if struggling else self._receive)(retry)
                 retry = min(2 * retry, _LAST_RETRY_SECONDS)
         self._disconnect()
 
     def _step(self) -> bool:
-        """One forecast if it is wanted, and one step of any scan. True if more work waits."""
+        """Does the waiting tasks by urgency, and one step of any scan. True if more work waits."""
+        self._receive()
         client, mirror = self._connect()
-        if self._copied and self.state.name != "ready" and not self._forecast_wanted.is_set():
+        if self._copied and self.state.name != "ready" and "rank" not in self._tasks:
             status = client.call("status")
             if status.state == "ready":
-                self._forecast_wanted.set()
+                self._tasks["rank"] = None
             else:
                 self._report(LinkState(status.state, status.detail))
-        if self._copied and self._forecast_wanted.is_set():
-            self._forecast_wanted.clear()
-            self._fetch_forecast(client, mirror)
-        if self._renewal_wanted.is_set() and not self._forecast_wanted.is_set():
-            self._renewal_wanted.clear()
-            if self._shortlist:
-                self._fetch_forecast(client, mirror, renewing=True)
-        if self._check_wanted.is_set():
-            self._check_wanted.clear()
-            if self._scan or self._read(mirror.cards_have_moved):
-                self._scan_wanted.set()
-        if self._copied and self.state.name == "ready" and self._questions:
-            self._answer_question(client)
-        if not self._scan and self._scan_wanted.is_set():
-            self._scan_wanted.clear()
+        if self._copied and self._take("rank"):
+            self._fetch_rankings(client, mirror)
+        idle = "rank" not in self._tasks and self._requests.empty()
+        if idle and self._take("renew shortlist") and self._shortlist:
+            self._fetch_rankings(client, mirror, renewing=True)
+        if self._take("check cards") and (self._scan or self._read(mirror.cards_have_moved)):
+            self._tasks["scan"] = None
+        if self._copied and self.state.name == "ready" and "outlook" in self._tasks:
+            self._fetch_outlook(client, *self._tasks.pop("outlook"))
+        if not self._scan and self._take("scan"):
             self._scan = self._send_differences(client, mirror)
         if self._scan and next(self._scan, True):
             self._scan = None
-        return bool(self._scan) or self._forecast_wanted.is_set() or self._scan_wanted.is_set()
+        return bool(self._scan or self._tasks.keys() - {"outlook"} or not self._requests.empty())
 
     def _connect(self) -> tuple[Connection, Mirror]:
-        address = Choices.read(self._home).address(self._home)
-        if not self._connection or self._connection[0].address != address:
+        if not self._connection or self._connection[0].address != self._address():
             self._disconnect()
-            client = Connection(address, self._profile_id)
+            client = self.new_client()
             client.check()
             self._connection = client, Mirror(client.call("inventory"))
-            self._scan_wanted.set()
+            self._tasks["scan"] = None
             self._report(LinkState("indexing", "Reading the collection"))
         return self._connection
 
@@ -214,56 +225,53 @@ class Link:
             yield
         if sent or not self._copied:
             client.call("changes", self._read(mirror.closing_part))
-            self._copied = True
-            self._forecast_wanted.set()
+            self._copied, self._tasks["rank"] = True, None
 
-    def _fetch_forecast(
-        self, client: Connection, mirror: Mirror, *, renewing: bool = False
-    ) -> None:
-        """When `renewing`, all is ranked for the shortlist's sake, and the forecast stays."""
+    def _fetch_rankings(self, client: Connection, mirror: Mirror, renewing: bool = False) -> None:
+        """When `renewing`, every card is ranked to make a new shortlist, and `forecast` stays."""
 
         def read_together(col: Collection) -> tuple[Changes, RankingQuery]:
-            """In one job, so that no answer comes between what is sent and what is asked."""
-            now = self._clock()
-            question = RankingQuery.read(
-                col, self._wish, None if renewing else self._shortlist, now
-            )
-            if not question.shortlist:
-                self._renewal_wanted.clear()
-            return mirror.recent_changes(col, now), question
+            """Both are read in one job, so that no answer comes between them."""
+            now, shortlist = self._clock(), None if renewing else self._shortlist
+            query = RankingQuery.read(col, self._spec, shortlist, now)
+            return mirror.recent_changes(col, now), query
 
-        generation = self._generation
-        changes, question = self._read(read_together)
-        model = question.wish.settings.model
-        unsent = mirror.is_news(changes) or model != self._model_sent
+        number = self._last_received
+        changes, query = self._read(read_together)
+        changes = replace(changes, model=query.spec.settings.model)
+        unsent = changes != Changes(changes.created, model=self._model_sent)
         for outcomes in self._outbox.batches():
-            client.call("changes", replace(changes, outcomes=outcomes, model=model))
+            client.call("changes", replace(changes, outcomes=outcomes))
             unsent = False
         if unsent:
-            client.call("changes", replace(changes, model=model))
-        self._model_sent = model
+            client.call("changes", changes)
+        self._model_sent = changes.model
 
-        reply = client.call("rank", question.request(self._clock()))
-        forecast = question.forecast(reply)
+        reply = client.call("rank", query.request(self._clock()))
+        rankings = query.rankings(reply)
         with self._forecast_lock:
-            if generation != self._generation:
-                self._forecast_wanted.set()
+            if number < self._first_valid:
                 return
             if not renewing:
-                self.forecast = forecast
+                self.forecast = rankings
         self._report(LinkState(reply.status.state, reply.status.detail, reply.status.model))
-        if not question.shortlist:
-            self._shortlist = question.new_shortlist(forecast, self._clock()) if forecast else None
-            if self._shortlist and question.wish.showing and not renewing:
-                self._forecast_wanted.set()  # This one did not look past the card on screen.
-        elif question.shortlist.spend(self._clock()):
-            self._renewal_wanted.set()
+        if not query.shortlist:
+            self._take("renew shortlist")
+            self._shortlist = query.new_shortlist(rankings, self._clock()) if rankings else None
+            if self._shortlist and query.spec.showing and not renewing:
+                self._tasks["rank"] = None  # These rankings did not look past the card on screen.
+        elif query.shortlist.spend(self._clock()):
+            self._tasks["renew shortlist"] = None
 
-    def _answer_question(self, client: Connection) -> None:
-        request, reply = self._questions.pop()
+    def _fetch_outlook(
+        self,
+        client: Connection,
+        read: Callable[[Collection], object],
+        reply: Future[Outlook | None],
+    ) -> None:
         outlook = None
         try:
-            outlook = client.call("outlook", self._read(request)).outlook
+            outlook = client.call("outlook", self._read(read)).outlook
         finally:
             reply.set_result(outlook)
 

@@ -1,6 +1,8 @@
 """What the server holds of the collection, and the changes that bring it up to date."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -9,7 +11,16 @@ from anki.collection import Collection
 from ..karl_shared.anki_data.collection import card_stamps, day_start, read_cards, read_reviews
 from ..karl_shared.anki_data.decks import database
 from ..karl_shared.anki_data.records import DAY_SECONDS
-from ..karl_shared.api.messages import REVIEW_DAY_MS, REVIEW_DAYS_SQL, Changes, Inventory, ReviewDay
+from ..karl_shared.api.messages import (
+    LAST_REVIEW_DAY,
+    REVIEW_CHECKSUM_SQL,
+    REVIEW_DAY_MS,
+    REVIEW_DAYS_SQL,
+    Changes,
+    Inventory,
+    ReviewDay,
+)
+from ..karl_shared.card_text.sides import NoteType
 
 T = TypeVar("T")
 Checksums = dict[int, tuple[int, int]]  # By day: row count and checksum.
@@ -17,7 +28,13 @@ Checksums = dict[int, tuple[int, int]]  # By day: row count and checksum.
 # Answers wait behind our reads, so each is kept to about ten milliseconds.
 _STAMPS_PER_READ, _CARDS_PER_READ, _CHECKED_ROWS_PER_READ, _ROWS_PER_READ = 1000, 200, 20_000, 5000
 _ROWS_PER_DAY_OVERHEAD = 50  # A day takes two queries, however few rows it has.
-_LAST_DAY = 2**53 // REVIEW_DAY_MS
+
+# This tells versions of a card apart without reading most notes' text. `notes.mod` counts whole
+# seconds and an undo restores it, so for a note changed since Anki started, the text is read too.
+_VERSIONS_SQL = f"""select c.id, n.mid, iif(n.mod >= {int(time.time())}, cast(flds as text), ''),
+    fnvhash(nid, ord, iif(odid, odid, did), cast(n.mod as int), cast(n.usn as int),
+        octet_length(flds))
+    from cards c cross join notes n on n.id = nid where c.id > ? order by c.id limit ?"""
 
 
 class Reader(Protocol):
@@ -31,22 +48,20 @@ class Mirror:
     def __init__(self, inventory: Inventory) -> None:
         self._stamps = dict(inventory.cards)
         self._days: Checksums = {day: (rows, total) for day, rows, total in inventory.review_days}
-        self._placement: object = None  # As the last scan of the cards began.
+        self._placement: object = None  # A digest of the cards' decks when the last scan began.
+        self._stamp_of_version: dict[int, int] = {}  # It spares the next scan from reading text.
+        self._scanned_database: object = None
         self._day_start: int | None = None
 
     def cards_have_moved(self, col: Collection) -> bool:
-        """Whether any has come, gone or changed its deck since the last scan. Text is not read."""
+        """Whether a card has come, gone or changed its deck since the last scan."""
         return _placement(col) != self._placement
 
     def recent_changes(self, col: Collection, now: float) -> Changes:
         """The days of reviews that an answer or an undo has changed, and any new start of day."""
         today = int(now // DAY_SECONDS)
-        days = self._take_days(col, self._changed_days(col, today - 2, today + 1))
-        return Changes(col.crt, review_days=days, day_start=self._take_day_start(col))
-
-    def is_news(self, recent: Changes) -> bool:
-        """Whether the result of `recent_changes` holds anything that the server lacks."""
-        return bool(recent.review_days) or recent.day_start is not None
+        changes = self._take_days(self._changed_days(col, today - 2, today + 1), col)
+        return replace(changes, day_start=self._take_day_start(col))
 
     def closing_part(self, col: Collection) -> Changes:
         """The update that tells the server that a scan has ended."""
@@ -57,9 +72,9 @@ class Mirror:
         self._placement = read(_placement)
         found: dict[int, int] = {}
         last_id = -(2**63)
-        while card_ids := read(partial(_card_ids_after, last_id)):
-            found |= read(partial(card_stamps, card_ids=card_ids))
-            last_id = card_ids[-1]
+        while stamps := read(partial(self._stamps_after, last_id)):
+            found |= stamps
+            last_id = max(stamps)
             yield None
         if gone := [card for card in self._stamps if card not in found]:
             self._stamps = {card: self._stamps[card] for card in self._stamps if card in found}
@@ -69,18 +84,30 @@ class Mirror:
             yield read(partial(self._take_cards, changed[start : start + _CARDS_PER_READ]))
 
     def scan_reviews(self, read: Reader) -> Iterator[Changes | None]:
-        """Like `scan_cards`."""
+        """Yields as `scan_cards` does, for the days of reviews that differ."""
         first = 0
-        while first <= _LAST_DAY:
+        while first <= LAST_REVIEW_DAY:
             last = read(partial(_day_of_row_after, first))
             changed = read(partial(self._changed_days, first=first, last=last))
             yield None
             for days in _batches(changed):
-                yield read(partial(self._take_batch, days))
+                yield read(partial(self._take_days, days))
             first = last + 1
 
+    def _stamps_after(self, card_id: int, col: Collection) -> dict[int, int]:
+        """The stamps of the cards after this id. Text is read only for versions not yet seen."""
+        if col.db is not self._scanned_database:  # After a full sync, no version can be trusted.
+            self._scanned_database, self._stamp_of_version = col.db, {}
+        rows = database(col).all(_VERSIONS_SQL, card_id, _STAMPS_PER_READ)
+        notetypes = {mid: NoteType.from_anki(col.models.get(mid)) for mid in {r[1] for r in rows}}
+        versions = {row[0]: hash((*row, notetypes[row[1]].digest)) for row in rows}
+        known = self._stamp_of_version
+        if new := [card for card, version in versions.items() if version not in known]:
+            known.update((versions[card], stamp) for card, stamp in card_stamps(col, new).items())
+        return {card: known[version] for card, version in versions.items()}
+
     def _take_day_start(self, col: Collection) -> int | None:
-        """None if the server has it. It moves with preferences, travel and daylight saving."""
+        """The start of day, if it is new. Preferences, travel and daylight saving move it."""
         sent, self._day_start = self._day_start, day_start(col)
         return None if sent == self._day_start else self._day_start
 
@@ -90,24 +117,32 @@ class Mirror:
         return Changes(col.crt, cards=cards)
 
     def _changed_days(self, col: Collection, first: int, last: int) -> dict[int, int]:
-        """Each with its number of rows."""
+        """The days from `first` to `last` that differ, each with its number of rows."""
+        held = {day: sums for day, sums in self._days.items() if first <= day <= last}
+        if _totals(col, first, last) == _totals_of(held):
+            return {}
         found = _checksums(col, first, last)
-        span = range(first, last + 1)
-        fewer = span if len(span) < len(self._days) else self._days
-        days = found.keys() | {day for day in fewer if day in span and day in self._days}
-        changed = sorted(day for day in days if found.get(day) != self._days.get(day))
+        changed = sorted(day for day in found | held if found.get(day) != held.get(day))
         return {day: found.get(day, (0, 0))[0] for day in changed}
 
-    def _take_batch(self, days: list[int], col: Collection) -> Changes:
-        return Changes(col.crt, review_days=self._take_days(col, days))
-
-    def _take_days(self, col: Collection, days: Iterable[int]) -> list[ReviewDay]:
+    def _take_days(self, days: Iterable[int], col: Collection) -> Changes:
         taken = []
         for day in days:
             self._days.pop(day, None)
             self._days |= _checksums(col, day, day)
             taken.append(ReviewDay(day, read_reviews(col, *_span(day, day))))
-        return taken
+        return Changes(col.crt, review_days=taken)
+
+
+def decks_with_cards(col: Collection) -> list[tuple[str, int]]:
+    """The name and id of each deck under which the server's copy holds cards."""
+    held = set(database(col).list("select distinct iif(odid, odid, did) from cards"))
+    return [(deck.name, deck.id) for deck in col.decks.all_names_and_ids() if deck.id in held]
+
+
+def count_reviews(col: Collection) -> int:
+    """How many revlog rows the server holds once its copy is complete."""
+    return database(col).scalar("select count() from revlog where id between 0 and ?", 2**53)
 
 
 def _span(first_day: int, last_day: int) -> tuple[int, int]:
@@ -119,6 +154,18 @@ def _checksums(col: Collection, first: int, last: int) -> Checksums:
     return {day: (count, total) for day, count, total in rows}
 
 
+def _totals(col: Collection, first: int, last: int) -> list[int]:
+    """Sums over a span of days, which take under half as long as sums for each day."""
+    query = f"""select count(), sum(id / {REVIEW_DAY_MS}), {REVIEW_CHECKSUM_SQL}
+        from revlog where id between ? and ?"""
+    return [total or 0 for total in database(col).all(query, *_span(first, last))[0]]
+
+
+def _totals_of(days: Checksums) -> list[int]:
+    sums = [(rows, rows * day, checksum) for day, (rows, checksum) in days.items()]
+    return [sum(column) for column in zip((0, 0, 0), *sums, strict=True)]
+
+
 def _placement(col: Collection) -> object:
     query = (
         "select count(), sum(fnvhash(id, nid, ord, iif(odid, odid, did)) % 4294967291) from cards"
@@ -126,16 +173,11 @@ def _placement(col: Collection) -> object:
     return database(col).all(query)
 
 
-def _card_ids_after(card_id: int, col: Collection) -> list[int]:
-    query = "select id from cards where id > ? order by id limit ?"
-    return database(col).list(query, card_id, _STAMPS_PER_READ)
-
-
 def _day_of_row_after(first_day: int, col: Collection) -> int:
     """The day on which one read's worth of rows ends."""
     query = "select id from revlog where id >= ? order by id limit 1 offset ?"
     row = database(col).scalar(query, first_day * REVIEW_DAY_MS, _CHECKED_ROWS_PER_READ)
-    return _LAST_DAY if row is None else min(row // REVIEW_DAY_MS, _LAST_DAY)
+    return LAST_REVIEW_DAY if row is None else min(row // REVIEW_DAY_MS, LAST_REVIEW_DAY)
 
 
 def _batches(rows_by_day: dict[int, int]) -> Iterator[list[int]]:

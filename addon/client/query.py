@@ -18,61 +18,63 @@ _TEST_POLICY = PolicySettings("delta", delta_days=1)  # As in the paper's user s
 
 @dataclass(frozen=True)
 class RankingSpec:
-    """What the next forecast should be about."""
+    """Says which cards the next rankings should cover, and under which settings."""
 
     settings: Settings
     showing: int | None = None
-    timed: bool = False  # For a study of limited time.
-    topic: frozenset[int] | None = None  # The notes to keep to.
+    timed: bool = False  # Whether the sitting has a time limit.
+    topic: frozenset[int] | None = None  # If given, only these notes' cards are ranked.
     test_cards: tuple[int, ...] = ()  # If any, just these are ranked, for test mode.
 
     def is_met_by(self, other: "RankingSpec") -> bool:
-        """Whether a forecast for the other can serve until a newer one comes."""
+        """Whether rankings that were made for `other` can serve until newer ones come."""
         return replace(self, showing=other.showing, timed=other.timed) == other
 
 
 @dataclass(frozen=True)
 class RankingQuery:
-    wish: RankingSpec
+    spec: RankingSpec
     snapshot: Snapshot
     exams: list[ExamCards]
-    shortlist: Shortlist | None  # The one that it keeps to.
-    backlog: DeckTree | None  # Where it is about so many cards that a shortlist should follow.
+    shortlist: Shortlist | None  # If given, no other due cards are ranked.
+    backlog: DeckTree | None  # Given when so many cards are due that a shortlist should follow.
 
     @classmethod
     def read(
-        cls, col: Collection, wish: RankingSpec, shortlist: Shortlist | None, now: float
+        cls, col: Collection, spec: RankingSpec, shortlist: Shortlist | None, now: float
     ) -> "RankingQuery":
         """The shortlist serves only while a card is on screen: a preview counts every card."""
         deck_id, day = col.decks.get_current_id(), col.sched.today
         last_answer, _ = last_two_answers(col, now)
-        if cards := wish.test_cards:
-            asked = Snapshot(deck_id, day, last_answer, wish.showing, Candidates(), False, cards)
-            return cls(wish, asked, [], None, None)
-        if not (wish.showing and shortlist and shortlist.about == _about(wish, deck_id, day)):
+        if cards := spec.test_cards:
+            snapshot = Snapshot(deck_id, day, last_answer, spec.showing, Candidates(), False, cards)
+            return cls(spec, snapshot, [], None, None)
+        if not (spec.showing and shortlist and shortlist.scope == _scope(spec, deck_id, day)):
             shortlist = None
         candidates = read_candidates(
             col,
             deck_id,
             at=now,
-            settings=wish.settings.new_cards,
-            off_decks=wish.settings.off_decks,
-            early=wish.timed and not wish.topic,
-            notes=wish.topic,
+            settings=spec.settings.new_cards,
+            off_decks=spec.settings.off_decks,
+            early=spec.timed and not spec.topic,
+            notes=spec.topic,
             shortlist=shortlist.card_ids if shortlist else None,
         )
         backlog = read_tree(col, deck_id, day) if not shortlist and is_backlog(candidates) else None
-        showing = None if backlog else wish.showing  # It would have all of them scored thrice.
-        snapshot = Snapshot(deck_id, day, last_answer, showing, candidates, wish.timed)
-        exams = exam_cards(col, wish.settings.exams, candidates, now)
-        return cls(wish, snapshot, exams, shortlist, backlog)
+        showing = None if backlog else spec.showing  # Looking ahead would triple the work.
+        snapshot = Snapshot(deck_id, day, last_answer, showing, candidates, spec.timed)
+        exams = exam_cards(col, spec.settings.exams, candidates, now)
+        return cls(spec, snapshot, exams, shortlist, backlog)
 
     def request(self, now: float) -> RankRequest:
-        asked = self.snapshot
-        card_ids = list(asked.test_cards) or asked.candidates.card_ids
-        return RankRequest(now, card_ids, self._policy, asked.showing, self.exams, asked.timed)
+        snapshot = self.snapshot
+        card_ids = list(snapshot.test_cards) or snapshot.candidates.card_ids
+        return RankRequest(
+            now, card_ids, self._policy, snapshot.showing, self.exams, snapshot.timed
+        )
 
-    def forecast(self, reply: RankReply) -> PrefetchedRankings | None:
+    def rankings(self, reply: RankReply) -> PrefetchedRankings | None:
         now, passed, failed = (
             Ranked(ranking, self._policy.name) if ranking else None
             for ranking in (reply.now, reply.after_pass, reply.after_failure)
@@ -80,19 +82,19 @@ class RankingQuery:
         model = reply.status.model
         return PrefetchedRankings(self.snapshot, now, passed, failed, model) if now else None
 
-    def new_shortlist(self, forecast: PrefetchedRankings, now: float) -> Shortlist | None:
-        about = _about(self.wish, self.snapshot.deck_id, self.snapshot.day)
-        return Shortlist.of(forecast, self.backlog, about, now) if self.backlog else None
+    def new_shortlist(self, rankings: PrefetchedRankings, now: float) -> Shortlist | None:
+        scope = _scope(self.spec, self.snapshot.deck_id, self.snapshot.day)
+        return Shortlist.of(rankings, self.backlog, scope, now) if self.backlog else None
 
     @property
     def _policy(self) -> PolicySettings:
-        if self.wish.test_cards:
+        if self.spec.test_cards:
             return _TEST_POLICY
-        policy = self.wish.settings.policy
-        if (self.wish.timed or self.exams) and policy.name != "gain":
-            return PolicySettings("gain")  # The others cannot say what a card is worth.
+        policy = self.spec.settings.policy
+        if (self.spec.timed or self.exams) and policy.name != "gain":
+            return PolicySettings("gain")  # Only its scores measure a card's worth.
         return policy
 
 
-def _about(wish: RankingSpec, deck_id: int, day: int) -> object:
-    return wish.settings, wish.topic, wish.timed, deck_id, day
+def _scope(spec: RankingSpec, deck_id: int, day: int) -> object:
+    return spec.settings, spec.topic, spec.timed, deck_id, day

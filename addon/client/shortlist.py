@@ -9,29 +9,28 @@ from ..karl_shared.scheduling.candidates import REVIEW, Candidate, Candidates
 from ..karl_shared.scheduling.limits import subdeck_limits
 from ..reviewing.rankings import PrefetchedRankings
 
-_MOST_WITHOUT = 1500  # Up to this many due cards, all are ranked every time.
+_BACKLOG_SIZE = 1500  # Up to this many due cards, all are ranked every time.
 _BEST, _SPARE = 1000, 100
-_USES, _SECONDS = 15, 600  # Then it is drawn up again.
+_USES, _SECONDS = 15, 600  # After this many uses or seconds, the list is drawn up again.
 
 
 def is_backlog(candidates: Candidates) -> bool:
-    return (
-        len(candidates.due) + len(candidates.off_due) + len(candidates.left_to_anki) > _MOST_WITHOUT
-    )
+    due = candidates.due, candidates.off_due, candidates.left_to_anki
+    return sum(map(len, due)) > _BACKLOG_SIZE
 
 
 @dataclass
 class Shortlist:
     card_ids: frozenset[int]
-    about: object  # What a forecast must be about for the list to serve.
+    scope: object  # The settings, deck and day for which the list holds.
     drawn_at: float
     uses: int = 0
 
     @classmethod
     def of(
-        cls, whole: PrefetchedRankings, tree: DeckTree, about: object, now: float
+        cls, whole: PrefetchedRankings, tree: DeckTree, scope: object, now: float
     ) -> "Shortlist":
-        """The best, and enough of the oldest and the easiest for the rules that pick those."""
+        """Keeps the best cards, and enough old and easy ones for the rules that pick those."""
         ranking, due = whole.now.ranking, whole.snapshot.candidates.due_by_id
         best = list(filter(None, map(due.get, ranking.card_ids)))
         by_recall = sorted(range(len(ranking.recall)), key=ranking.recall.__getitem__, reverse=True)
@@ -41,7 +40,7 @@ class Shortlist:
             whole.snapshot.candidates.left_to_anki[:_SPARE],
             *(islice(_within_limits(some, tree), _SPARE) for some in (best, due.values(), easiest)),
         )
-        return cls(frozenset(card.id for card in cards), about, now)
+        return cls(frozenset(card.id for card in cards), scope, now)
 
     def spend(self, now: float) -> bool:
         """Counts one use, and says whether it is time for a new list."""

@@ -19,7 +19,7 @@ def deck(col):
 
 @pytest.fixture
 def small_lists(monkeypatch):
-    for name, size in {"_MOST_WITHOUT": 50, "_BEST": 5, "_SPARE": 8, "_USES": 5}.items():
+    for name, size in {"_BACKLOG_SIZE": 50, "_BEST": 5, "_SPARE": 8, "_USES": 5}.items():
         monkeypatch.setattr(shortlist, name, size)
 
 

@@ -77,7 +77,7 @@ def assert_may_be_shown(col, card_id, policy):
 
 @pytest.mark.parametrize("fsrs", [True, False], ids=["fsrs", "sm2"])
 def test_any_use_equals_native_use(tmp_path, live_server, log_in, monkeypatch, fsrs):
-    for name, size in {"_MOST_WITHOUT": 20, "_BEST": 5, "_SPARE": 5}.items():
+    for name, size in {"_BACKLOG_SIZE": 20, "_BEST": 5, "_SPARE": 5}.items():
         monkeypatch.setattr(shortlist, name, size)  # So that it is in a backlog at times.
     rng = random.Random(2 * SEED + fsrs)
     with closing(Walk(tmp_path, live_server.home, log_in, rng, fsrs=fsrs)) as walk:

@@ -1,4 +1,5 @@
 import threading
+import time
 from copy import deepcopy
 
 import pytest
@@ -76,6 +77,37 @@ def test_the_real_servers_copy_follows_every_kind_of_change(col, deck, live_serv
     reviewer.reopen()
     reviewer.link.catch_up()
     assert_mirrors(profile, col)
+
+
+def test_a_scan_reads_the_text_of_changed_cards_only(col, deck, server, reviewer, monkeypatch):
+    def scanned():
+        stamped.clear()
+        server.changes.clear()
+        reviewer.link.rescan()
+        reviewer.link.catch_up()
+        return stamped, [card["back"] for sent in server.changes for card in sent["cards"]]
+
+    card, stamped, stamps = native_queue(col)[0], [], mirror.card_stamps
+    note = col.get_card(card).note()
+    monkeypatch.setattr(mirror, "card_stamps", lambda c, ids: stamped.extend(ids) or stamps(c, ids))
+    col.db.execute("update notes set mod = 5")
+    reviewer.link.catch_up()
+    assert scanned() == ([], [])
+
+    def set_back(text, mod):
+        col.db.execute(
+            "update notes set flds = ?, mod = ? where id = ?", f"q\x1f{text}", mod, note.id
+        )
+
+    for text in ("one", "two", "one"):  # Two edits in one second, and an undo.
+        set_back(text, int(time.time()) // 100 * 100 + 200)
+        assert scanned() == ([card], [text])
+    set_back("old", 6)  # As an import might.
+    assert scanned() == ([card], ["old"])
+    set_back("new", 6)  # As only a full sync might, which reopens the collection.
+    col.close()
+    col.reopen()
+    assert scanned()[1] == ["new"]
 
 
 def test_an_answer_sends_only_its_day_and_its_outcome(col, deck, server, reviewer):

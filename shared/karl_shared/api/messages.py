@@ -23,9 +23,11 @@ DaysAhead = Annotated[int, Range(-(2**42), 2**42)]
 Probability = Annotated[float, Range(0, 1)]
 NonNegative = Annotated[float, Range(0)]
 
+REVIEW_CHECKSUM_SQL = (
+    f"sum((id % {REVIEW_DAY_MS} + 1) * (1 + ease + 5 * type) + cid % 1000003 + factor + time)"
+)
 # Both sides run this on their own `revlog`, between two ids. It yields `Inventory.review_days`.
-REVIEW_DAYS_SQL = f"""select id / {REVIEW_DAY_MS}, count(),
-    sum((id % {REVIEW_DAY_MS} + 1) * (1 + ease + 5 * type) + cid % 1000003 + factor + time)
+REVIEW_DAYS_SQL = f"""select id / {REVIEW_DAY_MS}, count(), {REVIEW_CHECKSUM_SQL}
     from revlog where id between ? and ? group by 1"""
 
 
