@@ -1,9 +1,9 @@
 """Watches Anki's base folder for deleted profiles, since Anki has no hook for that."""
 
-from concurrent.futures import Future
 from pathlib import Path
 
-from aqt.main import AnkiQt
+from aqt import mw
+from aqt.operations import QueryOp
 from aqt.qt import QFileSystemWatcher, QTimer, qconnect
 
 from ..deleted_profiles import AnkiBase, deleted_profiles, remove_cards
@@ -14,9 +14,8 @@ _SETTLE_MS, _RETRY_MS = 200, 60_000
 
 
 class ProfileWatcher(QFileSystemWatcher):
-    def __init__(self, mw: AnkiQt) -> None:
+    def __init__(self) -> None:
         super().__init__([mw.pm.base], mw)
-        self._mw = mw
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._removing = False
@@ -31,7 +30,7 @@ class ProfileWatcher(QFileSystemWatcher):
         if self._removing:
             self.check_soon()
             return
-        pm, home = self._mw.pm, karl_home()
+        pm, home = mw.pm, karl_home()
         try:
             base = AnkiBase(Path(pm.base), pm.profiles(), pm.meta["id"], pm.meta["created"])
             deleted = deleted_profiles(home, base)
@@ -40,11 +39,10 @@ class ProfileWatcher(QFileSystemWatcher):
             return
         if deleted:
             self._removing = True
-            self._mw.taskman.run_in_background(
-                lambda: remove_cards(home, deleted), self._removed, uses_collection=False
-            )
+            op = QueryOp(parent=mw, op=lambda _: remove_cards(home, deleted), success=self._removed)
+            op.without_collection().run_in_background()
 
-    def _removed(self, result: Future[bool]) -> None:
+    def _removed(self, all_removed: bool) -> None:
         self._removing = False
-        if not (result.result() or self._timer.isActive()):
+        if not (all_removed or self._timer.isActive()):
             self._timer.start(_RETRY_MS)

@@ -6,15 +6,15 @@ from functools import partial
 from typing import TypeVar
 
 from anki.collection import Collection
-from aqt.main import AnkiQt
+from aqt import mw
 
 from ..client.link import CollectionBusyError
 
 T = TypeVar("T")
 
 
-def read_in_turn(mw: AnkiQt, col: Collection, job: Callable[[Collection], T]) -> T:
-    """On Anki's collection worker, by way of the main thread, which alone may queue work."""
+def read_in_turn(col: Collection, job: Callable[[Collection], T]) -> T:
+    """Runs `job` on Anki's collection worker. Only the main thread may queue work there."""
     result: Future[T] = Future()
 
     def unavailable() -> bool:
@@ -28,7 +28,7 @@ def read_in_turn(mw: AnkiQt, col: Collection, job: Callable[[Collection], T]) ->
             if unavailable():
                 raise CollectionBusyError
             result.set_result(job(col))
-        except Exception as error:  # A closing fails reads before the main thread has noted it.
+        except Exception as error:  # A read can fail before `mw` shows that Anki is closing it.
             mw.taskman.run_on_main(partial(fail, error))
 
     def queue() -> None:

@@ -1,10 +1,9 @@
 """The settings that belong to this computer: which server, and which encoder."""
 
-from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 
-from aqt.main import AnkiQt
+from aqt.operations import QueryOp
 from aqt.qt import (
     QCheckBox,
     QComboBox,
@@ -21,20 +20,20 @@ from aqt.qt import (
 )
 from PyQt6 import sip
 
-from ..karl_shared.api.connection import LinkError, check_server
+from ..karl_shared.api.connection import Address, LinkError, check_server
 from ..karl_shared.encoders import KNOWN_ENCODERS
 from ..karl_shared.errors import KarlError
 from ..karl_shared.stored_profiles import ProfileStorage
 from ..runtime.choices import Choices
 from ..runtime.problems import size_text
 from .stored_profiles_dialog import StoredProfilesDialog
-from .widgets import paragraph
+from .widgets import button, paragraph
 
 
 class ServerPage(QWidget):
-    def __init__(self, mw: AnkiQt, home: Path, choices: Choices, *, supported: bool) -> None:
+    def __init__(self, home: Path, choices: Choices, *, supported: bool) -> None:
         super().__init__()
-        self._mw, self._home, self._before = mw, home, choices
+        self._home, self._before = home, choices
         self.managed = QRadioButton("KAR³L &runs its server on this computer")
         self.own = QRadioButton("I run my &own server")
         self._managed_form, self._own_form = QWidget(), QWidget()
@@ -44,9 +43,7 @@ class ServerPage(QWidget):
         for widget in (self.managed, self.own, self._managed_form, self._own_form):
             layout.addWidget(widget)
         layout.addStretch()
-        self.stored = QPushButton("Stored &Profiles…")
-        self.stored.setAutoDefault(False)
-        qconnect(self.stored.clicked, self._open_stored_profiles)
+        self.stored = button("Stored &Profiles…", self._open_stored_profiles)
         layout.addWidget(self.stored, alignment=Qt.AlignmentFlag.AlignLeft)
         layout.addWidget(paragraph("This page applies to every profile on this computer."))
         (self.own if choices.own_server else self.managed).setChecked(True)
@@ -55,7 +52,7 @@ class ServerPage(QWidget):
         self._show_what_applies()
 
     def choices(self, current: Choices) -> Choices:
-        """`current` with what this page says. Raises `KarlError` if that cannot be used."""
+        """Applies this page to `current`. Raises `KarlError` if the result cannot be used."""
         encoder = self.encoder.currentData() or self.other_encoder.text().strip().strip("\"'")
         chosen = replace(
             current,
@@ -99,7 +96,7 @@ class ServerPage(QWidget):
         self.token.setEchoMode(QLineEdit.EchoMode.Password)
         self.certificate = QLineEdit(before.certificate)
         self.certificate.setPlaceholderText("Only if you made your own")
-        browse, self.test = QPushButton("&Browse…"), QPushButton("&Test Connection")
+        self.test = button("&Test Connection", self._test)
         self.unencrypted = QCheckBox("Allow &unencrypted http:// to another computer, as in a VPN")
         self.unencrypted.setChecked(before.unencrypted)
         self.verdict = paragraph()
@@ -107,7 +104,7 @@ class ServerPage(QWidget):
         self.verdict.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
         certificate, test = QHBoxLayout(), QHBoxLayout()
         certificate.addWidget(self.certificate)
-        certificate.addWidget(browse)
+        certificate.addWidget(button("&Browse…", self._browse))
         test.addWidget(self.test)
         test.addStretch()
         form.addRow("&Address:", self.url)
@@ -119,9 +116,6 @@ class ServerPage(QWidget):
         form.addRow(
             paragraph("Your server's encoder is set on starting it: karl serve --encoder NAME")
         )
-        for button, run in ((browse, self._browse), (self.test, self._test)):
-            button.setAutoDefault(False)
-            qconnect(button.clicked, run)
         for field in (self.url, self.token, self.certificate):
             qconnect(field.textChanged, self.verdict.clear)
 
@@ -135,27 +129,25 @@ class ServerPage(QWidget):
         if path := QFileDialog.getOpenFileName(self, "The Server's Certificate", "", kinds)[0]:
             self.certificate.setText(path)
 
-    def _open_stored_profiles(self) -> None:
-        """Those of the server that this page names, even before it is saved."""
+    def _typed_address(self) -> Address | None:
+        """The address on this page, even before it is saved. If it is unusable, says why."""
         try:
-            own = self.own.isChecked()
-            address = self.choices(self._before).address(self._home) if own else None
+            return self.choices(self._before).address(self._home)
         except LinkError as error:
             self.verdict.setText(f"✗ {error}")
-            return
-        StoredProfilesDialog(self, self._mw, ProfileStorage(self._home, address)).open()
+            return None
+
+    def _open_stored_profiles(self) -> None:
+        address = None
+        if self.managed.isChecked() or (address := self._typed_address()):
+            StoredProfilesDialog(self, ProfileStorage(self._home, address)).open()
 
     def _test(self) -> None:
-        def done(result: Future[None]) -> None:
+        def done(error: Exception | None) -> None:
             if not sip.isdeleted(self) and self.verdict.text() == testing:
-                error = result.exception()
                 self.verdict.setText(f"✗ {error}" if error else "✓ The server answers.")
 
-        try:
-            address = self.choices(self._before).address(self._home)
-        except LinkError as error:
-            self.verdict.setText(f"✗ {error}")
-            return
-        self.verdict.setText(testing := f"Trying {address.url}…")
-        taskman = self._mw.taskman
-        taskman.run_in_background(lambda: check_server(address), done, uses_collection=False)
+        if address := self._typed_address():
+            self.verdict.setText(testing := f"Trying {address.url}…")
+            check = QueryOp(parent=self, op=lambda _: check_server(address), success=done)
+            check.failure(done).without_collection().run_in_background()

@@ -1,8 +1,6 @@
 """Shows the profiles that the server stores, and removes the one that the user picks."""
 
-from concurrent.futures import Future
-
-from aqt.main import AnkiQt
+from aqt.operations import QueryOp
 from aqt.qt import (
     QDialog,
     QDialogButtonBox,
@@ -19,7 +17,7 @@ from PyQt6 import sip
 
 from ..karl_shared.api.messages import StoredProfile
 from ..karl_shared.stored_profiles import COLUMNS, ProfileStorage
-from .widgets import paragraph
+from .widgets import button, confirm, paragraph
 
 _ABOUT = (
     "The server keeps a copy of each Anki profile's cards and reviews. When you delete a profile"
@@ -36,9 +34,9 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class StoredProfilesDialog(QDialog):
-    def __init__(self, parent: QWidget, mw: AnkiQt, storage: ProfileStorage) -> None:
+    def __init__(self, parent: QWidget, storage: ProfileStorage) -> None:
         super().__init__(parent)
-        self._mw, self._storage = mw, storage
+        self._storage = storage
         self._profiles: list[StoredProfile] = []
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("KAR³L: Stored Profiles")
@@ -46,20 +44,18 @@ class StoredProfilesDialog(QDialog):
         self.table, self.message = QTreeWidget(), paragraph()
         self.table.setHeaderItem(_item(COLUMNS))
         self.table.setRootIsDecorated(False)
-        self.remove = QPushButton("&Remove…")
-        self.remove.setAutoDefault(False)
+        self.remove = button("&Remove…", self._confirm)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         buttons.addButton(self.remove, QDialogButtonBox.ButtonRole.ActionRole)
         layout = QVBoxLayout(self)
         for widget in (paragraph(_ABOUT), self.table, self.message, buttons):
             layout.addWidget(widget)
         qconnect(buttons.rejected, self.reject)
-        qconnect(self.remove.clicked, self._confirm)
         qconnect(self.table.itemSelectionChanged, self._enable_removal)
         self._refresh()
 
     def _refresh(self, removing: str | None = None) -> None:
-        def work() -> list[StoredProfile]:
+        def work(_: object) -> list[StoredProfile]:
             if removing:
                 storage.remove(removing)
             return storage.profiles()
@@ -68,15 +64,16 @@ class StoredProfilesDialog(QDialog):
         self.table.setEnabled(False)
         self.remove.setEnabled(False)
         self.message.setText("Removing…" if removing else "Loading…")
-        self._mw.taskman.run_in_background(work, self._show, uses_collection=False)
+        load = QueryOp(parent=self, op=work, success=self._show)
+        load.failure(self._show).without_collection().run_in_background()
 
-    def _show(self, result: Future[list[StoredProfile]]) -> None:
+    def _show(self, result: list[StoredProfile] | Exception) -> None:
         if sip.isdeleted(self):
             return
-        if error := result.exception():
-            self.message.setText(f"✗ {error}")
+        if isinstance(result, Exception):
+            self.message.setText(f"✗ {result}")
         else:
-            self._profiles = result.result()
+            self._profiles = result
             self.message.setText("" if self._profiles else "No profile is stored.")
             self._fill_table()
         self.table.setEnabled(True)
@@ -96,17 +93,8 @@ class StoredProfilesDialog(QDialog):
     def _confirm(self) -> None:
         [item] = self.table.selectedItems()
         profile = self._profiles[self.table.indexOfTopLevelItem(item)]
-        box = QMessageBox(self)
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.setWindowTitle("KAR³L")
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setText(f"Remove what the server stores of “{item.text(_NAME) or item.text(_ID)}”?")
-        box.setInformativeText(_WHAT_GOES)
-        confirm = box.addButton("&Remove", QMessageBox.ButtonRole.DestructiveRole)
-        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-        assert confirm
-        qconnect(confirm.clicked, lambda: self._refresh(removing=profile.id))
-        box.open()
+        question = f"Remove what the server stores of “{item.text(_NAME) or item.text(_ID)}”?"
+        confirm(self, question, _WHAT_GOES, "&Remove", lambda: self._refresh(profile.id)).open()
 
 
 def _item(cells: tuple[str, ...]) -> QTreeWidgetItem:

@@ -1,18 +1,20 @@
-"""Questions to the server, asked off Anki's UI thread and answered on it."""
+"""Calls to the server that are made off Anki's UI thread and answered on it."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
-from aqt.main import AnkiQt
+from aqt import mw
 
 from ... import notices
 from ...client.link import LinkState, explain
-from ...controller import ProfileController
-from ...logs import log_fault
+from ...karl_shared.api.connection import Connection
+from .. import current
+from ..hooks import guarded
 
+T = TypeVar("T")
 UNAVAILABLE = "KAR³L is not running in this profile. The corner of the toolbar says why."
 
 
@@ -21,39 +23,40 @@ class Reply(NamedTuple):
     problem: str = ""  # Why the server could not be asked, or is not ready.
 
 
-class Asker:
-    def __init__(self, mw: AnkiQt, controller: Callable[[], ProfileController | None]) -> None:
-        self.mw, self.controller = mw, controller
+def call_server(job: Callable[[Connection], T], then: Callable[[Future[T]], None]) -> bool:
+    """Returns False if there is no server to call. `then` is skipped once the profile is closed."""
 
-    def ask(self, route: str, request: object, then: Callable[[Reply], None]) -> None:
-        """`then` is not called if the profile has been closed meanwhile."""
-        if not (controller := self.controller()):
-            self.mw.progress.single_shot(0, lambda: then(Reply(problem=UNAVAILABLE)))
-            return
+    def call() -> T:
+        with closing(link.new_client()) as client:
+            return job(client)
 
-        def call() -> Reply:
-            try:
-                with closing(controller.link.new_client()) as client:
-                    answer = client.call(route, request)
-                state = LinkState(answer.status.state, answer.status.detail)
-                found = answer.found and orjson.loads(orjson.dumps(answer.found))
-            except Exception as error:
-                state, found = explain(error), None
-            return Reply(found, "" if state.name == "ready" else notices.link_notice(state).detail)
+    @guarded
+    def deliver(result: Future[T]) -> None:
+        if mw.col is col and col.db:
+            then(result)
 
-        self.in_background(call, then, uses_collection=False)
+    if not current.controller:
+        return False
+    col, link = mw.col, current.controller.link
+    # A `QueryOp` would keep the browser from drawing its rows for as long as the server takes.
+    mw.taskman.run_in_background(call, deliver, uses_collection=False)
+    return True
 
-    def in_background(
-        self, job: Callable[[], Any], then: Callable[[Any], None], *, uses_collection: bool = True
-    ) -> None:
-        """A fault, as from a reply that makes no sense, is logged and raises no dialog."""
-        col = self.mw.col
 
-        def deliver(future: Future[Any]) -> None:
-            if self.mw.col is col and col.db:
-                try:
-                    then(future.result())
-                except Exception as error:
-                    log_fault("A screen could not be filled", error)
+def ask(route: str, request: object, then: Callable[[Reply], None]) -> None:
+    """Calls one of the routes whose reply is an `Answer`."""
 
-        self.mw.taskman.run_in_background(job, deliver, uses_collection=uses_collection)
+    def fetch(client: Connection) -> tuple[LinkState, Any]:
+        answer = client.call(route, request)
+        state = LinkState(answer.status.state, answer.status.detail)
+        return state, orjson.loads(orjson.dumps(answer.found))
+
+    def receive(result: Future[tuple[LinkState, Any]]) -> None:
+        try:
+            state, found = result.result()
+        except Exception as error:
+            state, found = explain(error), None
+        then(Reply(found, "" if state.name == "ready" else notices.link_notice(state).detail))
+
+    if not call_server(fetch, receive):
+        mw.progress.single_shot(0, lambda: then(Reply(problem=UNAVAILABLE)))

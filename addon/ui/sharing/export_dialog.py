@@ -21,12 +21,13 @@ from aqt.qt import (
     qconnect,
 )
 
-from ...karl_shared.anki_data.decks import database
+from ...client.mirror import count_reviews, decks_with_cards
 from ...karl_shared.api.connection import Connection
 from ...karl_shared.api.sharing import ExportPreview, ExportRequest
 from ...karl_shared.atomic import replace_file
-from ..screens.asking import Asker
-from ..widgets import paragraph
+from .. import current
+from ..tasks import query
+from ..widgets import ask_where_to_save, button, paragraph
 from .window import SharingWindow
 
 _SHARED = (
@@ -55,26 +56,17 @@ _FIRST_SHOWN = {
 _SETTLE_MS, _RETRY_MS, _DECKS_AT_ONCE = 200, 2000, 300
 
 
-def _decks(col: Collection) -> list[tuple[str, int]]:
-    """The name and id of each that holds cards."""
-    held = set(database(col).list("select distinct iif(odid, odid, did) from cards"))
-    return [(deck.name, deck.id) for deck in col.decks.all_names_and_ids() if deck.id in held]
-
-
-def _revlog_rows(col: Collection) -> int:
-    return database(col).scalar("select count() from revlog where id between 0 and ?", 2**53)
-
-
 class ExportDialog(SharingWindow):
-    def __init__(self, asker: Asker, key: str) -> None:
-        super().__init__(asker, key, "Export a Study Log")
+    def __init__(self, key: str) -> None:
+        super().__init__(key, "Export a Study Log")
         self._listed: list[tuple[str, int]] = []
         self._previewed: ExportRequest | None = None  # Only what was shown can be saved.
         self._asking = False
         self.decks, self.rows = QListWidget(), QTableWidget()
         self.with_text = QCheckBox("Also include the &text of my cards and the names of my decks")
         self.warning, self.status = paragraph(_TEXT_WARNING), paragraph(_CATCHING_UP)
-        self.save = QPushButton("&Save…")
+        file = "Save the Study Log", "Parquet", "study-log.parquet"
+        self.save = button("&Save…", lambda: ask_where_to_save(self, *file, self.save_to))
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._lay_out()
@@ -83,8 +75,7 @@ class ExportDialog(SharingWindow):
         qconnect(self.decks.itemChanged, self._changed)
         qconnect(self.with_text.toggled, self._changed)
         qconnect(self.with_text.toggled, self.warning.setVisible)
-        qconnect(self.save.clicked, self._choose_file)
-        asker.in_background(partial(_decks, asker.mw.col), self._list)
+        query(decks_with_cards, self._list)
         self.show()
 
     def save_to(self, path: Path) -> None:
@@ -110,11 +101,8 @@ class ExportDialog(SharingWindow):
         self.warning.hide()
         self.save.setEnabled(False)
         choice, ticks = QHBoxLayout(), QVBoxLayout()
-        for label, state in ("&All", Qt.CheckState.Checked), ("&None", Qt.CheckState.Unchecked):
-            button = QPushButton(label)
-            button.setAutoDefault(False)
-            qconnect(button.clicked, lambda _=False, state=state: self._tick_all(state))
-            ticks.addWidget(button)
+        ticks.addWidget(button("&All", partial(self._tick_all, Qt.CheckState.Checked)))
+        ticks.addWidget(button("&None", partial(self._tick_all, Qt.CheckState.Unchecked)))
         ticks.addStretch()
         choice.addWidget(self.decks)
         choice.addLayout(ticks)
@@ -166,17 +154,13 @@ class ExportDialog(SharingWindow):
 
     def _ask(self) -> None:
         def fetch(revlog_rows: int) -> None:
-            self._call(
-                lambda client: client.call("export-preview", request),
-                partial(hear, revlog_rows),
-                wait,
-            )
+            receive = partial(check, revlog_rows)
+            self._call(lambda client: client.call("export-preview", request), receive, wait)
 
-        def hear(revlog_rows: int, preview: ExportPreview) -> None:
+        def check(revlog_rows: int, preview: ExportPreview) -> None:
             if preview.revlog_rows != revlog_rows:
-                controller = self._asker.controller()
-                if controller and controller.link.state.name == "ready":
-                    controller.link.rescan()
+                if current.controller and current.controller.link.state.name == "ready":
+                    current.controller.link.rescan()
                 wait(_CATCHING_UP)
                 return
             self._asking = False
@@ -192,7 +176,7 @@ class ExportDialog(SharingWindow):
             self._timer.start(_SETTLE_MS)
             return
         self._asking, request = True, self._request()
-        self._asker.in_background(partial(_revlog_rows, self._asker.mw.col), fetch)
+        query(count_reviews, fetch)
 
     def _show(self, request: ExportRequest, preview: ExportPreview) -> None:
         names = sorted(preview.columns, key=lambda name: [*_FIRST_SHOWN, name].index(name))
@@ -212,11 +196,3 @@ class ExportDialog(SharingWindow):
             if preview.reviews
             else "Tick a deck that you have studied."
         )
-
-    def _choose_file(self) -> None:
-        name = str(Path.home() / "study-log.parquet")
-        chooser = QFileDialog(self, "Save the Study Log", name, "Parquet (*.parquet)")
-        chooser.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        chooser.setDefaultSuffix("parquet")
-        qconnect(chooser.fileSelected, lambda path: self.save_to(Path(path)))
-        chooser.open()

@@ -7,8 +7,7 @@ from aqt.qt import QDialogButtonBox, QFileDialog, QPushButton, QVBoxLayout, qcon
 
 from ...karl_shared.api.connection import Connection
 from ...karl_shared.api.sharing import PriorRequest
-from ..screens.asking import Asker
-from ..widgets import paragraph
+from ..widgets import button, paragraph
 from .window import SharingWindow
 
 _ABOUT = (
@@ -21,21 +20,17 @@ _MOST_BYTES = 2**24  # More than the server takes, so that it is the one to refu
 
 
 class WeightsDialog(SharingWindow):
-    def __init__(self, asker: Asker, key: str) -> None:
-        super().__init__(asker, key, "Weights from a Study")
+    def __init__(self, key: str) -> None:
+        super().__init__(key, "Weights from a Study")
         self.status = paragraph()
-        self.choose, self.shipped = (
-            QPushButton("&Load a File…"),
-            QPushButton("Use the &Shipped Weights"),
-        )
+        self.choose = button("&Load a File…", self._choose_file)
+        self.shipped = button("Use the &Shipped Weights", lambda: self.load(None))
         self._buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
-        for button in (self.choose, self.shipped):
-            self._buttons.addButton(button, QDialogButtonBox.ButtonRole.ActionRole)
+        for each in (self.choose, self.shipped):
+            self._buttons.addButton(each, QDialogButtonBox.ButtonRole.ActionRole)
         layout = QVBoxLayout(self)
         for widget in (paragraph(_ABOUT), self.status, self._buttons):
             layout.addWidget(widget)
-        qconnect(self.choose.clicked, self._choose_file)
-        qconnect(self.shipped.clicked, lambda: self.load(None))
         qconnect(self._buttons.rejected, self.reject)
         self.resize(520, 220)
         self.show()

@@ -1,15 +1,14 @@
 """What the two dialogs share: Anki closes them with the profile, and their calls may take long."""
 
 from collections.abc import Callable
-from contextlib import closing
-from functools import partial
+from concurrent.futures import Future
 from typing import TypeVar
 
 import aqt
 from aqt.qt import QDialog, qconnect
 
 from ...karl_shared.api.connection import Connection, LinkError
-from ..screens.asking import UNAVAILABLE, Asker
+from ..screens.asking import UNAVAILABLE, call_server
 
 T = TypeVar("T")
 
@@ -17,37 +16,28 @@ T = TypeVar("T")
 class SharingWindow(QDialog):
     silentlyClose = True
 
-    def __init__(self, asker: Asker, key: str, title: str) -> None:
-        super().__init__(asker.mw)
-        self._asker, self._key, self._closed = asker, key, False
+    def __init__(self, key: str, title: str) -> None:
+        super().__init__(aqt.mw)
+        self._key, self._closed = key, False
         self.setWindowTitle(title)
         qconnect(self.finished, self._clean_up)
 
     def _call(
-        self,
-        job: Callable[[Connection], T],
-        then: Callable[[T], None],
-        otherwise: Callable[[str], None],
+        self, job: Callable[[Connection], T], then: Callable[[T], None], fail: Callable[[str], None]
     ) -> None:
-        """Off the UI thread. `otherwise` gets the cause in plain words."""
-        if not (controller := self._asker.controller()):
-            otherwise(UNAVAILABLE)
-            return
+        """Runs `job` off the UI thread. If it fails, `fail` gets the cause in plain words."""
 
-        def call() -> Callable[[], None]:
+        def deliver(result: Future[T]) -> None:
             try:
-                with closing(controller.link.new_client()) as client:
-                    return partial(then, job(client))
+                if not self._closed:
+                    then(result.result())
             except LinkError as error:
-                return partial(otherwise, str(error))
+                fail(str(error))
             except OSError as error:
-                return partial(otherwise, f"The file could not be used: {error.strerror or error}.")
+                fail(f"The file could not be used: {error.strerror or error}.")
 
-        def deliver(reaction: Callable[[], None]) -> None:
-            if not self._closed:
-                reaction()
-
-        self._asker.in_background(call, deliver, uses_collection=False)
+        if not call_server(job, deliver):
+            fail(UNAVAILABLE)
 
     def _clean_up(self) -> None:
         self._closed = True
