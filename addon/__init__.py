@@ -16,7 +16,7 @@ def _register_hooks() -> None:
     desktop = Desktop()
     add(gui_hooks.top_toolbar_will_set_right_tray_content, desktop.controls.add_indicator)
     add(gui_hooks.collection_did_load, desktop.open_profile)
-    add(gui_hooks.profile_did_open, ProfileWatcher(mw).check_soon)
+    add(gui_hooks.profile_did_open, ProfileWatcher().check_soon)
     add(gui_hooks.state_will_change, desktop.reviewer.screen_will_change)
     add(gui_hooks.overview_will_render_bottom, desktop.plan_buttons.add_to_overview)
     add(gui_hooks.deck_browser_will_show_options_menu, add_new_card_switch)

@@ -105,7 +105,7 @@ class Controls:
 
         runtime = self.runtime
         supported = runtime.bundle is not None
-        server = ServerPage(mw, runtime.folder.home, runtime.choices, supported=supported)
+        server = ServerPage(runtime.folder.home, runtime.choices, supported=supported)
         after_repaint(build_the_rest)
 
     def _flip_switch(self) -> None:

@@ -47,7 +47,7 @@ class Desktop:
             col,
             ProfileFiles(Path(mw.pm.profileFolder())),
             karl_home(),
-            read=partial(read_in_turn, mw, col),
+            read=partial(read_in_turn, col),
             on_state=partial(once_free, self.controls.link_changed),
         )
         current.controller.link.start()

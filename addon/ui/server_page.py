@@ -11,7 +11,6 @@ from aqt.qt import (
     QFormLayout,
     QHBoxLayout,
     QLineEdit,
-    QPushButton,
     QRadioButton,
     Qt,
     QVBoxLayout,

@@ -4,8 +4,6 @@ from aqt.operations import QueryOp
 from aqt.qt import (
     QDialog,
     QDialogButtonBox,
-    QMessageBox,
-    QPushButton,
     Qt,
     QTreeWidget,
     QTreeWidgetItem,

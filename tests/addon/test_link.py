@@ -99,9 +99,12 @@ def test_a_scan_reads_the_text_of_changed_cards_only(col, deck, server, reviewer
             "update notes set flds = ?, mod = ? where id = ?", f"q\x1f{text}", mod, note.id
         )
 
-    for text in ("one", "two", "one"):  # Two edits in one second, and an undo.
-        set_back(text, int(time.time()) // 100 * 100 + 200)
+    now = int(time.time())
+    for text in ("one", "two"):  # Two edits in one second.
+        set_back(text, now)
         assert scanned() == ([card], [text])
+    set_back("one", now)  # An undo.
+    assert scanned() == ([], ["one"])
     set_back("old", 6)  # As an import might.
     assert scanned() == ([card], ["old"])
     set_back("new", 6)  # As only a full sync might, which reopens the collection.

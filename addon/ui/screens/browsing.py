@@ -17,7 +17,7 @@ from ..keys import Key, refresh_keys
 from ..tasks import after_repaint
 from ..widgets import add_action
 from . import recall_column
-from .asking import Asker, Reply
+from .asking import Reply, ask
 from .recall_column import RecallColumn, once_saved
 from .reports import search_for
 
@@ -25,8 +25,8 @@ from .reports import search_for
 class Browsing:
     """One instance serves, since Anki has one browser open at most."""
 
-    def __init__(self, asker: Asker, open_look_alikes: Callable[[], object]) -> None:
-        self._asker, self._open_look_alikes = asker, open_look_alikes
+    def __init__(self, open_look_alikes: Callable[[], object]) -> None:
+        self._open_look_alikes = open_look_alikes
         self._column: RecallColumn | None = None
         self._closest_first: list[CardId] = []  # The order for the next search.
         self._similar_action: QAction | None = None
@@ -47,7 +47,7 @@ class Browsing:
             if card:
                 browser.table.select_single_card(card.id)
 
-        self._column = RecallColumn(self._asker, browser)
+        self._column = RecallColumn(browser)
         menu = QMenu("&KAR³L", browser)
         browser.form.menubar.insertMenu(browser.form.menu_Help.menuAction(), menu)
         column = add_action(menu, "Predicted &Recall Column", lambda: once_saved(browser, toggle))
@@ -109,6 +109,6 @@ class Browsing:
 
         if selected := browser.table.get_current_card():
             card = selected
-            self._asker.ask("similar", SimilarRequest(card.id), receive)
+            ask("similar", SimilarRequest(card.id), receive)
         else:
             say("Select a card first.")

@@ -18,7 +18,7 @@ from PyQt6 import sip
 from ...karl_shared.api.insight import MOST_RECALLS, RecallRequest
 from .. import current
 from ..tasks import query
-from .asking import Asker, Reply
+from .asking import Reply, ask
 
 KEY = "karlRecall"
 COLUMN = BrowserColumns.Column(
@@ -51,8 +51,8 @@ def once_saved(browser: Browser, then: Callable[[], None]) -> None:
 class RecallColumn:
     """An item is a row's id: a card's, or a note's in the browser's notes mode."""
 
-    def __init__(self, asker: Asker, browser: Browser) -> None:
-        self._asker, self._browser = asker, browser
+    def __init__(self, browser: Browser) -> None:
+        self._browser = browser
         self._notes_mode = self._asking = self._failing = False
         self.forget()
 
@@ -141,7 +141,7 @@ class RecallColumn:
                 self._finish(batch)
 
         end = start + MOST_RECALLS
-        self._asker.ask("recall", RecallRequest(time.time(), list(item_of)[start:end]), receive)
+        ask("recall", RecallRequest(time.time(), list(item_of)[start:end]), receive)
 
     def _finish(self, batch: _Batch | None) -> None:
         self._asking, was_failing, self._failing = False, self._failing, batch is None

@@ -19,7 +19,7 @@ from ...status import order_notice
 from .. import current
 from ..reviewer import enter_reviewer
 from ..tasks import after_repaint, query
-from .asking import Asker, Reply
+from .asking import Reply, ask
 from .page import Page
 
 _FIRST_POLL_MS, _LAST_POLL_MS = 150, 2000
@@ -33,9 +33,8 @@ class _Report(QDialog):
     title: str
     default_size: tuple[int, int]
 
-    def __init__(self, asker: Asker) -> None:
+    def __init__(self) -> None:
         super().__init__(mw, Qt.WindowType.Window)
-        self._asker = asker
         self.setWindowTitle(self.title)
         self.setMinimumSize(420, 320)
         self.page = Page(self, self.name, self._on_command)
@@ -75,7 +74,7 @@ class _Report(QDialog):
 
         if number == self._request:
             request = DashboardRequest(time.time(), refresh, self._suspended)
-            self._asker.ask("dashboard", request, receive)
+            ask("dashboard", request, receive)
 
     def _show(self, found: Any) -> None:
         raise NotImplementedError
@@ -107,12 +106,12 @@ class LookAlikes(_Report):
 class Dashboard(_Report):
     name, title, default_size = "dashboard", "KAR³L Dashboard", (940, 710)
 
-    def __init__(self, asker: Asker) -> None:
+    def __init__(self) -> None:
         self._topics: list[list[int]] = []
         self._plans: list[TopicStudy | None] = []
         self._decks: list[str] = []
         self._latest: Any = None
-        super().__init__(asker)
+        super().__init__()
 
     def reopen(self) -> None:
         def start(suspended: Sequence[int]) -> None:

@@ -9,7 +9,6 @@ from aqt.qt import QDialog, QMenu
 from .. import current
 from ..keys import Key
 from ..widgets import add_action
-from .asking import Asker
 from .browsing import Browsing
 from .page import WEB_FILES
 from .reports import Dashboard, LookAlikes
@@ -18,13 +17,12 @@ from .why import WhyPanel
 
 class Screens:
     def __init__(self, menu: QMenu) -> None:
-        asker = Asker(mw, lambda: current.controller)
         mw.addonManager.setWebExports(__name__, WEB_FILES)
-        aqt.dialogs.register_dialog(Dashboard.key(), partial(Dashboard, asker))
-        aqt.dialogs.register_dialog(LookAlikes.key(), partial(LookAlikes, asker))
+        aqt.dialogs.register_dialog(Dashboard.key(), Dashboard)
+        aqt.dialogs.register_dialog(LookAlikes.key(), LookAlikes)
         open_look_alikes = partial(aqt.dialogs.open, LookAlikes.key())
-        self.why = WhyPanel(asker)
-        self.browsing = Browsing(asker, open_look_alikes)
+        self.why = WhyPanel()
+        self.browsing = Browsing(open_look_alikes)
         dashboard = add_action(menu, "&Dashboard", partial(aqt.dialogs.open, Dashboard.key()))
         Key(mw, "dashboard", dashboard, _dashboard_key_is_usable)
         add_action(menu, "&Look-Alikes You Keep Failing", open_look_alikes)
@@ -33,7 +31,7 @@ class Screens:
             ("&Export a Study Log…", "karl-export", _export_dialog),
             ("&Weights from a Study…", "karl-weights", _weights_dialog),
         ):
-            aqt.dialogs.register_dialog(key, partial(opener, asker, key))
+            aqt.dialogs.register_dialog(key, partial(opener, key))
             add_action(menu, label, partial(aqt.dialogs.open, key))
 
 
@@ -42,13 +40,13 @@ def _dashboard_key_is_usable() -> bool:
     return mw.state != "review" or current.orders_this_deck()
 
 
-def _export_dialog(asker: Asker, key: str) -> QDialog:
+def _export_dialog(key: str) -> QDialog:
     from ..sharing.export_dialog import ExportDialog  # Kept out of Anki's start-up.
 
-    return ExportDialog(asker, key)
+    return ExportDialog(key)
 
 
-def _weights_dialog(asker: Asker, key: str) -> QDialog:
+def _weights_dialog(key: str) -> QDialog:
     from ..sharing.weights_dialog import WeightsDialog
 
-    return WeightsDialog(asker, key)
+    return WeightsDialog(key)

@@ -17,7 +17,7 @@ from ...reviewing import exams
 from .. import current
 from ..keys import Key, ReviewerLink
 from ..widgets import add_action
-from .asking import Asker, Reply
+from .asking import Reply, ask
 from .page import Page
 
 TITLE = "Why this card?"
@@ -36,8 +36,7 @@ _REASONS = {
 
 
 class WhyPanel:
-    def __init__(self, asker: Asker) -> None:
-        self._asker = asker
+    def __init__(self) -> None:
         self.key = Key(mw, "why", add_action(mw, "", self.toggle), _key_is_usable)
         self.link = ReviewerLink(_COMMAND, TITLE, self.key)
         qconnect(self.key.refreshed, self._show_link)
@@ -110,7 +109,7 @@ class WhyPanel:
             if exam := exams.exam_of(mw.col, planned, card.current_deck_id()):
                 horizon = exams.exam_time(mw.col, exam, now)
         show = partial(self._show, request, reason=reason, exam=bool(exam))
-        self._asker.ask("why", WhyRequest(now, card.id, horizon), show)
+        ask("why", WhyRequest(now, card.id, horizon), show)
 
     def _show(self, request: int, reply: Reply, **about: object) -> None:
         if request != self._request or not self.page:

@@ -4,15 +4,12 @@ from functools import partial
 from itertools import compress
 from pathlib import Path
 
-from anki.collection import Collection
 from aqt.qt import (
     QCheckBox,
     QDialogButtonBox,
-    QFileDialog,
     QHBoxLayout,
     QListWidget,
     QListWidgetItem,
-    QPushButton,
     Qt,
     QTableWidget,
     QTableWidgetItem,

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from aqt.qt import QDialogButtonBox, QFileDialog, QPushButton, QVBoxLayout, qconnect
+from aqt.qt import QDialogButtonBox, QFileDialog, QVBoxLayout, qconnect
 
 from ...karl_shared.api.connection import Connection
 from ...karl_shared.api.sharing import PriorRequest
