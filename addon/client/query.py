@@ -6,7 +6,8 @@ from anki.collection import Collection
 
 from ..karl_shared.anki_data.decks import DeckTree, read_tree
 from ..karl_shared.api.messages import ExamCards, RankReply, RankRequest
-from ..karl_shared.scheduling.candidates import Candidates, read_candidates
+from ..karl_shared.scheduling.candidates import Candidates
+from ..karl_shared.scheduling.gathering import read_candidates
 from ..karl_shared.scheduling.ordering import Ranked
 from ..karl_shared.settings import PolicySettings, Settings
 from ..reviewing.exams import exam_cards

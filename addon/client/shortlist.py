@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from ..karl_shared.anki_data.decks import DeckTree
-from ..karl_shared.scheduling.candidates import REVIEW, Candidate, Candidates
+from ..karl_shared.anki_data.decks import REVIEW, DeckTree
+from ..karl_shared.scheduling.candidates import Candidate, Candidates
 from ..karl_shared.scheduling.limits import subdeck_limits
 from ..reviewing.rankings import PrefetchedRankings
 

@@ -8,14 +8,8 @@ from anki.collection import Collection, OpChanges
 from anki.scheduler.v3 import CardAnswer, QueuedCards
 from anki.utils import ids2str
 
-from ..karl_shared.anki_data.decks import database, read_tree
-from ..karl_shared.scheduling.candidates import (
-    DAY_LEARNING,
-    LEARNING,
-    NEW,
-    REVIEW,
-    Candidate,
-)
+from ..karl_shared.anki_data.decks import DAY_LEARNING, LEARNING, NEW, REVIEW, database, read_tree
+from ..karl_shared.scheduling.candidates import Candidate
 from ..karl_shared.scheduling.mix import Counts, Mix
 from ..karl_shared.scheduling.ordering import ANKI, Pick, Ranked
 from ..karl_shared.scheduling.planner import Choice, Planner, TimeBudget

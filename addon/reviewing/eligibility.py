@@ -5,15 +5,9 @@ from functools import cache, cached_property
 
 from anki.collection import Collection
 
-from ..karl_shared.anki_data.decks import DeckTree, database
-from ..karl_shared.scheduling.candidates import (
-    DAY_LEARNING,
-    LEARNING,
-    NEW,
-    REVIEW,
-    Candidate,
-    fsrs_is_on,
-)
+from ..karl_shared.anki_data.decks import DAY_LEARNING, LEARNING, NEW, REVIEW, DeckTree, database
+from ..karl_shared.scheduling.candidates import Candidate
+from ..karl_shared.scheduling.gathering import fsrs_is_on
 from ..karl_shared.scheduling.limits import DailyLimits
 
 _GATHER_ORDER = (LEARNING, DAY_LEARNING, REVIEW, NEW)

@@ -12,7 +12,8 @@ from anki.utils import ids2str
 from ..karl_shared.anki_data.decks import database, deck_path, read_tree, with_subdecks
 from ..karl_shared.anki_data.records import DAY_SECONDS
 from ..karl_shared.api.messages import ExamCards, OutlookRequest
-from ..karl_shared.scheduling.candidates import Candidates, fsrs_is_on
+from ..karl_shared.scheduling.candidates import Candidates
+from ..karl_shared.scheduling.gathering import fsrs_is_on
 from ..karl_shared.scheduling.limits import beyond_limits, new_cards_a_day
 from ..karl_shared.settings import ExamSettings
 

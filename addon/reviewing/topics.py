@@ -8,8 +8,7 @@ from anki.collection import Collection
 from anki.decks import DeckId
 from anki.utils import ids2str
 
-from ..karl_shared.anki_data.decks import database, deck_path, read_tree
-from ..karl_shared.scheduling.candidates import DAY_LEARNING, NEW, REVIEW
+from ..karl_shared.anki_data.decks import DAY_LEARNING, NEW, REVIEW, database, deck_path, read_tree
 from .eligibility import Eligibility
 
 

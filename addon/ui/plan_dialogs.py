@@ -20,7 +20,7 @@ from aqt.qt import (
 
 from .. import notices
 from ..karl_shared.api.messages import Outlook
-from ..karl_shared.scheduling.candidates import fsrs_is_on
+from ..karl_shared.scheduling.gathering import fsrs_is_on
 from ..karl_shared.settings import MOST_MINUTES, ExamSettings
 from ..plans import Plans
 from ..reviewing import exams

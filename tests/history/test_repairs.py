@@ -6,7 +6,7 @@ import pytest
 from anki.collection import Collection
 
 from karl.history.anki_file import load_history, open_copy
-from karl_shared.scheduling.candidates import read_candidates
+from karl_shared.scheduling.gathering import read_candidates
 from tests.collection_builder import add_notes, make_due, new_collection
 
 DAMAGE = {

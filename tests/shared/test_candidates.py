@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from karl_shared.scheduling.candidates import read_candidates
+from karl_shared.scheduling.gathering import read_candidates
 from karl_shared.settings import NewCardSettings
 from tests.collection_builder import add_deck, add_notes, make_due, native_queue, pass_a_day
 

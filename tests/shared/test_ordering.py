@@ -1,8 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from karl_shared.anki_data.decks import LEARNING, NEW, REVIEW
 from karl_shared.api.messages import Ranking
-from karl_shared.scheduling.candidates import LEARNING, NEW, REVIEW, Candidate, Candidates
+from karl_shared.scheduling.candidates import Candidate, Candidates
 from karl_shared.scheduling.ordering import (
     Pick,
     Ranked,

@@ -9,9 +9,9 @@ from aqt.qt import QDockWidget, Qt, QWidget, qconnect
 
 from ... import notices
 from ...controller import ProfileController
+from ...karl_shared.anki_data.decks import LEARNING
 from ...karl_shared.anki_data.records import DAY_SECONDS
 from ...karl_shared.api.insight import WhyRequest
-from ...karl_shared.scheduling.candidates import LEARNING
 from ...karl_shared.scheduling.ordering import ANKI, EARLY, OVERDUE
 from ...reviewing import exams
 from .. import current

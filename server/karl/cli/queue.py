@@ -73,7 +73,7 @@ def _ranked(
 ) -> list[tuple["Pick", str]]:
     from karl.history.anki_file import open_copy, read_history
     from karl_shared.api.messages import RankRequest
-    from karl_shared.scheduling.candidates import read_candidates
+    from karl_shared.scheduling.gathering import read_candidates
     from karl_shared.scheduling.ordering import whole_queue
 
     with open_copy(file) as col:

@@ -8,9 +8,9 @@ import numpy as np
 
 from karl.arrays import Floats, Ints
 from karl.policies.scoring import Scores
-from karl_shared.anki_data.decks import Deck, DeckTree
+from karl_shared.anki_data.decks import NEW, REVIEW, Deck, DeckTree
 from karl_shared.api.messages import Ranking
-from karl_shared.scheduling.candidates import FIRST_PACE, NEW, REVIEW, Candidate, Candidates
+from karl_shared.scheduling.candidates import FIRST_PACE, Candidate, Candidates
 from karl_shared.scheduling.limits import DailyLimits
 from karl_shared.scheduling.ordering import Ranked
 from karl_shared.scheduling.planner import Planner, TimeBudget

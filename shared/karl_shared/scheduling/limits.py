@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 
-from ..anki_data.decks import Deck, DeckTree, RemainingLimits
-from .candidates import DAY_LEARNING, NEW, REVIEW, Candidate
+from ..anki_data.decks import DAY_LEARNING, NEW, REVIEW, Deck, DeckTree, RemainingLimits
+from .candidates import Candidate
 
 
 class DailyLimits:

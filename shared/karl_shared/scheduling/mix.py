@@ -7,7 +7,7 @@ back until the reviews were nearly over. This follows the first queue instead.
 
 from typing import Any, NamedTuple
 
-from .candidates import DAY_LEARNING, NEW, REVIEW
+from ..anki_data.decks import DAY_LEARNING, NEW, REVIEW
 
 _AFTER_REVIEWS, _BEFORE_REVIEWS = 1, 2
 

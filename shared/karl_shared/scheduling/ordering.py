@@ -8,8 +8,9 @@ from functools import partial
 from itertools import count
 from typing import Literal
 
+from ..anki_data.decks import NEW
 from ..api.messages import Ranking
-from .candidates import NEW, Candidate, Candidates
+from .candidates import Candidate, Candidates
 
 OVERDUE_EVERY = 10
 OVERDUE, ANKI = "overdue", "anki"  # What chose a card when the policy did not.

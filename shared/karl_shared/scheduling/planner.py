@@ -12,7 +12,8 @@ from functools import cache, cached_property, partial
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from .candidates import DAY_LEARNING, NEW, REVIEW, Candidate, Candidates
+from ..anki_data.decks import DAY_LEARNING, NEW, REVIEW
+from .candidates import Candidate, Candidates
 from .limits import DailyLimits, subdeck_limits
 from .mix import Counts, Mix
 from .ordering import ANKI, EARLY, OVERDUE_EVERY, DueOrder, Pick, Ranked, kept_in_place, order_new
