@@ -13,12 +13,11 @@ from karl.models.catalogue import family_of
 from karl.models.family import Setup
 from karl.policies import day_plan, outlook
 from karl.policies.answer_times import AnswerTimes
-from karl.research.simulation import product
-from karl.research.simulation.baselines import keep_up
+from karl.research.simulation import queues
 from karl.research.simulation.collection import built_in_history, start_from
-from karl.research.simulation.learner import SimulatedLearner
-from karl.research.simulation.scenarios import SCENARIOS, setting_for
-from karl.research.simulation.traits import LEARNERS
+from karl.research.simulation.learner import LEARNERS, SimulatedLearner
+from karl.research.simulation.queues import keep_up
+from karl.research.simulation.scenarios import SCENARIOS, initial_state
 from karl_shared.api.messages import OutlookRequest
 from karl_shared.settings import PolicySettings
 from tests.addon.test_plans import deck_of, make_early, start
@@ -56,16 +55,15 @@ def from_outlook(monkeypatch, tmp_path):
 
 def from_simulator(monkeypatch, tmp_path):
     begin = start_from(built_in_history(300, seed=3))
-    traits = begin.relations, begin.parameters, begin.habits, LEARNERS["fsrs"]
-    learner = SimulatedLearner(begin.history, *traits, 1)
+    learner = SimulatedLearner(begin, LEARNERS["fsrs"], 1)
     past = keep_up(learner, 30, 4)
     learner.rest(6)
-    setting = setting_for(SCENARIOS["exam"], learner, past, NEW_LIMIT // 2)
+    initial = initial_state(SCENARIOS["exam"], learner, past, NEW_LIMIT // 2)
     model = family_of("fsrs", Setup(tmp_path / "cache")).fit([]).student(begin.history)
     model.observe(past)
-    queue = product.KarlQueue(setting, model, PolicySettings(), planned=True)
+    queue = queues.KarlQueue(initial, model, PolicySettings(), planned=True)
     return first_day_of(
-        product, monkeypatch, lambda: queue.order(setting.learner, setting.syllabus, 60 * MINUTES)
+        queues, monkeypatch, lambda: queue.order(initial.learner, initial.new_cards, 60 * MINUTES)
     )
 
 

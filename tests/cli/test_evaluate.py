@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from karl.cli.learners import setups
+from karl.cli.options import setups
 from karl.history.anki_file import load_history
 from karl.history.history import History
 from karl.history.study_log import read_study_log

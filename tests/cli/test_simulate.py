@@ -1,6 +1,6 @@
 import json
 
-from karl.research.simulation.baselines import BASELINES
+from karl.research.simulation.queues import BASELINES
 from tests.collection_builder import add_deck, add_notes
 
 

@@ -75,7 +75,7 @@ def test_the_pins_meet_the_projects_requirements_without_cuda(platform):
 def test_everything_that_the_service_imports_is_pinned(platform):
     graph = grimp.build_graph("karl", "karl_shared", include_external_packages=True,
                               exclude_type_checking_imports=True, cache_dir=None)  # fmt: skip
-    graph.remove_import(importer="karl.models.paper.similarity", imported="scipy")  # For BM25.
+    graph.remove_import(importer="karl.models.paper.retrievers", imported="scipy")  # For BM25.
     modules = graph.find_upstream_modules("karl.service", as_package=True)
     libraries = {name for name in modules if not name.startswith("karl")} - sys.stdlib_module_names
     providers = packages_distributions()

@@ -3,8 +3,6 @@
 import atexit
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from types import FrameType
 from typing import Annotated
 
@@ -22,6 +20,8 @@ from karl_shared import __version__
 from karl_shared.atomic import remove_abandoned_scratch
 from karl_shared.card_text.fields import printable_line
 from karl_shared.errors import KarlError
+
+_ENDINGS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 
 app = typer.Typer(
     add_completion=False,
@@ -53,34 +53,22 @@ def _karl(
 
 
 def main() -> None:
+    """SIGTERM or a closing terminal raises `SystemExit`, so that temporary files are removed."""
+    atexit.register(remove_abandoned_scratch)  # By then, parallel workers have been killed.
+    for number in _ENDINGS:
+        if signal.getsignal(number) is signal.SIG_DFL:  # nohup has SIGHUP ignored.
+            signal.signal(number, _exit)
     try:
-        with _exiting_on_signals():
-            app(prog_name="karl")
+        app(prog_name="karl")
     except (KarlError, OSError) as error:
         sys.exit(f"karl: {printable_line(str(error))}")
-
-
-_ENDINGS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
-
-
-@contextmanager
-def _exiting_on_signals() -> Iterator[None]:
-    """Makes SIGTERM or a closing terminal raise `SystemExit`, so temporary files are removed."""
-    atexit.register(remove_abandoned_scratch)  # By then, parallel workers have been killed.
-    with ExitStack() as stack:
+    finally:
         for number in _ENDINGS:
-            if signal.getsignal(number) is signal.SIG_DFL:  # nohup has SIGHUP ignored.
-                stack.callback(_restore, number)
-                signal.signal(number, _exit)
-        yield
+            if signal.getsignal(number) is _exit:
+                signal.signal(number, signal.SIG_DFL)
 
 
 def _exit(number: int, frame: FrameType | None) -> None:
     if number != signal.SIGTERM:  # A closing terminal signals twice, which would stop the tidying.
         signal.signal(number, signal.SIG_IGN)
     raise SystemExit(128 + number)
-
-
-def _restore(number: int) -> None:
-    if signal.getsignal(number) is _exit:
-        signal.signal(number, signal.SIG_DFL)

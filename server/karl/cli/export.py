@@ -2,13 +2,13 @@
 
 import sys
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from karl.cli.decks import deck_named
-from karl.cli.learners import check_output
+from karl.cli.options import check_output, deck_named
 from karl.service.profiles.folders import stored_profiles
 from karl_shared.api.messages import Outcome
 from karl_shared.api.sharing import ExportRequest
@@ -16,9 +16,6 @@ from karl_shared.atomic import replace_file
 from karl_shared.card_text.fields import printable_line
 from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
-
-if TYPE_CHECKING:
-    from anki.collection import Collection
 
 
 def export(
@@ -49,13 +46,13 @@ def export(
 
     with open_copy(file) as col:
         cards = read_cards(col, col.find_cards(""))
-        decks = _chosen_decks(col, deck) if deck else {card.deck_id for card in cards}
+        named = [col.decks.deck_and_child_ids(deck_named(col, name)) for name in deck or ()]
+        ids = sorted(set(chain(*named) if deck else (card.deck_id for card in cards)))
         names = {int(each.id): each.name for each in col.decks.all_names_and_ids()}
         revlog = np.array(read_reviews(col), np.int64).reshape(-1, len(ReviewRecord._fields))
         records = Records(
             col.crt, day_origin(col.crt, day_start(col)), cards, revlog, _stored_outcomes()
         )
-    ids = sorted(decks)
     request = ExportRequest(ids, with_text, [names.get(id_, "") for id_ in ids])
     made = make_export(karl_home(), records, request)
     if not len(made.table):
@@ -65,11 +62,6 @@ def export(
     replace_file(out, as_parquet(made.table), durable=True)
     text = "with their text and deck names" if with_text else "without text or deck names"
     print(f"Wrote {len(made.table):,} reviews and {made.cards:,} cards, {text}, to {out}.")
-
-
-def _chosen_decks(col: "Collection", names: list[str]) -> set[int]:
-    roots = [deck_named(col, name) for name in names]
-    return {id_ for root in roots for id_ in col.decks.deck_and_child_ids(root)}
 
 
 def _stored_outcomes() -> list[Outcome]:

@@ -7,16 +7,24 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from karl.cli.learners import PRETRAINED, Files, TierName, check_output, setups
-from karl.cli.options import Cluster, Device, Encoder
-from karl.cli.progress import progress_bar
+from karl.cli.options import (
+    PRETRAINED,
+    Cluster,
+    Device,
+    Encoder,
+    Files,
+    TierName,
+    check_output,
+    setups,
+)
+from karl.cli.output import progress_bar
 from karl.models.catalogue import family_of, model_name
 from karl_shared.errors import KarlError
 
 if TYPE_CHECKING:
     from karl.history.history import History
+    from karl.research.parallel import WorkerSetup
     from karl.research.sources import Learners
-    from karl.research.worker_setup import WorkerSetup
 
 _STEPS = 2000
 _SECONDS_A_REVIEW = 3e-5
@@ -58,8 +66,8 @@ def pretrain(
     from karl.device import resolve_device
     from karl.models.family import Pretraining
     from karl.research import parallel
+    from karl.research.parallel import WorkerSetup
     from karl.research.sources import Learners
-    from karl.research.worker_setup import WorkerSetup
 
     resolve_device(device)  # A wrong device is refused before any file is read.
     histories = _histories(Learners(files))

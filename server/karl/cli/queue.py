@@ -8,9 +8,17 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from karl.cli.decks import deck_named
-from karl.cli.options import DeltaDays, Device, Encoder, Policy, Threshold, policy_settings
-from karl.cli.progress import progress_bar
+from karl.cli.options import (
+    AsJson,
+    DeltaDays,
+    Device,
+    Encoder,
+    Policy,
+    Threshold,
+    deck_named,
+    policy_settings,
+)
+from karl.cli.output import progress_bar
 from karl.service.options import ModelOptions
 from karl_shared.card_text.fields import printable_line
 from karl_shared.errors import KarlError
@@ -42,7 +50,7 @@ def queue(
         str | None,
         typer.Option(metavar="ISO_TIME", help="Rank at this time, from the reviews before it."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON for programs.")] = False,
+    as_json: AsJson = False,
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Weights from `karl train --out`.")
     ] = None,

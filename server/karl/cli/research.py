@@ -7,18 +7,25 @@ from typing import Annotated, Literal
 
 import typer
 
-from karl.cli.learners import (
+from karl.cli.options import (
     MODEL_HELP,
+    AsJson,
+    Cluster,
+    DeltaDays,
+    Device,
+    Encoder,
     Files,
+    Policy,
+    Report,
+    Threshold,
     TierName,
     Weights,
     check_output,
     check_report,
+    policy_settings,
     setups,
 )
-from karl.cli.options import Cluster, DeltaDays, Device, Encoder, Policy, Threshold, policy_settings
-from karl.cli.progress import progress_bar
-from karl.cli.tables import print_results
+from karl.cli.output import print_results, progress_bar
 from karl.models.catalogue import family_of
 from karl.research.paper.variants import OTHER_ENCODER, TITLES, table_rows
 from karl.research.report import write_report
@@ -86,10 +93,8 @@ def simulate(
         Path | None,
         typer.Argument(help="An Anki file to start from.  [default: a built-in collection]"),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON for programs.")] = False,
-    report: Annotated[
-        Path | None, typer.Option(metavar="OUT.html", help="Write a page with plots.")
-    ] = None,
+    as_json: AsJson = False,
+    report: Report = None,
     seeds: Annotated[
         int, typer.Option(min=2, max=1000, metavar="N", help="Learners of each kind.")
     ] = 5,
@@ -108,27 +113,20 @@ def simulate(
 
     from karl.history.anki_file import load_history
     from karl.research import parallel
-    from karl.research.simulation import collection, output, students
-    from karl.research.simulation.comparison import compare, summary
+    from karl.research.simulation import output
+    from karl.research.simulation.collection import built_in_history, start_from
+    from karl.research.simulation.comparison import compare
 
-    start = collection.start_from(load_history(file) if file else collection.built_in_history())
-    history = start.history
+    start = start_from(load_history(file) if file else built_in_history())
     with parallel.cluster(cluster), progress_bar("Simulating") as progress:
-        make_model = students.student_maker(model, setup, history)
-        runs = compare(start, make_model, settings, range(seeds), progress)
-    found = {"cards": len(history.cards), "seeds": seeds, "policy": settings.name, **summary(runs)}
-    found["model"] = model
-    found["cautions"] = output.cautions(found)
-    name = printable_line(file.name) if file else "the built-in collection"
-    about = (
-        f"{found['cards']:,} cards of {name}, {seeds} seeds, model {printable_line(model)},"
-        f" policy {settings.name}. {output.EXPLANATION}"
-    )
-    about = " ".join([about, *found["cautions"]])
-    tables = list(output.tables(found))
-    print_results(found, as_json, *tables, textwrap.fill(about, 100))
+        runs = compare(start, model, setup, settings, seeds, progress)
+    facts = {"cards": len(start.history.cards), "seeds": seeds, "policy": settings.name}
+    summary = facts | output.summarise(runs, model)
+    method = output.method(summary, file.name if file else "the built-in collection")
+    tables = list(output.tables(summary))
+    print_results(summary, as_json, *tables, textwrap.fill(method, 100))
     if report:
-        write_report(report, "Simulated time saved", [about, *output.plots(runs), *tables])
+        write_report(report, "Simulated time saved", [method, *output.plots(runs), *tables])
 
 
 def paper(
@@ -156,10 +154,8 @@ def paper(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Train again the models of earlier runs.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
-    report: Annotated[
-        Path | None, typer.Option(metavar="OUT.html", help="Write the tables and plot Figure 3.")
-    ] = None,
+    as_json: AsJson = False,
+    report: Report = None,
     device: Device = "auto",
     cluster: Cluster = None,
 ) -> None:
@@ -205,10 +201,8 @@ def paper(
 
 def mofacts(
     files: Files,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
-    report: Annotated[
-        Path | None, typer.Option(metavar="OUT.html", help="Write tables and the utility curve.")
-    ] = None,
+    as_json: AsJson = False,
+    report: Report = None,
     long_term: Annotated[
         Literal["item", "answer"],
         typer.Option(help="Where practice difficulty and failures are counted."),
@@ -235,7 +229,7 @@ def pool(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="Saved reports, or folders of them.")
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON for programs.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Pool participants' reports of test mode into one table, with t-tests."""
     from karl.research.pooling import gather, pooled, remarks, table

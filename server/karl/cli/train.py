@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from karl.cli.options import Device, Encoder
+from karl.cli.output import progress_bar
 from karl.cli.profiles import Profile, chosen_profiles
-from karl.cli.progress import progress_bar
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
 from karl_shared.errors import KarlError

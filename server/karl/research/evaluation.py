@@ -26,8 +26,7 @@ from karl.models.protocol import (
     scored_kinds,
     spans,
 )
-from karl.research.parallel import spread
-from karl.research.worker_setup import WorkerSetup
+from karl.research.parallel import WorkerSetup, spread
 
 METRICS = {"log_loss": "Log loss", "auc": "AUC", "queue_auc": "Queue AUC", "ece": "ECE"}
 FEWEST_REVIEWS, FEWEST_OF_EACH = 200, 20

@@ -1,18 +1,23 @@
 """The same work on many items: on every core of this machine, or on a Dask cluster."""
 
+import hashlib
 import math
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
+from karl.models.family import Setup
 from karl.research import require
+from karl_shared.atomic import replace_file
 from karl_shared.errors import KarlError
+from karl_shared.home import karl_home
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -52,10 +57,6 @@ def spread(
     with parallel_config("loky", inner_max_num_threads=1):
         workers = Parallel(-1, return_as="generator", batch_size=1, max_nbytes=None)
     yield from _in_rounds(function, chain(first, rest), workers)
-
-
-def on_a_cluster() -> bool:
-    return _on_cluster.get()
 
 
 @contextmanager
@@ -101,3 +102,30 @@ def _run_locked(function: Callable[[Item], Result], item: Item) -> Result:
         if torch := sys.modules.get("torch"):  # A cluster's worker may have been started with more.
             torch.set_num_threads(1)
         return function(item)
+
+
+@dataclass(frozen=True)
+class WorkerSetup:
+    """A `Setup` on its way to a worker, which on a cluster has a disk of its own."""
+
+    original: Setup
+    on_cluster: bool = False
+    weights: bytes | None = None
+
+    @classmethod
+    def of(cls, setup: Setup) -> "WorkerSetup":
+        """Call this within the `cluster` block, where it also reads the weights to send along."""
+        if not _on_cluster.get():
+            return cls(setup)
+        return cls(setup, True, setup.weights.read_bytes() if setup.weights else None)
+
+    def setup(self) -> Setup:
+        """A cluster's worker keeps its embeddings, and the weights, under its own KARL_HOME."""
+        if not self.on_cluster:
+            return self.original
+        folder, weights = karl_home() / "cache", None
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.weights is not None:
+            weights = folder / f"{hashlib.sha256(self.weights).hexdigest()[:16]}.safetensors"
+            replace_file(weights, self.weights)
+        return replace(self.original, cache=folder / self.original.cache.name, weights=weights)

@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 from karl.history.history import History
-from karl.research.simulation.baselines import (
+from karl.research.simulation.collection import built_in_history, start_from
+from karl.research.simulation.comparison import time_saved
+from karl.research.simulation.estimation import Log, behaviour_of, estimate, read_logs
+from karl.research.simulation.learner import (
+    ANSWER_BEHAVIOUR,
+    CARD_EFFECTS,
+    LEARNERS,
+    SimulatedLearner,
+)
+from karl.research.simulation.queues import (
     BASELINES,
     DEFAULT,
     LOWER_RETENTION,
@@ -13,37 +22,30 @@ from karl.research.simulation.baselines import (
     keep_up,
     seconds_to_keep_up,
 )
-from karl.research.simulation.collection import built_in_history, start_from
-from karl.research.simulation.estimation import Log, estimate, habits_of, read_logs
-from karl.research.simulation.learner import SimulatedLearner
-from karl.research.simulation.scenarios import SCENARIOS, Result, run, setting_for
-from karl.research.simulation.time_saved import time_saved
-from karl.research.simulation.traits import ANSWER_BEHAVIOUR, KINSHIP, LEARNERS
+from karl.research.simulation.scenarios import SCENARIOS, Result, initial_state, run
 
 START = start_from(built_in_history(600))
 
 
 def learner(kind="fsrs", seed=1):
-    return SimulatedLearner(
-        START.history, START.relations, START.parameters, ANSWER_BEHAVIOUR, LEARNERS[kind], seed
-    )
+    return SimulatedLearner(START, LEARNERS[kind], seed)
 
 
 @pytest.fixture(scope="module")
 def backlog():
     student = learner()
-    return setting_for(SCENARIOS["backlog"], student, keep_up(student, 120, 5), 5)
+    return initial_state(SCENARIOS["backlog"], student, keep_up(student, 120, 5), 5)
 
 
 def test_the_traits_are_those_of_the_real_collections(karl_data):
-    habits, kinship = estimate(read_logs(karl_data / "collections"))
-    assert habits == pytest.approx(ANSWER_BEHAVIOUR, abs=0.03)
-    assert kinship == pytest.approx(KINSHIP, abs=0.03)
+    behaviour, effects = estimate(read_logs(karl_data / "collections"))
+    assert behaviour == pytest.approx(ANSWER_BEHAVIOUR, abs=0.03)
+    assert effects == pytest.approx(CARD_EFFECTS, abs=0.03)
 
 
-def test_a_simulated_log_shows_the_habits_that_it_was_given():
+def test_a_simulated_log_shows_the_behaviour_that_it_was_given():
     reviews = keep_up(learner(), 200, 5)
-    found = habits_of(Log(History(START.history.cards, reviews, START.history.day_origin)))
+    found = behaviour_of(Log(History(START.history.cards, reviews, START.history.day_origin)))
     for name in ("first_seconds", "pass_seconds", "card_time_spread", "first_pass_rate"):
         assert getattr(found, name) == pytest.approx(getattr(ANSWER_BEHAVIOUR, name), rel=0.15), (
             name

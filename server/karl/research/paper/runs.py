@@ -21,8 +21,7 @@ from karl.models.paper.family import FittedPaper
 from karl.models.protocol import SAME_DAY, SEEN, UNSEEN, review_kinds
 from karl.research.evaluation import auc
 from karl.research.paper.forgetting import forgetting_curves
-from karl.research.parallel import spread
-from karl.research.worker_setup import WorkerSetup
+from karl.research.parallel import WorkerSetup, spread
 from karl_shared import __version__
 from karl_shared.atomic import replace_file
 from karl_shared.errors import KarlError

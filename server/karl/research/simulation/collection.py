@@ -1,16 +1,15 @@
 """What a simulation starts from: a generated collection, or a real one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
-from karl.arrays import Floats
 from karl.history.history import Cards, History
 from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS
-from karl.research.simulation.estimation import Log, habits_of
-from karl.research.simulation.relations import Relations, relations_of
-from karl.research.simulation.traits import ANSWER_BEHAVIOUR, AnswerBehaviour
+from karl.research.simulation.estimation import Log, behaviour_of
+from karl.research.simulation.learner import ANSWER_BEHAVIOUR, Start
+from karl.research.simulation.relations import relations_of
 from karl_shared.anki_data.records import CardRecord
 from karl_shared.errors import KarlError
 
@@ -28,14 +27,6 @@ _SUBJECTS = {
     "verb": ["past tense", "imperative", "participle", "opposite", "noun form"],
 }
 _NOTES_A_LESSON = 10
-
-
-@dataclass(frozen=True)
-class Start:
-    history: History
-    relations: Relations
-    parameters: Floats  # FSRS's, for both the learner's memory and Anki's scheduling.
-    habits: AnswerBehaviour
 
 
 def built_in_history(size: int = BUILT_IN_CARDS, seed: int = 0) -> History:
@@ -62,11 +53,11 @@ def start_from(history: History) -> Start:
     """Uses the learner's own FSRS parameters and answer times, given enough reviews."""
     if len(history.cards) < FEWEST_CARDS:
         raise KarlError(f"A simulation needs {FEWEST_CARDS} cards; this has {len(history.cards)}")
-    parameters, habits = DEFAULT_PARAMETERS, ANSWER_BEHAVIOUR
+    parameters, behaviour = DEFAULT_PARAMETERS, ANSWER_BEHAVIOUR
     if len(history.reviews) and (log := Log(history)).is_enough:
-        parameters, habits = log.parameters, habits_of(log, ANSWER_BEHAVIOUR)
+        parameters, behaviour = log.parameters, behaviour_of(log, ANSWER_BEHAVIOUR)
     history = _sampled(history)
-    return Start(history, relations_of(history.cards), parameters, habits)
+    return Start(history, relations_of(history.cards), parameters, behaviour)
 
 
 def _sampled(history: History) -> History:
@@ -77,10 +68,8 @@ def _sampled(history: History) -> History:
     priority = np.random.default_rng(0).random(cards.note.max() + 1)
     priority[cards.note[reviews.card]] -= 1
     rows = np.sort(np.argsort(priority[cards.note], kind="stable")[:MOST_CARDS])
-    groups = (
-        np.unique(g[rows], return_inverse=True)[1] for g in (cards.note, cards.deck, cards.template)
-    )
-    note, deck, template = groups
+    groups = cards.note, cards.deck, cards.template
+    note, deck, template = (np.unique(group[rows], return_inverse=True)[1] for group in groups)
     fronts, backs = ([side[row] for row in rows] for side in (cards.fronts, cards.backs))
     kept = Cards(cards.ids[rows], note, deck, template, fronts, backs)
     reviews = replace(reviews, card=kept.rows(cards.ids[reviews.card]))

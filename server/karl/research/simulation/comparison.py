@@ -1,153 +1,157 @@
-"""Runs every queue in every scenario, for each learner and seed, and sums up the results."""
+"""Runs every queue in every scenario, for each learner and seed, and estimates the time saved."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import closing
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from karl.arrays import Floats
+from karl.arrays import Floats, Ints
+from karl.history.history import History
+from karl.models.catalogue import family_of
+from karl.models.family import Setup, TunableFamily
 from karl.models.interface import StudentModel
-from karl.research.parallel import spread
-from karl.research.simulation.baselines import (
+from karl.research.parallel import WorkerSetup, spread
+from karl.research.simulation.learner import LEARNERS, SimulatedLearner, Start
+from karl.research.simulation.queues import (
     BASELINES,
-    DEFAULT,
+    KarlQueue,
     baseline,
     keep_up,
     seconds_to_keep_up,
 )
-from karl.research.simulation.collection import Start
-from karl.research.simulation.learner import SimulatedLearner
-from karl.research.simulation.product import KarlQueue
 from karl.research.simulation.scenarios import (
     SCENARIOS,
-    Queue,
+    InitialState,
     Result,
-    Setting,
+    initial_state,
     run,
-    setting_for,
     usual_pace,
 )
-from karl.research.simulation.students import StudentMaker
-from karl.research.simulation.time_saved import Estimate, time_saved
-from karl.research.simulation.traits import LEARNERS
+from karl.retrieval.embeddings import Embeddings, Progress
+from karl_shared.encoders import DEFAULT_ENCODER
 from karl_shared.errors import KarlError
 from karl_shared.settings import PolicySettings
 
 PLANNED, ORDER_ALONE = "karl", "karl-order-alone"
+_QUEUES = (PLANNED, ORDER_ALONE, *BASELINES)
 TIME_SHARES = (0.6, 0.8, 1.0)  # Of the scenario's daily time. The last is the baselines' own.
 _LEAD_IN_DAYS, _LEAD_IN_DAYS_WITH_A_PAST = 120, 14
+MEASURES = ("known", "known_after")
+MINUTES = Result._fields.index("minutes")
+_RESAMPLES = 400
+_FURTHEST = np.log(2)  # Extrapolation goes at most twofold beyond the times that were run.
 
 # For each queue, [seed, time share, Result's field].
 Curves = dict[str, Floats]
 Runs = dict[str, dict[str, Curves]]  # By scenario, then learner.
+# It takes the simulated learner's past, and returns a model that has not yet observed it.
+StudentMaker = Callable[[History], StudentModel]
 
 
 def compare(
-    start: Start,
-    make_model: StudentMaker,
-    policy: PolicySettings,
-    seeds: Sequence[int],
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    start: Start, model: str, setup: Setup, policy: PolicySettings, seeds: int, progress: Progress
 ) -> Runs:
-    cases = list(product(LEARNERS, seeds))
-    work = spread(partial(_one_learner, start, make_model, policy), cases)
-    found = {}
-    for case, curves in zip(cases, work, strict=True):
+    work = partial(_one_learner, start, _student_maker(model, setup, start.history), policy)
+    cases, found = list(product(LEARNERS, range(seeds))), {}
+    for case, curves in zip(cases, spread(work, cases), strict=True):
         found[case] = curves
         progress(len(found), len(cases))
-    return {
-        scenario: {
-            learner: {
-                queue: np.array([found[learner, seed][scenario][queue] for seed in seeds])
-                for queue in (PLANNED, ORDER_ALONE, *BASELINES)
-            }
-            for learner in LEARNERS
-        }
-        for scenario in SCENARIOS
-    }
+
+    def over_seeds(scenario: str, learner: str) -> Curves:
+        each = [found[learner, seed][scenario] for seed in range(seeds)]
+        return {queue: np.array([curves[queue] for curves in each]) for queue in _QUEUES}
+
+    return {name: {kind: over_seeds(name, kind) for kind in LEARNERS} for name in SCENARIOS}
 
 
-def summary(runs: Runs) -> dict[str, Any]:
-    """Gathers what --json prints. Each figure is by scenario and then by learner."""
+def _student_maker(model: str, setup: Setup, history: History) -> StudentMaker:
+    """The default model adapts as it goes, from its pretrained weights. Others are fitted first."""
+    if not isinstance(family_of(model, setup), TunableFamily):
+        return partial(_fitted_student, model, WorkerSetup.of(setup))
+    with closing(Embeddings(setup.encoder or DEFAULT_ENCODER, setup.cache)) as embeddings:
+        setup = replace(setup, tier=embeddings.best_tier_at_hand(history.cards.texts))
+    # With no reviews the learner is not recognised, and gets the weights that the server uses.
+    cards_alone = replace(history, reviews=history.reviews[:0])
+    return partial(_copy, family_of(model, setup).fit([]).student(cards_alone))
 
-    def each(figure: Callable[[Curves], object]) -> dict[str, dict[str, object]]:
-        return {
-            scenario: {learner: figure(curves) for learner, curves in learners.items()}
-            for scenario, learners in runs.items()
-        }
 
-    def saved(queue: str, curves: Curves, **options: Any) -> dict[str, Estimate]:
-        return {
-            name: time_saved(curves[queue], curves[name][:, -1], **options) for name in BASELINES
-        }
+def _fitted_student(model: str, worker: WorkerSetup, history: History) -> StudentModel:
+    return family_of(model, worker.setup()).fit([history]).student(history)
 
-    def means(curves: Curves, field: str) -> dict[str, float]:
-        column = Result._fields.index(field)
-        return {queue: float(curve[:, -1, column].mean()) for queue, curve in curves.items()}
 
-    def points(curve: Floats) -> list[dict[str, float]]:
-        return [Result(*point)._asdict() for point in curve.mean(axis=0).tolist()]
-
-    def by_measure(curves: Curves) -> dict[str, dict[str, float]]:
-        return {
-            measure: {n: e.value for n, e in saved(PLANNED, curves, measures=(measure,)).items()}
-            for measure in ("known", "known_after", "known_mean")
-        }
-
-    return {
-        "simulated": True,
-        "time_saved": each(lambda c: {n: e.value for n, e in saved(PLANNED, c).items()}),
-        "time_saved_interval": each(lambda c: {n: e[1:] for n, e in saved(PLANNED, c).items()}),
-        "time_saved_by_measure": each(by_measure),
-        "time_saved_by_order_alone": each(lambda c: saved(ORDER_ALONE, c)[DEFAULT]._asdict()),
-        "longest_overdue_days": each(partial(means, field="overdue_max")),
-        "pass_rate": each(partial(means, field="pass_rate")),
-        "curves": each(lambda curves: {queue: points(curve) for queue, curve in curves.items()}),
-    }
+def _copy(student: StudentModel, history: History) -> StudentModel:
+    return deepcopy(student)
 
 
 def _one_learner(
-    start: Start,
-    make_model: StudentMaker,
-    policy: PolicySettings,
-    case: tuple[str, int],
+    start: Start, make_student: StudentMaker, policy: PolicySettings, case: tuple[str, int]
 ) -> dict[str, Curves]:
-    history, (name, seed) = start.history, case
-    learner = SimulatedLearner(
-        history, start.relations, start.parameters, start.habits, LEARNERS[name], seed
-    )
+    history, (kind, seed) = start.history, case
+    learner = SimulatedLearner(start, LEARNERS[kind], seed)
     pace = usual_pace(learner)
-    has_past = learner.seen.mean() >= 0.5
-    days = _LEAD_IN_DAYS_WITH_A_PAST if has_past else _LEAD_IN_DAYS
+    days = _LEAD_IN_DAYS_WITH_A_PAST if learner.seen.mean() >= 0.5 else _LEAD_IN_DAYS
     past = history.reviews + keep_up(learner, days, pace)
-    model = make_model(replace(history, reviews=past))
+    model = make_student(replace(history, reviews=past))
     model.observe(past)
     model.recall(np.arange(len(history.cards)), learner.now)  # Each copy inherits the search.
     return {
-        title: _curves(setting_for(scenario, learner, past, pace), model, policy)
-        for title, scenario in SCENARIOS.items()
+        name: _curves(initial_state(scenario, learner, past, pace), model, policy)
+        for name, scenario in SCENARIOS.items()
     }
 
 
-def _curves(setting: Setting, model: StudentModel, policy: PolicySettings) -> Curves:
-    whole = setting.scenario.time_share * seconds_to_keep_up(setting)
+def _curves(initial: InitialState, model: StudentModel, policy: PolicySettings) -> Curves:
+    whole = initial.scenario.time_share * seconds_to_keep_up(initial)
     if not whole:
         raise KarlError("Nothing in this collection falls due soon enough to simulate")
 
     def result(name: str, share: float) -> Result:
-        finishes = setting.scenario.keeps_up and share == 1 and name != PLANNED
+        finishes = initial.scenario.keeps_up and share == 1 and name != PLANNED
         seconds = np.inf if finishes else share * whole
-        queue: Queue = (
-            baseline(name, setting, seconds)
-            if name in BASELINES
-            else KarlQueue(setting, model, policy, planned=name == PLANNED)
-        )
-        return run(setting, queue, seconds)
+        if name in BASELINES:
+            return run(initial, baseline(name, initial, seconds), seconds)
+        return run(initial, KarlQueue(initial, model, policy, planned=name == PLANNED), seconds)
 
-    return {
-        name: np.array([result(name, share) for share in TIME_SHARES])
-        for name in (PLANNED, ORDER_ALONE, *BASELINES)
-    }
+    return {name: np.array([result(name, share) for share in TIME_SHARES]) for name in _QUEUES}
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float  # A 95% interval, from resampling the seeds.
+    high: float
+
+
+def time_saved(
+    curves: Floats, references: Floats, measures: tuple[str, ...] = MEASURES
+) -> Estimate:
+    """Estimates the share of time saved, by the measure that saves least. `curves` is [seed, time
+    on offer, Result's field], and `references` is the baseline's [seed, field]."""
+
+    def of(seeds: Ints) -> float:
+        curve, reference = curves[seeds].mean(axis=0), references[seeds].mean(axis=0)
+        needed = max(
+            _minutes_to_reach(curve[:, MINUTES], curve[:, field], reference[field])
+            for field in map(Result._fields.index, measures)
+        )
+        return float(1 - needed / reference[MINUTES])
+
+    count = len(curves)
+    resamples = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+    low, high = np.quantile([of(seeds) for seeds in resamples], [0.025, 0.975])
+    return Estimate(of(np.arange(count)), float(low), float(high))
+
+
+def _minutes_to_reach(minutes: Floats, known: Floats, goal: float) -> float:
+    """Knowledge is taken as straight in log time between runs, and at the mean slope beyond."""
+    order = np.argsort(minutes)
+    times = np.log(minutes[order].clip(min=1e-9))
+    known = np.maximum.accumulate(known[order])
+    slope = max((known[-1] - known[0]) / max(times[-1] - times[0], 1e-9), 1e-9)
+    within = np.clip(goal, known[0], known[-1])
+    beyond = np.clip((goal - within) / slope, -_FURTHEST, _FURTHEST)
+    return float(np.exp(np.interp(within, known, times) + beyond))

@@ -1,4 +1,4 @@
-"""Estimates `traits.py` from real collections: python -m karl.research.simulation.estimation DIR"""
+"""Fits the simulated learners to real ones: python -m karl.research.simulation.estimation DIR"""
 
 import sys
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ from karl.arrays import Bools, Floats, Ints
 from karl.history.anki_file import load_history
 from karl.history.history import History
 from karl.models.fsrs import FsrsHistory
-from karl.research.simulation.relations import Relations, Warmth, relations_of
-from karl.research.simulation.traits import AnswerBehaviour, Kinship
+from karl.research.simulation.learner import AnswerBehaviour, CardEffects
+from karl.research.simulation.relations import Exposure, Relations, relations_of
 from karl_shared.anki_data.records import AGAIN, EASY, HARD
 
 ENOUGH_REVIEWS = 200  # These follow the card's last by a day or more. A tenth as many must fail.
@@ -39,7 +39,7 @@ class Log:
         return bool(self.seen.sum() >= ENOUGH_REVIEWS and failures >= ENOUGH_REVIEWS / 10)
 
 
-def habits_of(log: Log, usual: AnswerBehaviour | None = None) -> AnswerBehaviour:
+def behaviour_of(log: Log, usual: AnswerBehaviour | None = None) -> AnswerBehaviour:
     """Measures how the learner answers. A figure with too few answers is `usual`'s, or NaN."""
     passed, rating = log.reviews.passed, log.reviews.rating
     seconds = log.reviews.seconds.clip(max=_LONGEST_SECONDS)
@@ -50,10 +50,10 @@ def habits_of(log: Log, usual: AnswerBehaviour | None = None) -> AnswerBehaviour
 
     relative = np.log(seconds / np.select(kinds, means))
     passes = kinds[1] & timed
-    doubt = 1 - log.recall[passes]
-    doubt, slower = doubt - _mean(doubt), relative[passes] - _mean(relative[passes])
-    slope = _mean(doubt * slower) / (_mean(doubt**2) + 1e-9)
-    rest = slower - slope * doubt
+    risk = 1 - log.recall[passes]
+    risk, slower = risk - _mean(risk), relative[passes] - _mean(relative[passes])
+    slope = _mean(risk * slower) / (_mean(risk**2) + 1e-9)
+    rest = slower - slope * risk
     cards = log.reviews.card[passes]
     pairs = _pair_sum(np.ones(len(rest)), cards)
     by_card = max(_pair_sum(rest, cards) / pairs, 0) if pairs else np.nan
@@ -70,21 +70,21 @@ def habits_of(log: Log, usual: AnswerBehaviour | None = None) -> AnswerBehaviour
     return AnswerBehaviour(*np.where(np.isnan(found), usual or np.nan, found).tolist())
 
 
-def estimate(logs: Sequence[Log]) -> tuple[AnswerBehaviour, Kinship]:
+def estimate(logs: Sequence[Log]) -> tuple[AnswerBehaviour, CardEffects]:
     """Takes the median learner's behaviour, and pools related cards' effects over learners."""
-    habits = np.nanmedian([habits_of(log) for log in logs], axis=0)
+    behaviour = np.nanmedian([behaviour_of(log) for log in logs], axis=0)
     covariance, normal, slopes = np.zeros((3, 2)), np.zeros((2, 2)), np.zeros(2)
     for log in logs:
         relations = relations_of(log.history.cards)
         sums = _covariance_sums(log, relations)
         covariance += sums / np.sqrt(sums[:, 1:].clip(min=1))
-        warmth, residual = _transfer_terms(log, relations)
-        normal += warmth.T @ warmth / np.sqrt(len(residual))
-        slopes += warmth.T @ residual / np.sqrt(len(residual))
+        exposure, residual = _transfer_terms(log, relations)
+        normal += exposure.T @ exposure / np.sqrt(len(residual))
+        slopes += exposure.T @ residual / np.sqrt(len(residual))
     card, note, topic = (covariance[:, 0] / covariance[:, 1]).clip(min=0)
     shares = np.clip([(note - topic) / card, topic / card], 0, 1)
-    kinship = np.array([np.sqrt(card), *shares, *np.linalg.solve(normal, slopes)])
-    return AnswerBehaviour(*habits.round(2).tolist()), Kinship(*kinship.round(2).tolist())
+    effects = np.array([np.sqrt(card), *shares, *np.linalg.solve(normal, slopes)])
+    return AnswerBehaviour(*behaviour.round(2).tolist()), CardEffects(*effects.round(2).tolist())
 
 
 def _covariance_sums(log: Log, relations: Relations) -> Floats:
@@ -109,14 +109,14 @@ def _covariance_sums(log: Log, relations: Relations) -> Floats:
 
 
 def _transfer_terms(log: Log, relations: Relations) -> tuple[Floats, Floats]:
-    """One Newton step of a logistic regression on warmth, beside FSRS's own log-odds."""
+    """One Newton step of a logistic regression on exposure, beside FSRS's own log-odds."""
     days, cards = log.history.days, log.reviews.card
-    warmth, levels = Warmth(relations), np.zeros((len(cards), 2))
+    exposure, levels = Exposure(relations), np.zeros((len(cards), 2))
     starts = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
     for start, stop in zip(starts, [*starts[1:], len(days)], strict=True):
-        warmth.wait(max(int(days[start] - days[max(int(start) - 1, 0)]) - 1, 0))
-        levels[start:stop] = warmth.levels()[cards[start:stop]]
-        warmth.end_day(cards[start:stop])
+        exposure.wait(max(int(days[start] - days[max(int(start) - 1, 0)]) - 1, 0))
+        levels[start:stop] = exposure.levels()[cards[start:stop]]
+        exposure.end_day(cards[start:stop])
     recall = log.recall[log.seen].clip(0.02, 0.98)
     root = np.sqrt(recall * (1 - recall))[:, None]
     known = np.stack([np.ones(len(recall)), logit(recall)], 1) * root

@@ -8,8 +8,8 @@ import numpy as np
 from karl.arrays import Floats, Ints
 from karl.history.history import Cards
 
-CARDS_A_TOPIC = 25
-WARMTH_DAYS = 7
+_CARDS_A_TOPIC = 25
+_DECAY_DAYS = 7
 _BUCKETS, _ROUNDS = 1024, 8
 
 
@@ -23,31 +23,31 @@ def relations_of(cards: Cards) -> Relations:
     _, first, note = np.unique(cards.note, return_index=True, return_inverse=True)
     vectors = _letter_triples([cards.texts[row] for row in first])
     has_text = vectors.any(axis=1)
-    count = min(-(-len(cards) // CARDS_A_TOPIC), int(has_text.sum()))
+    count = min(-(-len(cards) // _CARDS_A_TOPIC), int(has_text.sum()))
     topic = count + np.arange(len(first))
     if count:
         topic[has_text] = _clusters(vectors[has_text], count)
     return Relations(note, topic[note])
 
 
-class Warmth:
-    """How much each card's relatives were studied lately: the log of one plus a fading count."""
+class Exposure:
+    """How much the cards related to each were studied lately, as log(1 + a decaying count)."""
 
     def __init__(self, relations: Relations) -> None:
         self._relations = relations
-        self._own = np.zeros(len(relations.note))
+        self._counts = np.zeros(len(relations.note))
 
     def end_day(self, studied: Ints) -> None:
-        self._own[studied] += 1
+        self._counts[studied] += 1
         self.wait(1)
 
     def wait(self, days: int) -> None:
-        self._own *= np.exp(-days / WARMTH_DAYS)
+        self._counts *= np.exp(-days / _DECAY_DAYS)
 
     def levels(self) -> Floats:
         """Returns [card, 2]: the level from the note's other cards and the topic's other notes."""
-        note, topic = (np.bincount(group, self._own)[group] for group in self._relations)
-        return np.log1p(np.stack([note - self._own, topic - note], 1).clip(min=0))
+        note, topic = (np.bincount(group, self._counts)[group] for group in self._relations)
+        return np.log1p(np.stack([note - self._counts, topic - note], 1).clip(min=0))
 
 
 def _letter_triples(texts: list[str]) -> Floats:

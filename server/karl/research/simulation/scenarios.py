@@ -1,4 +1,4 @@
-"""The situations in which queues are compared, and one run through a situation."""
+"""The scenarios in which queues are compared, and one run through a scenario."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -37,23 +37,23 @@ SCENARIOS = {
 
 
 @dataclass(frozen=True)
-class Setting:
+class InitialState:
     """A scenario on the morning of its first day."""
 
     scenario: Scenario
     learner: SimulatedLearner
     past: Reviews
-    syllabus: Ints  # The unseen cards that may be introduced, in the user's order.
+    new_cards: Ints  # The unseen cards that may be introduced, in the user's order.
     new_per_day: int
 
 
 class Queue(Protocol):
     @property
     def retention(self) -> float:
-        """What Anki's intervals aim at."""
+        """The desired retention, which sets Anki's intervals."""
 
     def order(self, learner: SimulatedLearner, unseen: Ints, seconds: float) -> Ints:
-        """Today's cards. Study stops where the time runs out."""
+        """Returns today's cards. Study stops where the time runs out."""
 
     def observe(self, reviews: Reviews) -> None: ...
 
@@ -73,22 +73,24 @@ def usual_pace(learner: SimulatedLearner) -> int:
     return -(-int((~learner.seen).sum()) // _DAYS_OF_NEW_CARDS)
 
 
-def setting_for(scenario: Scenario, learner: SimulatedLearner, past: Reviews, pace: int) -> Setting:
+def initial_state(
+    scenario: Scenario, learner: SimulatedLearner, past: Reviews, pace: int
+) -> InitialState:
     learner = deepcopy(learner)
     learner.rest(scenario.break_days)
     new_per_day = scenario.new_pace * pace
-    syllabus = np.flatnonzero(~learner.seen)
+    new_cards = np.flatnonzero(~learner.seen)
     if scenario.exam:
-        syllabus = syllabus[: _EXAM_DAYS_OF_NEW_CARDS * new_per_day]
-    return Setting(scenario, learner, past, syllabus, new_per_day)
+        new_cards = new_cards[: _EXAM_DAYS_OF_NEW_CARDS * new_per_day]
+    return InitialState(scenario, learner, past, new_cards, new_per_day)
 
 
-def run(setting: Setting, queue: Queue, seconds: float) -> Result:
+def run(initial: InitialState, queue: Queue, seconds: float) -> Result:
     """Study for `seconds` a day. The last card's overrun is taken from the next day."""
-    learner, days = deepcopy(setting.learner), setting.scenario.days
+    learner, days = deepcopy(initial.learner), initial.scenario.days
     known, spent, overrun, passes, tests = [], 0.0, 0.0, 0, 0
     for _ in range(days):
-        unseen = setting.syllabus[~learner.seen[setting.syllabus]]
+        unseen = initial.new_cards[~learner.seen[initial.new_cards]]
         today = seconds - overrun
         reviews = learner.study_day(queue.order(learner, unseen, today), today)
         queue.observe(reviews)
@@ -104,7 +106,7 @@ def run(setting: Setting, queue: Queue, seconds: float) -> Result:
     learner.rest(DAYS_AFTER)
     return Result(
         minutes=float(spent / days / 60),
-        known=float(known[-1] if setting.scenario.exam else np.mean(known)),
+        known=float(known[-1] if initial.scenario.exam else np.mean(known)),
         known_after=float(learner.true_recall().sum()),
         known_mean=float(np.mean(known)),
         hard_known=float(hard_known),

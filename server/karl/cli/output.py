@@ -1,6 +1,8 @@
-"""A command's results on standard output."""
+"""What a command shows: its results on standard output, and its progress on standard error."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from karl.research.report import Table
 from karl_shared.card_text.fields import printable_line
@@ -34,3 +36,15 @@ def print_table(table: Table) -> None:
     console = Console()
     # A pipe has no width to fit.
     (console if console.is_terminal else Console(width=200)).print(shown)
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields `progress(done, total)`, which draws on standard error."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task(description, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+        bar.update(task, completed=1, total=1)

@@ -1,0 +1,141 @@
+"""The queues that are compared: those that Anki offers, and KAR³L's."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from karl.arrays import Floats, Ints
+from karl.history.history import Reviews
+from karl.models.interface import StudentModel
+from karl.policies.answer_times import AnswerTimes
+from karl.policies.day_plan import Day, planner_for
+from karl.policies.scoring import Aim, scorer
+from karl.research.simulation.learner import SimulatedLearner
+from karl.research.simulation.scenarios import RETENTION, InitialState, run
+from karl_shared.anki_data.decks import UNLIMITED
+from karl_shared.anki_data.records import DAY_SECONDS
+from karl_shared.scheduling.candidates import EARLY_SHARE
+from karl_shared.scheduling.planner import Choice, TimeBudget
+from karl_shared.scheduling.waits import Progress
+from karl_shared.settings import PolicySettings
+
+DEFAULT, LOWER_RETENTION = "due-date", "lower-retention"
+_LOWEST_RETENTION = 0.7  # Anki allows no less.
+_BISECTIONS = 6
+_QUICKEST_SECONDS = 2  # No day gets through more cards than its time over this.
+
+# The lowest key comes first. Ties, and the default order, go by due date and then at random.
+_SORT_KEYS: dict[str, Callable[[SimulatedLearner], Floats]] = {
+    DEFAULT: lambda learner: np.zeros(len(learner.cards)),
+    "easiest-first": lambda learner: learner.cards["difficulty"],
+    "highest-retrievability": lambda learner: -learner.anki_recall(),
+    "lowest-retrievability": lambda learner: learner.anki_recall(),
+}
+BASELINES = (*_SORT_KEYS, LOWER_RETENTION)
+
+
+def due_cards(learner: SimulatedLearner, retention: float = RETENTION) -> Ints:
+    """Returns the due cards, the longest overdue first."""
+    days = learner.due_days(retention)
+    due = np.flatnonzero(learner.seen & (days <= learner.day))
+    return due[np.lexsort((learner.cards["fuzz"][due] * 1e6 % 1, days[due]))]
+
+
+@dataclass(frozen=True)
+class AnkiQueue:
+    """New cards come first, so that a short day never costs a baseline its new cards."""
+
+    name: str
+    new_per_day: int
+    retention: float = RETENTION
+
+    def order(self, learner: SimulatedLearner, unseen: Ints, seconds: float) -> Ints:
+        due = due_cards(learner, self.retention)
+        due = due[np.argsort(_SORT_KEYS[self.name](learner)[due], kind="stable")]
+        return np.concatenate([unseen[: self.new_per_day], due])
+
+    def observe(self, reviews: Reviews) -> None:
+        pass
+
+
+def baseline(name: str, initial: InitialState, seconds: float) -> AnkiQueue:
+    if name != LOWER_RETENTION:
+        return AnkiQueue(name, initial.new_per_day)
+    # With hindsight: the highest retention whose due cards fit the time, all cards rescheduled.
+    low, high = _LOWEST_RETENTION, RETENTION
+    if seconds_to_keep_up(initial, high) <= seconds:
+        low = high
+    for _ in range(_BISECTIONS if low < high else 0):
+        middle = (low + high) / 2
+        fits = seconds_to_keep_up(initial, middle) <= seconds
+        low, high = (middle, high) if fits else (low, middle)
+    return AnkiQueue(DEFAULT, initial.new_per_day, low)
+
+
+def seconds_to_keep_up(initial: InitialState, retention: float = RETENTION) -> float:
+    """Returns the mean daily time that finishing every due card takes."""
+    return 60 * run(initial, AnkiQueue(DEFAULT, initial.new_per_day, retention), np.inf).minutes
+
+
+def keep_up(learner: SimulatedLearner, days: int, new_per_day: int) -> Reviews:
+    """Study as Anki's defaults ask, to give the learner a recent past."""
+    queue = AnkiQueue(DEFAULT, new_per_day)
+    first, *rest = (
+        learner.study_day(queue.order(learner, np.flatnonzero(~learner.seen), np.inf), np.inf)
+        for _ in range(days)
+    )
+    return sum(rest, first)
+
+
+class KarlQueue:
+    """The product's model, policy and planner. It ranks each morning, not after every answer.
+
+    With `planned` it is "I have N minutes", or an exam's plan. Without, it orders the due cards.
+    `model` has observed the learner's past. A card's id is its row.
+    """
+
+    retention = RETENTION
+
+    def __init__(
+        self, initial: InitialState, model: StudentModel, policy: PolicySettings, *, planned: bool
+    ) -> None:
+        self._initial, self._model, self._policy = initial, deepcopy(model), policy
+        self._planned = planned
+        self._times = AnswerTimes().after(initial.past)
+        self._progress = Progress()
+        self._plan: list[Choice] = []
+
+    def order(self, learner: SimulatedLearner, unseen: Ints, seconds: float) -> Ints:
+        """The order goes on past the expected end of the time, as the learner may be quicker."""
+        day = Day(
+            due_cards(learner), self._early(learner), unseen, self._initial.new_per_day, UNLIMITED
+        )
+        if seconds <= 0 or not len(rows := day.offered):
+            return np.empty(0, np.int64)
+        days_left = self._initial.learner.day + self._initial.scenario.days - learner.day
+        exam = self._planned and self._initial.scenario.exam
+        aims = [Aim(learner.now + days_left * DAY_SECONDS, rows)] if exam else []
+        studied = np.flatnonzero(learner.seen)
+        scores = scorer(self._policy, self._model, learner.now, studied, self._times, aims)(rows)
+        costs = self._times.study_seconds(rows, scores.recall, ~learner.seen[rows])
+        budget = (
+            TimeBudget(seconds, len(unseen) if exam else 0, days_left) if self._planned else None
+        )
+        planner = planner_for(day, scores, costs, self._progress, budget)
+        most = int(min(seconds / _QUICKEST_SECONDS + 1, len(rows)))
+        self._plan = list(islice(planner.play(overtime=True), most))
+        return np.array([choice.card.id for choice in self._plan], np.int64)
+
+    def observe(self, reviews: Reviews) -> None:
+        if len(reviews):
+            self._model.observe(reviews)
+            self._times = self._times.after(reviews)
+            self._progress = self._plan[len(np.unique(reviews.card)) - 1].progress
+
+    def _early(self, learner: SimulatedLearner) -> Ints:
+        due, last = learner.due_days(RETENTION), learner.cards["last_day"]
+        waited = learner.day - last >= EARLY_SHARE * (due - last)
+        return np.flatnonzero(learner.seen & (due > learner.day) & waited & self._planned)
