@@ -153,7 +153,9 @@ def test_requests_past_a_limit(server, body, code, cause):
 
 def test_a_vast_request_is_refused_before_its_body_is_sent(server):
     with socket.create_connection(("127.0.0.1", server.port), timeout=60) as connection:
-        connection.sendall(b"POST /v1/health HTTP/1.1\r\nContent-Length: 500000000\r\n\r\n")
+        connection.sendall(
+            b"POST /v1/health HTTP/1.1\r\nHost: localhost\r\nContent-Length: 500000000\r\n\r\n"
+        )
         assert b" 413 " in connection.recv(100)
 
 
