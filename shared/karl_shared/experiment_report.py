@@ -4,11 +4,12 @@ import json
 import re
 from dataclasses import asdict, dataclass
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from .anki_data.records import AGAIN, EASY
 from .errors import KarlError
-from .settings import MODEL_NAMES, ModelName
+from .settings import ModelName
+from .typed_json import Range, from_json_value
 
 REPORT_FORMAT, REPORT_KIND = 1, "karl-test-report"
 SET_SIZE, CARDS_A_DAY, POST_TEST = 20, 10, 6  # The days before the post-test are for study.
@@ -49,14 +50,13 @@ class Response:
     test_day: int  # From 1 to POST_TEST.
     days_since_start: int  # It exceeds `test_day - 1` once a day has been missed.
     ease: int
-    seconds: float  # The time from the question until the answer was asked for.
+    seconds: Annotated[float, Range(0, LONGEST_SECONDS)]  # Until the answer was asked for.
 
     def __post_init__(self) -> None:
-        whole = all(type(n) is int for n in (self.test_day, self.days_since_start, self.ease))
-        if not (whole and 1 <= self.test_day <= POST_TEST and AGAIN <= self.ease <= EASY):
-            raise ValueError("a response's day or ease is out of range")
+        if not (1 <= self.test_day <= POST_TEST and AGAIN <= self.ease <= EASY):
+            raise ValueError("test_day or ease is out of range")
         if not 0 < self.seconds <= LONGEST_SECONDS:
-            raise ValueError("a response's seconds are out of range")
+            raise ValueError("seconds is out of range")
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,8 @@ class ReportedCard:
     responses: tuple[Response, ...]  # Oldest first.
 
     def __post_init__(self) -> None:
-        if self.arm not in ARMS:
-            raise ValueError(f"a card's arm must be one of {', '.join(ARMS)}")
         if not (0 <= self.predicted_recall <= 1 and self.outside_reviews >= 0):
-            raise ValueError("a card's predicted_recall or outside_reviews is out of range")
+            raise ValueError("predicted_recall or outside_reviews is out of range")
 
 
 @dataclass(frozen=True)
@@ -82,11 +80,9 @@ class Report:
 
     def __post_init__(self) -> None:
         if not re.fullmatch("[0-9a-f]{32}", self.id):
-            raise ValueError("its id must be 32 hexadecimal digits")
-        if self.model not in MODEL_NAMES or type(self.finished) is not bool:
-            raise ValueError("its model is unknown, or finished is not true or false")
+            raise ValueError("id must be 32 hexadecimal digits")
         if sorted(card.arm for card in self.cards) != sorted([*ARMS] * SET_SIZE):
-            raise ValueError(f"each set must have {SET_SIZE} cards")
+            raise ValueError(f"cards must hold two sets of {SET_SIZE} cards")
 
     def measures(self, arm: Arm) -> Measures:
         """The pre-test is a card's first showing on a day of study."""
@@ -120,18 +116,10 @@ class Report:
             stored = json.loads(data)
             if not isinstance(stored, dict) or stored.pop("kind", None) != REPORT_KIND:
                 raise KarlError("it is not a report of test mode")
-            if stored.pop("format") > REPORT_FORMAT:
+            if from_json_value(int, stored.pop("format", None), "format") > REPORT_FORMAT:
                 raise KarlError("it was saved by a newer version of KAR³L")
-            cards = tuple(
-                ReportedCard(
-                    **card | {"responses": tuple(Response(**r) for r in card["responses"])}
-                )
-                for card in stored.pop("cards")
-            )
-            return cls(cards=cards, **stored)
-        except KeyError as error:
-            raise KarlError(f"it is damaged: it lacks {error}") from error
-        except (TypeError, ValueError, RecursionError) as error:
+            return from_json_value(cls, stored)
+        except (ValueError, RecursionError) as error:
             raise KarlError(f"it is damaged: {error}") from error
 
 

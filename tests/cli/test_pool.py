@@ -52,7 +52,7 @@ def test_a_duplicate_counts_once_and_a_bad_report_is_named(tmp_path):
         save(tmp_path / "unfinished.json", 3, finished=False): "not finished",
         save(tmp_path / "newer.json", 4, format=2): "newer version",
         save(tmp_path / "other.json", 5, kind=None): "not a report",
-        save(tmp_path / "nan.json", 6, slower=math.nan): "out of range",
+        save(tmp_path / "nan.json", 6, slower=math.nan): "seconds must be a number from 0 to 60",
         save(tmp_path / "empty.json", 7, cards=[]): "20 cards",
     }
     lines = karl("pool", tmp_path, tmp_path / "a.json").stdout.splitlines()
