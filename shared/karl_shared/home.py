@@ -10,21 +10,21 @@ SERVER_FILE = "server.json"
 TOKEN_FILE = "token"  # Only a server that was started by hand leaves one.
 PLACES = "places"  # A file for each profile id, which names that profile's folder.
 PROFILE_GLOB = "[0-9a-f]" * 32
+# These are files in a profile's folder. The last marks a lost store until its next inventory.
+STORE, JOURNAL, PRIOR, EMPTIED = "store.sqlite", "outcomes.jsonl", "prior.safetensors", "emptied"
 
 
 def karl_home() -> Path:
     """`KARL_HOME`, or else a folder in the platform's place for application data."""
     if chosen := os.environ.get("KARL_HOME"):
         return Path(chosen).expanduser()
-    return data_folder(sys.platform) / "anki-karl"
-
-
-def data_folder(platform: str) -> Path:
-    if platform == "win32":
-        return Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local")
-    if platform == "darwin":
-        return Path.home() / "Library" / "Application Support"
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+    if sys.platform == "win32":
+        data = os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local"
+    elif sys.platform == "darwin":
+        data = Path.home() / "Library" / "Application Support"
+    else:
+        data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+    return Path(data, "anki-karl")
 
 
 def read_places(home: Path) -> dict[str, Path]:

@@ -7,15 +7,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from .api.connection import Address, Connection, ServerAbsentError
-from .api.messages import Removed as Removed
-from .api.messages import StoredProfile
+from .api.messages import Removed, StoredProfile
 from .card_text.fields import printable_line
-from .home import PROFILE_GLOB, read_places
+from .home import EMPTIED, JOURNAL, PRIOR, PROFILE_GLOB, STORE, read_places
 
-# These hold no text and no vectors, and cannot be made again from a collection.
-_IRREPLACEABLE = "outcomes.jsonl", "prior.safetensors"
-# While this file is in a profile's folder, the server has clients start again from the inventory.
-_EMPTIED = "emptied"
 _SAMPLE_CHARACTERS = 60
 _SUMMARY = f"""select (select count() from cards), (select count() from revlog),
     (select max(id) / 1000 from revlog), substr(coalesce(
@@ -66,11 +61,11 @@ def describe_profiles(home: Path) -> list[StoredProfile]:
 
 
 def erase_profile(folder: Path, *, cards_only: bool) -> Removed:
-    """`cards_only` keeps what a profile would miss if it came back from Anki's trash."""
+    """`cards_only` keeps the files that hold no text and that Anki could not supply again."""
     if not folder.is_dir():
         return Removed(found=False)
-    found, kept = bool(_size(folder)), (_EMPTIED, *(_IRREPLACEABLE if cards_only else ()))
-    (folder / _EMPTIED).touch(mode=0o600)
+    found, kept = bool(_size(folder)), [EMPTIED, JOURNAL, PRIOR] if cards_only else [EMPTIED]
+    (folder / EMPTIED).touch(mode=0o600)
     for path in sorted(folder.iterdir(), reverse=True):  # SQLite's log goes before its store.
         if path.is_dir():
             shutil.rmtree(path)
@@ -80,7 +75,7 @@ def erase_profile(folder: Path, *, cards_only: bool) -> Removed:
 
 
 def _describe(folder: Path, size: int) -> StoredProfile:
-    store = (folder / "store.sqlite").resolve()
+    store = (folder / STORE).resolve()
     if not store.exists():
         return StoredProfile(folder.name, size, cards=0, reviews=0)
     try:

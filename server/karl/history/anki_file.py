@@ -13,15 +13,15 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-import zstandard
 from anki.collection import Collection
 from anki.errors import BackendError, DBError
 from anki.import_export_pb2 import PackageMetadata
 from google.protobuf.message import DecodeError
+from zstandard import ZstdDecompressor, ZstdError
 
 from karl.history.days import day_origin
 from karl.history.history import History
-from karl.history.limits import TooLargeError, check_counts, check_size
+from karl.history.limits import check_counts, check_size
 from karl.history.repairs import Config, repair, stated_config
 from karl_shared.anki_data.collection import day_start, read_cards, read_reviews
 from karl_shared.atomic import scratch_folder
@@ -53,13 +53,9 @@ _DAMAGE = (
     sqlite3.DatabaseError,
     zipfile.BadZipFile,
     zlib.error,
-    zstandard.ZstdError,
+    ZstdError,
 )
 _CARDS_AT_ONCE = 5000
-
-
-class _UnreadableError(Exception):
-    """Holds the cause alone. `open_copy` adds the file's name."""
 
 
 @contextmanager
@@ -75,7 +71,7 @@ def open_copy(path: Path | str) -> Iterator[Collection]:
             stated = _checked_config(copy)
             col = stack.enter_context(closing(Collection(str(copy), server=True)))
             repair(col, stated)
-        except (_UnreadableError, TooLargeError, OSError, *_DAMAGE) as error:
+        except (KarlError, OSError, *_DAMAGE) as error:
             raise _refusal(path, error) from error
         try:
             yield col
@@ -101,7 +97,7 @@ def _refusal(path: Path | str, error: Exception) -> KarlError:
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, _UnreadableError | TooLargeError):
+    if isinstance(error, KarlError):  # Within this module, its message is the cause alone.
         return str(error)
     if isinstance(error, OSError) and error.errno != errno.EINVAL:  # A zip's offset, gone negative.
         return (error.strerror or str(error)).lower()
@@ -112,7 +108,7 @@ def _cause(error: Exception) -> str:
 
 def _copy_collection(path: Path, copy: Path) -> None:
     if path.is_dir():
-        raise _UnreadableError("it is a folder; name the collection or package inside it")
+        raise KarlError("it is a folder; name the collection or package inside it")
     with path.open("rb") as file:
         start = file.read(len(_SQLITE_MAGIC))
         if start == _SQLITE_MAGIC:
@@ -120,7 +116,7 @@ def _copy_collection(path: Path, copy: Path) -> None:
         elif start.startswith(_ZIP_MAGIC):
             _unpack(file, copy)
         else:
-            raise _UnreadableError(_FOREIGN if start else "the file is empty")
+            raise KarlError(_FOREIGN if start else "the file is empty")
 
 
 def _copy_database(file: IO[bytes], path: Path, copy: Path) -> None:
@@ -139,7 +135,7 @@ def _copy_file(file: IO[bytes], copy: Path) -> None:
 
 
 def _lock_for_reading(file: IO[bytes]) -> None:
-    """Take SQLite's own kind of lock. Opening the file in SQLite would leave files beside it."""
+    """Takes SQLite's own kind of lock. Opening the file in SQLite would leave files beside it."""
     try:
         if sys.platform == "win32":  # Here, reading a locked byte fails.
             file.seek(_SQLITE_LOCK_START)
@@ -147,7 +143,7 @@ def _lock_for_reading(file: IO[bytes]) -> None:
         else:
             fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, _SQLITE_LOCK_START)
     except (BlockingIOError, PermissionError) as error:
-        raise _UnreadableError("it is locked; close Anki, or export it from there") from error
+        raise KarlError("it is locked; close Anki, or export it from there") from error
 
 
 def _unpack(file: IO[bytes], copy: Path) -> None:
@@ -157,16 +153,14 @@ def _unpack(file: IO[bytes], copy: Path) -> None:
             with package.open("meta") as meta:
                 version = PackageMetadata.FromString(meta.read(2**16)).version
             if version > PackageMetadata.VERSION_LATEST:
-                raise _UnreadableError(_TOO_NEW)
+                raise KarlError(_TOO_NEW)
         name = next((name for name in _PACKAGED_NAMES if name in names), None)
         if name is None:
-            raise _UnreadableError(_FOREIGN)
+            raise KarlError(_FOREIGN)
         check_size(package.getinfo(name).file_size, MAX_COLLECTION_BYTES)
         with package.open(name) as packed:
-            if name.endswith("b"):
-                _unpack_database(zstandard.ZstdDecompressor().stream_reader(packed), copy)
-            else:
-                _unpack_database(packed, copy)
+            is_zstd = name.endswith("b")
+            _unpack_database(ZstdDecompressor().stream_reader(packed) if is_zstd else packed, copy)
 
 
 def _unpack_database(source: IO[bytes], copy: Path) -> None:
@@ -198,10 +192,10 @@ def _checked_config(copy: Path) -> Config:
         tables = {name for (name,) in db.execute("select name from sqlite_master where rootpage")}
         if not tables >= {"col", "notes", "cards", "revlog"}:
             is_anki_1 = tables >= {"facts", "cards", "reviewHistory"}
-            raise _UnreadableError(_TOO_OLD if is_anki_1 else _FOREIGN)
+            raise KarlError(_TOO_OLD if is_anki_1 else _FOREIGN)
         for (schema,) in db.execute("select ver from col"):
             if schema not in _SCHEMAS:
-                raise _UnreadableError(_TOO_NEW if schema > _SCHEMAS[-1] else _TOO_OLD)
+                raise KarlError(_TOO_NEW if schema > _SCHEMAS[-1] else _TOO_OLD)
         counts = "select (select count() from cards), (select count() from revlog)"
         cards, reviews = db.execute(counts).fetchone()
         check_counts(cards=cards, reviews=reviews)
@@ -209,5 +203,5 @@ def _checked_config(copy: Path) -> Config:
             raise sqlite3.DatabaseError("it fails SQLite's integrity check")
         stated = stated_config(db)
     if stated.get("schedVer", 1) > 2:
-        raise _UnreadableError(_TOO_NEW)
+        raise KarlError(_TOO_NEW)
     return stated

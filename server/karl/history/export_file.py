@@ -20,7 +20,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from karl.history.history import Cards, History, Reviews
-from karl.history.limits import check_counts, check_parquet
+from karl.history.limits import MAX_LOG_BYTES, check_counts, check_size
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, MOST_HINT_SYLLABLES, CardRecord
 from karl_shared.card_text.sides import MAX_SIDE_LENGTH
 from karl_shared.errors import KarlError
@@ -79,6 +79,15 @@ def as_parquet(table: pa.Table) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
+def checked_metadata(path: Path) -> parquet.FileMetaData:
+    """Reads a Parquet file's metadata, and refuses a file that would unpack past the limits."""
+    metadata = parquet.read_metadata(path)
+    check_counts(reviews=metadata.num_rows)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    check_size(sum(group.total_byte_size for group in groups), MAX_LOG_BYTES)
+    return metadata
+
+
 def exported_by(path: Path) -> str | None:
     """Returns the learner's id, or None if the file is not an export."""
     if path.suffix.lower() != ".parquet":
@@ -130,9 +139,8 @@ class _File:
 
 def _read(path: Path) -> _File:
     with _explaining(path):
-        facts = parquet.read_metadata(path)
+        facts = checked_metadata(path)
         about = _about(facts.metadata)
-        check_parquet(facts)
         # As dictionaries, or a long text would be spread over each of its card's rows.
         texts = [name for name in facts.schema.names if COLUMNS.get(name) in _TEXTS]
         with parquet.ParquetFile(path, read_dictionary=texts) as file:

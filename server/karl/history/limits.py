@@ -1,13 +1,7 @@
 """How large one learner's history may be, wherever it comes from."""
 
-from typing import TYPE_CHECKING
-
 from karl_shared.api.messages import MAX_CARDS as MAX_CARDS
 from karl_shared.errors import KarlError
-
-if TYPE_CHECKING:
-    from pyarrow.parquet import FileMetaData
-
 
 MAX_REVIEWS = 20_000_000
 MAX_LOG_BYTES = 4 * 2**30
@@ -26,9 +20,3 @@ def check_counts(*, cards: int = 0, reviews: int = 0) -> None:
 def check_size(size: int, most: int) -> None:
     if size > most:
         raise TooLargeError(f"it holds over {most / 2**30:g} GB")
-
-
-def check_parquet(about: "FileMetaData") -> None:
-    check_counts(reviews=about.num_rows)
-    groups = map(about.row_group, range(about.num_row_groups))
-    check_size(sum(group.total_byte_size for group in groups), MAX_LOG_BYTES)

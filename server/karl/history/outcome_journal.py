@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from karl_shared.api.messages import Outcome
 
 
 def append_outcomes(path: Path, outcomes: Sequence[Outcome]) -> None:
-    """Returns once they are on the disk."""
+    """Adds outcomes to the journal, and returns once they are on the disk."""
     with open(path, "ab", opener=partial(os.open, mode=0o600)) as file:
         # The break comes first, so that a line cut short by a crash cannot spoil the next.
         file.write(b"".join(b"\n" + msgspec.json.encode(outcome) for outcome in outcomes))
@@ -47,3 +47,6 @@ def salvage_outcomes(store: Path, journal: Path) -> None:
     for known in read_outcomes(journal):
         found.pop(known.review_id, None)
     append_outcomes(journal, list(found.values()))
+    with suppress(OSError), ExitStack() as stack:  # Not every system can sync a folder.
+        stack.callback(os.close, folder := os.open(journal.parent, os.O_RDONLY))
+        os.fsync(folder)  # A new journal's name must be on the disk before the store is deleted.

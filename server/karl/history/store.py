@@ -18,15 +18,7 @@ from karl.history.days import day_origin
 from karl.history.history import Cards, History, Reviews
 from karl.history.limits import check_counts
 from karl.history.outcome_journal import append_outcomes, read_outcomes, salvage_outcomes
-from karl.history.store_file import (
-    FORMAT_VERSION,
-    DamagedStoreError,
-    check_pages,
-    explaining_errors,
-    known_version,
-    read_only,
-    upgrade,
-)
+from karl.history.store_file import DamagedStoreError, check_pages, connect, explaining_errors
 from karl_shared.anki_data.records import CardRecord
 from karl_shared.api.messages import (
     REVIEW_DAY_MS,
@@ -37,11 +29,10 @@ from karl_shared.api.messages import (
     ReviewDay,
 )
 from karl_shared.errors import KarlError
+from karl_shared.home import EMPTIED, JOURNAL
 from karl_shared.settings import ModelName
 
 _LAST_ID = 2**63 - 1
-_JOURNAL = "outcomes.jsonl"
-_EMPTIED = "emptied"  # This file marks a store from its loss until its next inventory.
 
 _ADD_OUTCOME = "insert or ignore into outcomes values (?, ?, ?, ?, ?, ?, ?, ?)"
 _SET_SETTINGS = """update profile
@@ -86,19 +77,11 @@ class Store:
     """Any thread may use it, one at a time. Other processes may open the same file."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._journal = path, path.with_name(JOURNAL)
         if not path.exists():  # Closing a file would drop this process's SQLite locks on it.
             path.touch(mode=0o600)
-        self._file = path.stat().st_ino
-        if Path(f"{path}-wal").exists():  # Closing a writer would fold the log into the store.
-            with explaining_errors(self.path), closing(read_only(path)) as db:
-                known_version(db, path)
-        self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-        try:
-            self._prepare()
-        except BaseException:
-            self.close()
-            raise
+        self._inode = path.stat().st_ino
+        self._db = connect(path)
 
     @classmethod
     def recovering(cls, path: Path) -> "Store":
@@ -107,8 +90,8 @@ class Store:
             with closing(cls(path)) as store:
                 with store._transaction():
                     check_pages(store._db, path)
-                if store.created() is None and path.with_name(_JOURNAL).exists():
-                    path.with_name(_EMPTIED).touch(mode=0o600)  # It was deleted or cut to nothing.
+                if store.created() is None and path.with_name(JOURNAL).exists():
+                    path.with_name(EMPTIED).touch(mode=0o600)  # It was deleted or cut to nothing.
                     store._restore_outcomes()
                 store._delete_damaged_copies()
         except DamagedStoreError:
@@ -121,8 +104,8 @@ class Store:
 
         The store is deleted only once they are in the journal, so a kill or a full disk loses none.
         """
-        path.with_name(_EMPTIED).touch(mode=0o600)
-        salvage_outcomes(path, path.with_name(_JOURNAL))
+        path.with_name(EMPTIED).touch(mode=0o600)
+        salvage_outcomes(path, path.with_name(JOURNAL))
         for suffix in "", "-wal", "-shm":  # In this order, or a kill could leave an older store.
             Path(f"{path}{suffix}").unlink(missing_ok=True)
         log.warning("The damaged store %s was deleted, and its outcomes were kept", path)
@@ -133,7 +116,7 @@ class Store:
     @staticmethod
     def was_emptied(path: Path) -> bool:
         """Returns whether the store has lost what a client believes that it has sent."""
-        return path.with_name(_EMPTIED).exists()
+        return path.with_name(EMPTIED).exists()
 
     def close(self) -> None:
         self._db.close()
@@ -147,7 +130,9 @@ class Store:
             edits = [(old, new) for old, new in put if not old or _content(old) != _content(new)]
             deleted = [old for id_ in changes.deleted_cards if (old := self._delete_card(id_))]
             changed = [id_ for day in changes.review_days for id_ in self._replace_day(day)]
-            self._check_counts(of_cards=any(old is None for old, _ in edits))
+            check_counts(reviews=self._db.execute("select reviews from profile").fetchone()[0])
+            if any(old is None for old, _ in edits):
+                check_counts(cards=self._db.execute("select count() from cards").fetchone()[0])
             changed += [new.review_id for new in self._add_outcomes(changes.outcomes) if new.hint]
         reworded = [old for old, new in edits if old and _card_text(old) != _card_text(new)]
         if edits or deleted:
@@ -177,7 +162,7 @@ class Store:
         with self._transaction():
             cards = self._db.execute("select id, stamp from cards").fetchall()
             days = self._db.execute(REVIEW_DAYS_SQL, (0, _LAST_ID)).fetchall()
-        self.path.with_name(_EMPTIED).unlink(missing_ok=True)
+        self.path.with_name(EMPTIED).unlink(missing_ok=True)
         return Inventory(self.created(), cards, days)
 
     def history(self) -> History:
@@ -234,37 +219,21 @@ class Store:
     def _cards(self) -> Iterator[CardRecord]:
         return starmap(CardRecord, self._db.execute("select * from cards"))
 
-    def _prepare(self) -> None:
-        with explaining_errors(self.path):
-            version = known_version(self._db, self.path)
-            self._db.execute("pragma journal_mode = wal")
-            self._db.execute("pragma synchronous = full")
-            self._db.execute("pragma secure_delete = on")
-        if version < FORMAT_VERSION:
-            with self._transaction("immediate"):
-                upgrade(self._db, self.path)
-
-    def _check_counts(self, *, of_cards: bool) -> None:
-        check_counts(reviews=self._db.execute("select reviews from profile").fetchone()[0])
-        if of_cards:
-            check_counts(cards=self._db.execute("select count() from cards").fetchone()[0])
-
     def _add_outcomes(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
         add = self._db.execute
         if new := [each for each in outcomes if add(_ADD_OUTCOME, _outcome_row(each)).rowcount]:
-            append_outcomes(self.path.with_name(_JOURNAL), new)
+            append_outcomes(self._journal, new)
         return new
 
     def _restore_outcomes(self) -> None:
         with self._transaction("immediate"):
-            journal = read_outcomes(self.path.with_name(_JOURNAL))
-            self._db.executemany(_ADD_OUTCOME, map(_outcome_row, journal))
+            self._db.executemany(_ADD_OUTCOME, map(_outcome_row, read_outcomes(self._journal)))
 
     def _delete_damaged_copies(self) -> None:
         """Earlier releases moved a damaged store into a folder, where its text would stay."""
         for folder in self.path.parent.glob("damaged-*/"):
             try:
-                salvage_outcomes(folder / self.path.name, self.path.with_name(_JOURNAL))
+                salvage_outcomes(folder / self.path.name, self._journal)
                 self._restore_outcomes()
                 shutil.rmtree(folder)
             except (KarlError, OSError) as error:
@@ -298,7 +267,7 @@ class Store:
     @contextmanager
     def _transaction(self, kind: str = "deferred") -> Iterator[None]:
         # SQLite would go on writing to a file that has been deleted or replaced.
-        if not self.path.exists() or self.path.stat().st_ino != self._file:
+        if not self.path.exists() or self.path.stat().st_ino != self._inode:
             raise DamagedStoreError(f"{self.path} is damaged")
         with explaining_errors(self.path), self._db:
             self._db.execute(f"begin {kind}")

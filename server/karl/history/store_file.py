@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from karl_shared.errors import KarlError
@@ -33,25 +33,39 @@ FORMAT_VERSION = len(_FORMAT_STEPS)
 
 
 class DamagedStoreError(KarlError):
-    pass
+    """The store must be discarded, and its collection sent again."""
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Opens a store for writing. It upgrades an older one, and refuses a newer one untouched."""
+    with ExitStack() as on_failure, explaining_errors(path):
+        if Path(f"{path}-wal").exists():  # Closing a writer would fold the log into the store.
+            with closing(read_only(path)) as db:
+                _known_version(db, path)
+        db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        on_failure.callback(db.close)
+        version = _known_version(db, path)
+        for setting in "journal_mode = wal", "synchronous = full", "secure_delete = on":
+            db.execute(f"pragma {setting}")
+        if version < FORMAT_VERSION:
+            db.execute("begin immediate")  # Another process may have upgraded it meanwhile.
+            for statement in "".join(_FORMAT_STEPS[_known_version(db, path) :]).split(";"):
+                db.execute(statement)
+            db.execute(f"pragma user_version = {FORMAT_VERSION}")
+            db.commit()
+        on_failure.pop_all()
+    return db
 
 
 def read_only(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=30)
 
 
-def known_version(db: sqlite3.Connection, path: Path) -> int:
+def _known_version(db: sqlite3.Connection, path: Path) -> int:
     (version,) = db.execute("pragma user_version").fetchone()
     if version > FORMAT_VERSION:
         raise KarlError(f"{path} was written by a newer KAR³L: update KAR³L")
     return version
-
-
-def upgrade(db: sqlite3.Connection, path: Path) -> None:
-    """Must run in a transaction, as another process may be upgrading the same file."""
-    for statement in "".join(_FORMAT_STEPS[known_version(db, path) :]).split(";"):
-        db.execute(statement)
-    db.execute(f"pragma user_version = {FORMAT_VERSION}")
 
 
 def check_pages(db: sqlite3.Connection, path: Path) -> None:
@@ -63,7 +77,7 @@ def check_pages(db: sqlite3.Connection, path: Path) -> None:
 def checked_counts(path: Path) -> tuple[int, int]:
     """Checks a store without writing to it, and returns its counts of cards and reviews."""
     with explaining_errors(path), closing(read_only(path)) as db:
-        known_version(db, path)
+        _known_version(db, path)
         check_pages(db, path)
         query = "select (select count() from cards), (select count() from revlog)"
         return db.execute(query).fetchone()

@@ -12,15 +12,9 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from karl.history.days import usual_night
+from karl.history.export_file import checked_metadata
 from karl.history.history import Cards, History, Reviews
-from karl.history.limits import (
-    MAX_CARDS,
-    MAX_LOG_BYTES,
-    TooLargeError,
-    check_counts,
-    check_parquet,
-    check_size,
-)
+from karl.history.limits import MAX_CARDS, MAX_LOG_BYTES, TooLargeError, check_counts, check_size
 from karl_shared.anki_data.records import AGAIN, EASY, GOOD, MOST_HINT_SYLLABLES, CardRecord
 from karl_shared.card_text.sides import MAX_SIDE_LENGTH
 from karl_shared.errors import KarlError
@@ -61,8 +55,7 @@ def read_study_log(path: Path) -> Iterator[tuple[str, History]]:
 
 def _parquet(path: Path) -> pd.DataFrame:
     """Checks the text's full size first, since a small file can repeat a long text on each row."""
-    about = parquet.read_metadata(path)
-    check_parquet(about)
+    about = checked_metadata(path)
     _refuse_resaved_export(about.schema.names)
     names = [name for name in about.schema.names if _column_name(name) in _KNOWN]
     with parquet.ParquetFile(path, read_dictionary=names) as file:

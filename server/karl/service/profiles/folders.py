@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from karl_shared.errors import KarlError
-from karl_shared.home import PROFILE_GLOB
+from karl_shared.home import PRIOR, PROFILE_GLOB, STORE
 
 PROFILE_ID = "[0-9a-f]{32}"
 
@@ -23,13 +23,13 @@ class ProfileFolder:
         if not re.fullmatch(PROFILE_ID, self.id):
             raise KarlError("A profile id is 32 lowercase hex digits")
         self.path = self.home / "profiles" / self.id
-        self.store = self.path / "store.sqlite"
+        self.store = self.path / STORE
         self.embeddings = self.path / "embeddings.sqlite"
         self.paper_embeddings = self.path / "paper-embeddings.sqlite"
         self.vectors = self.path / "vectors.npz"
         self.neighbours = self.path / "neighbours.npz"
         self.weights = self.path / "weights.safetensors"
-        self.prior = self.path / "prior.safetensors"
+        self.prior = self.path / PRIOR
         self.figures = self.path / "dashboard.json"
 
     def weights_version(self) -> list[tuple[int, int]]:
@@ -46,7 +46,7 @@ class ProfileFolder:
 
 
 def stored_profiles(home: Path) -> list[ProfileFolder]:
-    stores = home.glob(f"profiles/{PROFILE_GLOB}/store.sqlite")
+    stores = home.glob(f"profiles/{PROFILE_GLOB}/{STORE}")
     return [ProfileFolder(home, store.parent.name) for store in sorted(stores)]
 
 
