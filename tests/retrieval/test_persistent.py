@@ -21,7 +21,10 @@ def path(tmp_path, monkeypatch):
 def start_up(index, studied, first, last):
     """A replay of the latest reviews, and then a ranking of every card."""
     index.search(studied[first:last], studied[:last], np.arange(first, last))
-    return index.search(EVERY, studied[:last], np.full(len(EVERY), last))
+    found = index.search(EVERY, studied[:last], np.full(len(EVERY), last))
+    if isinstance(index, PersistentIndex):
+        index.save()
+    return found
 
 
 def assert_exact(vectors, path, *history):

@@ -48,6 +48,18 @@ def pause_briefly():
     profile._EDIT_PAUSE_SECONDS = 0.5
 
 
+def save_neighbours_slowly():
+    from karl.retrieval import persistent
+
+    def save(path, *arrays, save=persistent.save_arrays):
+        if (hold := path.with_name("hold")).exists():
+            hold.rename(held := path.with_name("held"))
+            wait_for(lambda: not held.exists(), "the test to let the write end")
+        save(path, *arrays)
+
+    persistent._WORTH_SAVING, persistent.save_arrays = 0, save
+
+
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, tiny_encoder):
     with ForkedServer(tmp_path_factory.mktemp("jobs") / "home", tiny_encoder, never_poll) as server:
@@ -160,3 +172,17 @@ def test_a_ranking_does_not_wait_for_another_requests_disk_work(
         assert set(recalls(profile, [1, 2])) == {1, 2}
         assert not sending.done()
     sending.result()
+
+
+def test_a_request_does_not_wait_while_another_saves_neighbours(karl_home, tiny_encoder):
+    with ForkedServer(karl_home, tiny_encoder, save_neighbours_slowly) as server:
+        profile = idle_profile(server)
+        wait_for((profile.folder / "neighbours.npz").exists, "the rebuild's own save")
+        (profile.folder / "hold").touch()
+        with ThreadPoolExecutor(1) as pool:
+            saving = pool.submit(recalls, profile, [100, 101])
+            wait_for((profile.folder / "held").exists, "the write to begin")
+            assert set(recalls(profile, [1, 2])) == {1, 2}
+            assert not saving.done()
+            (profile.folder / "held").unlink()
+        assert set(saving.result()) == {100, 101}

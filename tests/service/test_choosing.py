@@ -1,11 +1,14 @@
 """Other models, other starting weights and hints, on a real server with the real encoders."""
 
+import ast
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
 
+from karl import service
 from karl.history.history import History
 from karl.models.catalogue import family_of
 from karl.models.family import Setup
@@ -14,6 +17,7 @@ from karl.retrieval.embeddings import Embeddings
 from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.api.messages import Outcome, RankRequest, ReviewDay, Status
 from karl_shared.encoders import PAPER_ENCODER
+from karl_shared.settings import MODEL_NAMES
 from tests.live_server import karl, wait_for
 from tests.study_records import (
     CARD_IDS,
@@ -100,3 +104,11 @@ def test_given_weights_serve_until_they_are_taken_back(profile, tmp_path):
     assert served(profile) == given
     assert give("--shipped").returncode == 0
     assert served(profile) == pytest.approx(shipped, abs=1e-5)
+
+
+def test_the_service_never_branches_on_a_models_name():
+    spellings = {"DEFAULT_MODEL", *map(repr, MODEL_NAMES)}
+    for file in Path(service.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Compare | ast.MatchValue):
+                assert spellings.isdisjoint(map(ast.unparse, ast.walk(node))), (file, node.lineno)

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
+from typing import Any, Literal, TypeVar, cast, get_args
 
 import numpy as np
 
@@ -26,17 +26,14 @@ _NO_DAMAGE = (
     sqlite3.SQLITE_FULL,
     sqlite3.SQLITE_IOERR,
 )
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
-def _starting_afresh_if_damaged(
-    method: Callable[Concatenate["Embeddings", _P], _R],
-) -> Callable[Concatenate["Embeddings", _P], _R]:
+def _starting_afresh_if_damaged(method: _Method) -> _Method:
     """All of the cache can be computed again, so a damaged one is emptied."""
 
     @functools.wraps(method)
-    def guarded(self: "Embeddings", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+    def guarded(self: "Embeddings", *args: Any, **kwargs: Any) -> Any:
         try:
             try:
                 _create_table(self._db)
@@ -52,7 +49,7 @@ def _starting_afresh_if_damaged(
         except sqlite3.DatabaseError as error:
             raise KarlError(f"Cannot use {self._cache}: {error}") from None
 
-    return guarded
+    return cast(_Method, guarded)
 
 
 class Embeddings:
@@ -114,7 +111,7 @@ class Embeddings:
 
     @_starting_afresh_if_damaged
     def keep_only(self, texts: Sequence[str]) -> None:
-        """Erase the vectors of all other texts, since a vector can be turned back into text.
+        """Erases the vectors of all other texts, since a vector can be turned back into text.
 
         Those of other encoders and revisions go too, as they would only take up space.
         """
@@ -127,7 +124,7 @@ class Embeddings:
 
     @_starting_afresh_if_damaged
     def erase(self, texts: Sequence[str]) -> None:
-        """Erase the vectors of these texts, at a cost that does not grow with the cache."""
+        """Erases the vectors of these texts, at a cost that does not grow with the cache."""
         keys = [(self.recipe(tier), _digest(text)) for tier in get_args(Tier) for text in texts]
         with self._db:
             self._db.executemany("delete from vectors where model = ? and digest = ?", keys)

@@ -1,20 +1,17 @@
 """Neighbour lists that outlive the process, since finding them is most of a large start-up."""
 
 import hashlib
-import logging
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from karl.arrays import Floats, Ints
+from karl.arrays import Floats, Ints, load_arrays, save_arrays
 from karl.retrieval.neighbours import NEIGHBOURS, StudiedIndex
 from karl.retrieval.projection import Vectors
-from karl_shared.atomic import replacing
 
 _WORTH_SAVING = 50_000_000  # Comparisons, which take about a tenth of a second.
-
-log = logging.getLogger(__name__)
 
 
 class PersistentIndex(StudiedIndex):
@@ -28,12 +25,22 @@ class PersistentIndex(StudiedIndex):
         self._known = np.zeros(len(self.vectors), bool)
         self._base_cards = np.zeros((len(self.vectors), NEIGHBOURS), np.int32)
         self._base_similarity = np.zeros((len(self.vectors), NEIGHBOURS), np.float32)
-        self._unsaved = 0
+        self._unsaved = 0  # Comparisons since lists were last set aside for saving.
+        self._to_save: list[NDArray[Any]] = []
         self._updated = False
-        self._load()
+        if saved := load_arrays(path, self._digest, remove_stale=True):
+            self._studied, rows, cards, similarity = saved
+            self._cards[rows], self._similarity[rows] = cards, similarity
+            self._compared[rows] = len(self._studied)
+
+    def save(self) -> None:
+        """Writes any lists that are worth saving. Another thread may search meanwhile."""
+        arrays, self._to_save = self._to_save, []
+        if arrays:
+            save_arrays(self._path, self._digest, *arrays)
 
     def update(self, rows: Ints, vectors: Floats) -> None:
-        """Nothing is saved after this, because the file's digest names the original vectors."""
+        """Later lists are never saved, because the file's digest names the original vectors."""
         self._updated = True
         super().update(rows, vectors)
 
@@ -50,7 +57,7 @@ class PersistentIndex(StudiedIndex):
             self._settle(cards[~self._known[cards] & self._has_text[cards]])
 
     def _settle(self, cards: Ints) -> None:
-        """Brings these lists up to the base, copies them, and saves once that is worth it."""
+        """Brings these lists up to the base, copies them, and sets them aside to save."""
         assert self._base is not None
         count = len(self._base)
         cards = np.unique(cards[self._compared[cards] <= count])
@@ -60,25 +67,6 @@ class PersistentIndex(StudiedIndex):
         self._base_cards[cards] = self._cards[cards]
         self._base_similarity[cards] = self._similarity[cards]
         if self._unsaved >= _WORTH_SAVING:
-            self._unsaved = 0
-            try:
-                self._save(self._base, np.flatnonzero(self._known))
-            except OSError as error:
-                log.warning("The neighbours could not be saved: %s", error)
-
-    def _save(self, base: Ints, rows: Ints) -> None:
-        lists = self._base_cards[rows], self._base_similarity[rows]
-        with replacing(self._path) as file:
-            np.savez(file, self._digest, base, rows, *lists)
-
-    def _load(self) -> None:
-        """Reads the saved lists. Removes drafts, and a file that is damaged or of other text."""
-        unwanted = set(self._path.parent.glob(f"{self._path.name}*"))
-        with suppress(Exception), np.load(self._path) as saved:  # Its format has checksums.
-            digest, base, rows, cards, similarity = saved.values()
-            if digest == self._digest:
-                self._cards[rows], self._similarity[rows] = cards, similarity
-                self._studied, self._compared[rows] = base, len(base)
-                unwanted.remove(self._path)
-        for path in unwanted:
-            path.unlink(missing_ok=True)
+            self._unsaved, rows = 0, np.flatnonzero(self._known)
+            lists = self._base_cards[rows], self._base_similarity[rows]
+            self._to_save = [self._base, rows, *lists]

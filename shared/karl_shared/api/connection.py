@@ -24,19 +24,19 @@ _NOT_KARL = "Something answers at that address, but it is not a KAR³L server."
 
 
 class LinkError(KarlError):
-    pass
+    """The server cannot be used."""
 
 
 class ServerAbsentError(LinkError):
-    pass
+    """No server answers."""
 
 
 class ServerSlowError(LinkError):
-    pass
+    """The server took the request, but did not answer in time."""
 
 
 class VersionError(LinkError):
-    pass
+    """The server is of another release."""
 
 
 def is_loopback(host: str) -> bool:
@@ -117,7 +117,7 @@ class Connection:
             )
 
     def call(self, name: str, request: object = None) -> Any:
-        """The reply of one of `ROUTES`. Raises `LinkError`, or `FieldError` if it is malformed."""
+        """Calls one of `ROUTES`. Raises `LinkError`, or `FieldError` for a malformed reply."""
         from .routes import ROUTES  # Defining every message would slow Anki's start-up.
         from .sharing import PARQUET
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -90,8 +91,8 @@ def rank(target: Target, request: messages.RankRequest) -> messages.RankReply:
 
 
 def outlook(target: Target, request: messages.OutlookRequest) -> messages.OutlookReply:
-    with target.profile() as profile:
-        return profile.outlook(request)
+    with target.profile() as profile, profile.using_ranker(request.at) as (status, ranker, _):
+        return messages.OutlookReply(status, ranker.outlook(request) if ranker else None)
 
 
 def why(target: Target, request: insight.WhyRequest) -> Answer[Why]:
@@ -113,8 +114,26 @@ def similar(target: Target, request: insight.SimilarRequest) -> Answer[Similar]:
 
 
 def dashboard(target: Target, request: insight.DashboardRequest) -> Answer[Dashboard]:
+    """Takes the profile's lock twice, briefly, and does the rest of its work without it."""
     with target.profile() as profile:
-        return _dashboard(profile, request)
+        with profile.using_ranker(request.at) as (status, ranker, store):
+            if not ranker:
+                return Answer(status)
+            table, (reviews, _) = ranker.cards, store.review_counts()
+            at = ranker.not_before_last_review(request.at) + 0.001
+            last_review = ranker.not_before_last_review(0)
+            basis = f"{reviews} {last_review} {len(table)} {profile.updated_at}"
+        size = max(reviews, len(table))
+        figures, working = profile.dashboard.figures(basis, size, at, refresh=request.refresh)
+        weakest, pairs = None, None
+        if figures.clusters is not None:
+            weakest = topics.weakest(figures.clusters, table, request.suspended)
+        if figures.pairs is not None:
+            with profile.using_ranker() as (_, _, store):
+                held = cards.summaries(table, store, list(chain(*figures.pairs)))
+            pairs = [(held[a], held[b]) for a, b in figures.pairs if a in held and b in held]
+    found = Dashboard(working, figures.failure, figures.known, weakest, pairs, figures.comparison)
+    return Answer(status, found)
 
 
 def export_preview(target: Target, request: sharing.ExportRequest) -> sharing.ExportPreview:
@@ -140,32 +159,10 @@ def prior(target: Target, request: sharing.PriorRequest) -> messages.Status:
 
 def _export(target: Target, convert: Callable[[Records], T]) -> T:
     """Reads the store through a connection of its own, so that no ranking waits."""
-    with target.profile() as profile, profile.processes_paused():
+    with target.profile(), target.profiles.scheduler.processes_paused():
         with closing(Store(target.folder.store)) as store:
             records = store.records()
         result = convert(records)
         del records
         give_back()
     return result
-
-
-def _dashboard(profile: Profile, request: insight.DashboardRequest) -> Answer[Dashboard]:
-    """It takes the profile's lock twice, briefly, and does the rest without."""
-    with profile.using_ranker(request.at) as (status, ranker, store):
-        if not ranker:
-            return Answer(status)
-        table, (reviews, _) = ranker.cards, store.review_counts()
-        at = ranker.not_before_last_review(request.at) + 0.001
-        basis = f"{reviews} {ranker.not_before_last_review(0)} {len(table)} {profile.updated_at}"
-    figures, working = profile.dashboard.figures(
-        basis, max(reviews, len(table)), at, refresh=request.refresh
-    )
-    weakest, pairs = None, None
-    if figures.clusters is not None:
-        weakest = topics.weakest(figures.clusters, table, request.suspended)
-    if figures.pairs is not None:
-        with profile.using_ranker() as (_, _, store):
-            held = cards.summaries(table, store, [card for pair in figures.pairs for card in pair])
-        pairs = [(held[a], held[b]) for a, b in figures.pairs if a in held and b in held]
-    found = Dashboard(working, figures.failure, figures.known, weakest, pairs, figures.comparison)
-    return Answer(status, found)

@@ -3,12 +3,13 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 from karl.history.store import Applied, Store
 from karl.history.store_file import DamagedStoreError
+from karl.retrieval.persistent import PersistentIndex
 from karl.service.heap import give_back
 from karl.service.insight.dashboard import DashboardJob
 from karl.service.jobs import tasks
@@ -18,15 +19,7 @@ from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
 from karl.service.profiles.ranker import Ranker
 from karl_shared.anki_data.records import CardRecord
-from karl_shared.api.messages import (
-    Changes,
-    Inventory,
-    OutlookReply,
-    OutlookRequest,
-    RankReply,
-    RankRequest,
-    Status,
-)
+from karl_shared.api.messages import Changes, Inventory, RankReply, RankRequest, Status
 from karl_shared.atomic import remove_abandoned_drafts
 
 _NEXT_PART_SECONDS = 30  # How long `Changes.more` holds jobs back.
@@ -111,10 +104,6 @@ class Profile:
             self._ranked_ids.update(rankings.now.card_ids)
             return RankReply(status, *rankings)
 
-    def outlook(self, request: OutlookRequest) -> OutlookReply:
-        with self.using_ranker(request.at) as (status, ranker, _):
-            return OutlookReply(status, ranker.outlook(request) if ranker else None)
-
     @contextmanager
     def using_ranker(
         self, at: float | None = None
@@ -124,10 +113,7 @@ class Profile:
             if self._ranker and at is not None:
                 self._ranker.catch_up(self._reader, at)
             yield self.status(), self._ranker, self._reader
-
-    def processes_paused(self) -> AbstractContextManager[None]:
-        """Pauses the background process, for a request that needs much memory."""
-        return self._scheduler.processes_paused()
+        self._save_neighbours()
 
     def due_jobs(self) -> list[Job]:
         """Returns the background work that is wanted now, in order. It changes nothing."""
@@ -208,8 +194,14 @@ class Profile:
         finally:
             with self._lock:
                 self._during_rebuild = None
+        self._save_neighbours()
         self.dashboard.prepare(max(self._review_counts[0], len(ranker.cards)))
         give_back()
+
+    def _save_neighbours(self) -> None:
+        """Runs without the lock, so that other requests do not wait for the disk."""
+        if (ranker := self._ranker) and isinstance(ranker.index, PersistentIndex):
+            ranker.index.save()
 
     def _erase_vectors(self, report: Report) -> None:
         erased = list(self._removed_text)

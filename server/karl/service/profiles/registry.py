@@ -1,7 +1,7 @@
 """The profiles that are in memory."""
 
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,8 +11,9 @@ from karl.service.jobs.scheduler import Job, Scheduler
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder
 from karl.service.profiles.profile import Profile
+from karl_shared.api.messages import Removed
 from karl_shared.errors import KarlError
-from karl_shared.stored_profiles import Removed, erase_profile
+from karl_shared.stored_profiles import erase_profile
 
 KEPT_PROFILES = 3
 
@@ -25,20 +26,21 @@ class Profiles:
         self._lock = threading.Condition()  # Never held over work on the disk.
         self._open: dict[ProfileFolder, Profile] = {}  # The least recently used comes first.
         self._users: Counter[ProfileFolder] = Counter()
-        self._reserved: set[ProfileFolder] = set()  # Each is being opened, closed or removed.
+        # A profile's gate is held while it is opened, closed or removed. Other profiles go on.
+        self._gates: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._removing: set[ProfileFolder] = set()
-        self._scheduler = Scheduler(self._due_jobs)
+        self.scheduler = Scheduler(self._due_jobs)
 
     @contextmanager
     def using(self, folder: ProfileFolder, *, for_inventory: bool = False) -> Iterator[Profile]:
         if folder in self._removing:
             raise KarlError("The profile is being removed")
         self._close_unwanted()  # A job may have found damage since the last request.
-        with self._reserving(folder):
+        with self._gate(folder):
             if not for_inventory:
                 _refuse_if_emptied(folder)  # Or a removed profile would get a new store.
             is_new = folder not in self._open
-            profile = self._open.get(folder) or Profile(folder, self._options, self._scheduler)
+            profile = self._open.get(folder) or Profile(folder, self._options, self.scheduler)
             with self._lock:
                 self._open.pop(folder, None)
                 self._open[folder] = profile
@@ -55,24 +57,24 @@ class Profiles:
                 self._users -= Counter([folder])
                 self._lock.notify_all()
             if is_new:
-                self._scheduler.wake()
+                self.scheduler.wake()
             self._close_unwanted()
 
     def remove(self, folder: ProfileFolder, *, cards_only: bool) -> Removed:
         """Erases a profile, once every request and job that could write to it has ended."""
-        with self._reserving(folder):
+        with self._gate(folder):
             self._removing.add(folder)
             try:
                 with self._lock:
                     self._lock.wait_for(lambda: folder not in self._users)
                 self._close(folder)
-                self._scheduler.wait_until_ended(folder.id)
+                self.scheduler.wait_until_ended(folder.id)
                 return erase_profile(folder.path, cards_only=cards_only)
             finally:
                 self._removing.remove(folder)
 
     def close(self) -> None:
-        self._scheduler.close()
+        self.scheduler.close()
         for folder in list(self._open):
             self._close(folder)
 
@@ -81,18 +83,9 @@ class Profiles:
             profiles = list(self._open.values())
         return [job for profile in profiles for job in profile.due_jobs()]
 
-    @contextmanager
-    def _reserving(self, folder: ProfileFolder) -> Iterator[None]:
-        """Keeps new requests from one profile, while those for the others go on."""
+    def _gate(self, folder: ProfileFolder) -> threading.Lock:
         with self._lock:
-            self._lock.wait_for(lambda: folder not in self._reserved)
-            self._reserved.add(folder)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._reserved.remove(folder)
-                self._lock.notify_all()
+            return self._gates[folder.id]
 
     def _unwanted(self) -> list[ProfileFolder]:
         with self._lock:
@@ -102,7 +95,7 @@ class Profiles:
 
     def _close_unwanted(self) -> None:
         for folder in self._unwanted():
-            with self._reserving(folder):
+            with self._gate(folder):
                 if folder in self._unwanted():  # Another request may have come first.
                     self._close(folder)
 
@@ -110,7 +103,7 @@ class Profiles:
         with self._lock:
             profile = self._open.pop(folder, None)
         if profile:
-            self._scheduler.cancel(folder.id)
+            self.scheduler.cancel(folder.id)
             profile.close()
 
 

@@ -1,25 +1,20 @@
 """Which vectors a history is given, and a profile's copy of them, ready for retrieval."""
 
 import hashlib
-import logging
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
-from karl.arrays import Floats
+from karl.arrays import Floats, load_arrays, save_arrays
 from karl.history.history import History
 from karl.retrieval.embeddings import Embeddings, Progress, Tier
 from karl.retrieval.projection import Projected, are_few, projected
 from karl.service.heap import give_back
 from karl.service.options import ModelOptions
 from karl.service.profiles.folders import ProfileFolder, file_cache
-from karl_shared.atomic import replacing
 from karl_shared.encoders import DEFAULT_ENCODER
-
-log = logging.getLogger(__name__)
 
 
 class ProfileVectors(NamedTuple):
@@ -57,30 +52,16 @@ def profile_vectors(
         few = are_few(len(missing), len(set(texts)))
         tier: Tier = "full" if few else "quick"
         wanted = ["" if few and text in missing else text for text in texts]
-        digest = _digest([embeddings.recipe(tier), *wanted, *(sorted(missing) if few else ())])
-        with suppress(Exception), np.load(folder.vectors) as saved:  # Its format has checksums.
-            if saved["arr_0"] == digest:
-                return ProfileVectors(Projected(saved["arr_1"]), not missing)
+        inputs = [embeddings.recipe(tier), *wanted, *(sorted(missing) if few else ())]
+        digest = hashlib.sha256(msgspec.msgpack.encode(inputs)).hexdigest()
+        if saved := load_arrays(folder.vectors, digest, remove_stale=keep):
+            return ProfileVectors(Projected(saved[0]), not missing)
         if keep:
-            for stale in folder.path.glob(f"{folder.vectors.name}*"):
-                stale.unlink()
             embeddings.keep_only(texts)
         embeddings.fill(wanted, tier, progress)
     give_back()  # The encoder's memory is freed before the vectors take theirs.
     with open_embeddings(folder.embeddings, options) as embeddings:
         vectors = projected(embeddings.vectors(wanted, tier))
     if keep:
-        _save(folder.vectors, digest, vectors)
+        save_arrays(folder.vectors, digest, vectors.values)
     return ProfileVectors(vectors, not missing)
-
-
-def _save(path: Path, digest: str, vectors: Projected) -> None:
-    try:
-        with replacing(path) as file:
-            np.savez(file, digest, vectors.values)
-    except OSError as error:
-        log.warning("The vectors could not be saved: %s", error)
-
-
-def _digest(texts: list[str]) -> str:
-    return hashlib.sha256(msgspec.msgpack.encode(texts)).hexdigest()
