@@ -12,8 +12,7 @@ from karl.models.family import Setup
 from karl.models.loss import log_loss
 from karl.models.mofacts.equation import DEPLOYED, Parameters
 from karl.models.mofacts.family import Fitted
-from karl.models.mofacts.fitting import fit
-from karl.models.mofacts.levels import Pool
+from karl.models.mofacts.fitting import Pool, fit
 from karl_shared.anki_data.records import DAY_SECONDS
 from tests.made_up_learner import ORIGIN, answer, made_up_learner, with_reviews
 

@@ -9,7 +9,7 @@ import typer
 from karl.cli.options import Device, Encoder
 from karl.cli.parent_watchdog import Managed, exit_when_input_closes
 from karl.service.options import ModelOptions
-from karl.service.profiles.folders import ProfileFolder, stored_profiles
+from karl.service.profiles.folders import stored_profiles
 from karl_shared import __version__
 from karl_shared.card_text.fields import printable_line
 from karl_shared.encoders import DEFAULT_ENCODER, ENCODER_READY
@@ -92,14 +92,13 @@ def _check_model(options: ModelOptions) -> str:
 
 
 def _check_stores(home: Path) -> str:
-    return "; ".join(map(_check_store, stored_profiles(home))) or "no profile has connected yet"
-
-
-def _check_store(folder: ProfileFolder) -> str:
     from karl.history.store_file import checked_counts
 
-    cards, reviews = checked_counts(folder.store)
-    return f"profile {folder.id[:8]} has {cards:,} cards and {reviews:,} reviews"
+    found = []
+    for folder in stored_profiles(home):
+        cards, reviews = checked_counts(folder.store)
+        found.append(f"profile {folder.id[:8]} has {cards:,} cards and {reviews:,} reviews")
+    return "; ".join(found) or "no profile has connected yet"
 
 
 def _check_connection(home: Path, url: str | None, certificate: str) -> str:

@@ -72,6 +72,6 @@ def _stored_outcomes() -> list[Outcome]:
         try:
             with closing(Store(folder.store)) as store:
                 outcomes += store.outcomes()
-        except KarlError as error:  # It may well be another collection's.
+        except KarlError as error:  # The store may well be another collection's.
             print(printable_line(f"karl: left out a profile's log: {error}"), file=sys.stderr)
     return outcomes

@@ -14,11 +14,11 @@ from karl.history.anki_file import open_copy
 
 PROFILE_NAME = "Demo"
 
-_NEVER = 2**40  # A time to come, in seconds.
+_NEVER = 2**40  # A time in the far future, in seconds.
 
 
 def create_profile(base: Path, collection: Path, name: str = PROFILE_NAME) -> Path:
-    """Add a profile with a copy of any Anki file, and give the path of that copy."""
+    """Adds a profile with a copy of any Anki file, and returns the path of that copy."""
     base.mkdir(parents=True, exist_ok=True)
     profiles = ProfileManager(base)
     profiles.setupMeta()
@@ -39,13 +39,13 @@ def create_profile(base: Path, collection: Path, name: str = PROFILE_NAME) -> Pa
 
     target = Path(profiles.collectionPath())
     with open_copy(collection) as col:
-        col.close()  # Which leaves everything in the one file.
+        col.close()  # Closing moves the write-ahead log into the file.
         shutil.copyfile(col.path, target)
     return target
 
 
 def install_addon(base: Path, package: Path) -> Path:
-    """Unpack an .ankiaddon as Anki does, and give its folder."""
+    """Unpacks an .ankiaddon as Anki does, and returns its folder."""
     with zipfile.ZipFile(package) as archive:
         folder = base / "addons21" / json.loads(archive.read("manifest.json"))["package"]
         archive.extractall(folder)

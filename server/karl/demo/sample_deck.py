@@ -36,7 +36,7 @@ class _Review(NamedTuple):
 
 
 def create_sample_collection(path: Path | str, now: float) -> None:
-    """Write a new collection in which about 60 cards are due on the day of `now`."""
+    """Writes a new collection in which about 60 cards are due on the day of `now`."""
     if Path(path).exists():
         raise KarlError(f"Cannot create {path}: it already exists")
     today = datetime.fromtimestamp(now) - timedelta(hours=_ROLLOVER_HOUR)
@@ -59,7 +59,7 @@ def create_sample_collection(path: Path | str, now: float) -> None:
 
 
 def _add_notes(col: Collection) -> Iterator[tuple[int, float]]:
-    """Each new card, with the learner's ability in its topic."""
+    """Yields each new card's id, with the learner's ability in its topic."""
     topics = tomllib.loads(files(__package__).joinpath("sample_deck.toml").read_text("utf-8"))
     for name, topic in topics.items():
         deck_id = col.decks.id(f"{DECK_NAME}::{name}")
@@ -75,7 +75,7 @@ def _add_notes(col: Collection) -> Iterator[tuple[int, float]]:
 
 
 def _simulate(ability: float, rng: random.Random) -> Iterator[_Review]:
-    """One card's reviews, on intervals like SM-2's."""
+    """Yields one card's reviews, on intervals like SM-2's."""
     known = min(max(rng.gauss(ability, 0.15), 0), 1)
     day, interval = rng.randrange(_STARTING_DAYS), 0
     while day <= _LAST_STUDY_DAY:

@@ -22,7 +22,7 @@ from karl_shared.home import karl_home
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_ITEMS_A_WORKER = 6  # Items a round for each worker. Two rounds are in memory at a time.
+_ITEMS_A_WORKER = 6  # Each worker gets this many a round. Two rounds are in memory at a time.
 _START_UP_SECONDS = 20  # Less work than this ends sooner without workers, which import torch.
 _CONNECT_SECONDS = 10
 

@@ -15,7 +15,7 @@ from karl_shared.errors import KarlError
 from karl_shared.experiment_report import ARMS, MEASURE_LABELS, Measures, Report, throughput
 
 _SIGNIFICANT = 0.05
-_MOST_BYTES = 2**20  # Many times a report's size.
+_MOST_BYTES = 2**20  # A real report is many times smaller.
 
 
 @dataclass
@@ -39,14 +39,14 @@ def gather(paths: Sequence[Path]) -> Gathered:
         except KarlError as error:
             found.left_out[file] = str(error)
         else:
-            # Saved again after a sync, it may know of more reviews outside the test.
+            # A report that was saved again after a sync may know of more reviews outside the test.
             found.reports[report.id] = max(known, report, key=lambda r: r.outside_reviews)
             found.duplicates.append(file)
     return found
 
 
 def pooled(found: Gathered) -> dict[str, Any]:
-    """Each report counts equally. As in the paper, throughput is of the means."""
+    """Each report counts equally. As in the paper, throughput is computed from the means."""
     reports = list(found.reports.values())
     columns = {arm: list(zip(*(r.measures(arm) for r in reports), strict=True)) for arm in ARMS}
     means = {}

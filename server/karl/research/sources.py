@@ -33,7 +33,7 @@ class Learners:
             self._sources.setdefault(exported_by(file) or file, []).append(file)
         if any(map(_is_plain_log, self._sources)):
             require("pandas", "A study log")
-        self.expected = len(self._sources)  # How many there are, as far as is known yet.
+        self.expected = len(self._sources)  # The number of learners, as far as is known yet.
 
     def __iter__(self) -> Iterator[Learner]:
         found, by_start = 0, dict[int, list[Path | str]]()

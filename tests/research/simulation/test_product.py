@@ -14,9 +14,10 @@ from karl.research.simulation.queues import (
     KarlQueue,
     baseline,
     keep_up,
+    run,
     seconds_to_keep_up,
 )
-from karl.research.simulation.scenarios import SCENARIOS, initial_state, run
+from karl.research.simulation.scenarios import SCENARIOS, initial_state
 from karl_shared.settings import NewCardSettings, PolicySettings
 
 PACE = 4

@@ -6,7 +6,7 @@ import pytest
 from karl.history.history import History
 from karl.research.simulation.collection import built_in_history, start_from
 from karl.research.simulation.comparison import time_saved
-from karl.research.simulation.estimation import Log, behaviour_of, estimate, read_logs
+from karl.research.simulation.estimation import FittedHistory, behaviour_of, estimate, read_learners
 from karl.research.simulation.learner import (
     ANSWER_BEHAVIOUR,
     CARD_EFFECTS,
@@ -17,12 +17,14 @@ from karl.research.simulation.queues import (
     BASELINES,
     DEFAULT,
     LOWER_RETENTION,
+    Result,
     baseline,
     due_cards,
     keep_up,
+    run,
     seconds_to_keep_up,
 )
-from karl.research.simulation.scenarios import SCENARIOS, Result, initial_state, run
+from karl.research.simulation.scenarios import SCENARIOS, initial_state
 
 START = start_from(built_in_history(600))
 
@@ -38,14 +40,16 @@ def backlog():
 
 
 def test_the_traits_are_those_of_the_real_collections(karl_data):
-    behaviour, effects = estimate(read_logs(karl_data / "collections"))
+    behaviour, effects = estimate(read_learners(karl_data / "collections"))
     assert behaviour == pytest.approx(ANSWER_BEHAVIOUR, abs=0.03)
     assert effects == pytest.approx(CARD_EFFECTS, abs=0.03)
 
 
 def test_a_simulated_log_shows_the_behaviour_that_it_was_given():
     reviews = keep_up(learner(), 200, 5)
-    found = behaviour_of(Log(History(START.history.cards, reviews, START.history.day_origin)))
+    found = behaviour_of(
+        FittedHistory(History(START.history.cards, reviews, START.history.day_origin))
+    )
     for name in ("first_seconds", "pass_seconds", "card_time_spread", "first_pass_rate"):
         assert getattr(found, name) == pytest.approx(getattr(ANSWER_BEHAVIOUR, name), rel=0.15), (
             name

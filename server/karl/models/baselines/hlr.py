@@ -14,14 +14,14 @@ from karl.models.baselines.student import Options as Options
 from karl_shared.anki_data.records import DAY_SECONDS
 
 _START = np.array([2.0, -1.0, -1.0])  # A first pass lasts 1.8 days, and a first failure 0.8.
-_PULL = 0.1  # A ridge penalty, so that a few reviews cannot send the weights far from the start.
-_LOG_HALF_LIFE_DAYS = np.log2([15 / (24 * 60), 274])  # Its authors' limits.
-_SURE = 1e-4  # No prediction is nearer to 0 or 1 than this.
+_RIDGE = 0.1  # A ridge penalty, so that a few reviews cannot send the weights far from the start.
+_LOG_HALF_LIFE_DAYS = np.log2([15 / (24 * 60), 274])  # These are its authors' limits.
+_EPSILON = 1e-4  # No prediction is nearer to 0 or 1 than this.
 
 
 @dataclass(frozen=True)
 class HalfLife(FittedCurve):
-    weights: Floats  # Of √(1 + passes), √(1 + failures) and 1.
+    weights: Floats  # They multiply √(1 + passes), √(1 + failures) and 1.
     width = 3
 
     def answered(self, states: Floats, reviews: Reviews) -> Floats:
@@ -32,7 +32,7 @@ class HalfLife(FittedCurve):
         log_half_life = np.sqrt(1 + states[:, :2]) @ self.weights[:2] + self.weights[2]
         days = (totals.shown_at(at) - states[:, 2]) / DAY_SECONDS
         half_life = np.exp2(log_half_life.clip(*_LOG_HALF_LIFE_DAYS))
-        return np.exp2(-days / half_life).clip(_SURE, 1 - _SURE)
+        return np.exp2(-days / half_life).clip(_EPSILON, 1 - _EPSILON)
 
 
 class Family(Baseline):
@@ -46,7 +46,7 @@ class Family(Baseline):
 
         def errors(weights: Floats) -> Floats:
             recall = HalfLife(weights).recall(states, Totals(*totals), times)
-            return np.append(recall - passed, _PULL * (weights - _START))
+            return np.append(recall - passed, _RIDGE * (weights - _START))
 
         return HalfLife(least_squares(errors, _START).x)
 

@@ -8,7 +8,7 @@ from karl.arrays import Floats, Ints
 from karl.history.history import Reviews
 from karl_shared.anki_data.records import AGAIN, GOOD
 
-_SITTING_SECONDS = 600
+_SESSION_SECONDS = 600
 
 
 class UpdateRule(Protocol):
@@ -29,9 +29,9 @@ class Totals(NamedTuple):
     latest: Floats  # The time of the last review.
 
     def shown_at(self, at: Floats | float) -> Floats:
-        """A review is dated by its answer, so within a sitting its time would give away its
+        """A review is dated by its answer, so within a session its time would give away its
         duration, and with that its outcome. The card was shown at the answer before."""
-        return np.where(at - self.latest < _SITTING_SECONDS, self.latest, at)
+        return np.where(at - self.latest < _SESSION_SECONDS, self.latest, at)
 
     def running(self, reviews: Reviews) -> "Totals":
         """Returns the totals after none of the reviews, after one, and so on."""

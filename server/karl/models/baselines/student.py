@@ -17,7 +17,7 @@ from karl.models.interface import UNDO_DEPTH, Forecast
 
 
 class TableStudent(ABC):
-    """Observing, undoing and supposing, for a model in which a review changes a few rows."""
+    """A student model in which a review changes a few rows of a table, so it is cheap to undo."""
 
     def __init__(self, blank_row: Floats, rows: int) -> None:
         self._blank_row, self._table = blank_row, np.tile(blank_row, (rows, 1))
@@ -70,10 +70,8 @@ class RuleStudent(TableStudent):
         self._rule = rule
 
     def recall(self, cards: Ints, at: float) -> Floats:
-        rows = np.asarray(cards, np.int64)
-        return self._curves(rows, [(self._table[rows], self._totals)], np.array([at], float))[
-            0, :, 0
-        ]
+        rows, times = np.asarray(cards, np.int64), np.array([at], float)
+        return self._curves(rows, [(self._table[rows], self._totals)], times)[0, :, 0]
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
         rows = np.asarray(cards, np.int64)

@@ -13,7 +13,7 @@ from karl.models.language.prefix_tree import Tokens, last_states
 from karl.retrieval.encoder import load_encoder
 from karl_shared.errors import KarlError
 
-_MOST_REMEMBERED = 500_000
+_MOST_CACHED = 500_000
 
 
 class Layout(NamedTuple):
@@ -21,7 +21,7 @@ class Layout(NamedTuple):
 
     opening: Tokens
     asking: Tokens
-    outcomes: tuple[int, int]  # Failed, passed.
+    outcomes: tuple[int, int]  # The tokens for a failure and for a pass.
     closing: Tokens
 
     def answered(self, front: Tokens, passed: bool) -> Tokens:
@@ -67,7 +67,7 @@ class Reader:
         self, source: Callable[[], Loaded], tuned: dict[str, torch.Tensor] | None = None
     ) -> None:
         self._source, self._tuned = source, tuned or {}
-        self._remembered: dict[int, float] = {}  # A simulation's queues often ask the same.
+        self._cache: dict[int, float] = {}  # A simulation's queues often send the same prompt.
 
     def __deepcopy__(self, memo: object) -> "Reader":
         return self
@@ -80,7 +80,7 @@ class Reader:
         loaded = self._source()
         network = loaded.network
         network.load_state_dict(self._tuned, strict=False)
-        if has_quick_bfloat16(network.device):  # Once, or autocast would do it on every pass.
+        if has_quick_bfloat16(network.device):  # Autocast would convert them on every pass.
             for module in network.modules():
                 for weight in module.parameters(recurse=False):
                     if weight.ndim == 2 and not isinstance(module, torch.nn.Embedding):
@@ -90,17 +90,17 @@ class Reader:
     @torch.inference_mode()
     def chances(self, prompts: Iterable[Tokens]) -> Floats:
         """Returns the chance that the next token is a pass, given that it is an outcome."""
-        if len(self._remembered) > _MOST_REMEMBERED:
-            self._remembered.clear()
+        if len(self._cache) > _MOST_CACHED:
+            self._cache.clear()
         keyed = [(hash(prompt), prompt) for prompt in prompts]
-        if new := sorted({prompt for key, prompt in keyed if key not in self._remembered}):
+        if new := sorted({prompt for key, prompt in keyed if key not in self._cache}):
             network = self.loaded.network
             check_length(network, max(map(len, new)))
             with quick_arithmetic(network):
                 states = last_states(network, new)
             chances = outcome_logits(self.loaded, states).double().sigmoid()
-            self._remembered.update(zip(map(hash, new), chances.tolist(), strict=True))
-        return np.array([self._remembered[key] for key, _ in keyed])
+            self._cache.update(zip(map(hash, new), chances.tolist(), strict=True))
+        return np.array([self._cache[key] for key, _ in keyed])
 
 
 def outcome_logits(loaded: Loaded, states: torch.Tensor) -> torch.Tensor:

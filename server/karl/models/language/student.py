@@ -1,10 +1,10 @@
 """A student whose whole memory is a transcript of its latest reviews. Time plays no part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, starmap
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from karl.models.interface import Forecast
 from karl.models.language.prefix_tree import Tokens
 from karl.models.language.reader import Reader, front_tokens
 
-_Shot = tuple[int, bool]  # A card, and whether it was passed.
 _PROMPTS_AT_ONCE = 4096
 
 
@@ -42,61 +41,44 @@ class Prompted:
         return Student(self, history.cards)
 
     def past_recall(self, history: History, asked: Ints, known: Ints) -> Floats:
-        reviews, prompts = history.reviews, _Prompts(self, history.cards)
-        shots = _shots_of(reviews)
+        reviews, student = history.reviews, self.student(history)
+        student.observe(reviews)
         places = list(chain(*sampled_runs(len(asked), self.sample, self.step, self.seed)))
         recall = np.full(len(asked), np.nan)
         for start in range(0, len(places), _PROMPTS_AT_ONCE):
             part = places[start : start + _PROMPTS_AT_ONCE]
             recall[part] = self.reader.chances(
-                prompts.opening(shots, count) + prompts.question(card)
+                student.opening(count) + student.question(card)
                 for count, card in zip(known[part], reviews.card[asked[part]], strict=True)
             )
         return recall
-
-
-class _Prompts:
-    def __init__(self, fitted: Prompted, cards: Cards) -> None:
-        tokenizer, _, self._layout = fitted.reader.loaded
-        self._fronts = front_tokens(tokenizer, cards.fronts, fitted.card_tokens)
-        self._shots, self._step = fitted.shots, fitted.step
-
-    def opening(self, shots: Sequence[_Shot], known: int) -> Tokens:
-        """Begins a prompt with those of the first `known` reviews that it has room for."""
-        first = max(0, (known - self._shots) // self._step * self._step)
-        return (*self._layout.opening, *chain.from_iterable(map(self.shot, shots[first:known])))
-
-    def shot(self, shot: _Shot) -> Tokens:
-        card, passed = shot
-        return self._layout.answered(self._fronts[card], passed)
-
-    def question(self, card: int) -> Tokens:
-        return self._fronts[card] + self._layout.asking
 
 
 class Student:
     """A `StudentModel` that prompts the language model for each prediction."""
 
     def __init__(self, fitted: Prompted, cards: Cards) -> None:
-        self._fitted, self._prompts = fitted, _Prompts(fitted, cards)
-        self._shots: list[_Shot] = []  # Every review so far.
+        self._fitted = fitted
+        tokenizer, _, self._layout = fitted.reader.loaded
+        self._fronts = front_tokens(tokenizer, cards.fronts, fitted.card_tokens)
+        self._shots: list[tuple[int, bool]] = []  # Each review's card, and whether it was passed.
 
     def __deepcopy__(self, memo: object) -> "Student":
         return copy(self)  # Nothing is ever changed in place.
 
     def observe(self, reviews: Reviews) -> None:
-        self._shots = self._shots + _shots_of(reviews)
+        shots = zip(reviews.card.tolist(), reviews.passed.tolist(), strict=True)
+        self._shots = [*self._shots, *shots]
 
     def recall(self, cards: Ints, at: float) -> Floats:
-        opening = self._prompts.opening(self._shots, len(self._shots))
-        return self._fitted.reader.chances(opening + self._prompts.question(c) for c in cards)
+        opening = self.opening(len(self._shots))
+        return self._fitted.reader.chances(opening + self.question(card) for card in cards)
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
-        prompts, count = self._prompts, len(self._shots)
-        before, after = (prompts.opening(self._shots, known) for known in (count, count + 1))
-        asked = [before + prompts.question(card) for card in cards]
+        before, after = (self.opening(len(self._shots) + more) for more in (0, 1))
+        asked = [before + self.question(card) for card in cards]
         for passed in (True, False):
-            asked += [after + prompts.shot((c, passed)) + prompts.question(c) for c in cards]
+            asked += [after + self._shot(card, passed) + self.question(card) for card in cards]
         chances = self._fitted.reader.chances(asked).reshape(3, len(cards), 1)
         return Forecast.of(*chances.repeat(1 + len(times), axis=2))
 
@@ -108,6 +90,13 @@ class Student:
         finally:
             self._shots = before
 
+    def opening(self, known: int) -> Tokens:
+        """Begins a prompt with those of the first `known` reviews that it has room for."""
+        first = max(0, (known - self._fitted.shots) // self._fitted.step * self._fitted.step)
+        return (*self._layout.opening, *chain(*starmap(self._shot, self._shots[first:known])))
 
-def _shots_of(reviews: Reviews) -> list[_Shot]:
-    return list(zip(reviews.card.tolist(), reviews.passed.tolist(), strict=True))
+    def question(self, card: int) -> Tokens:
+        return self._fronts[card] + self._layout.asking
+
+    def _shot(self, card: int, passed: bool) -> Tokens:
+        return self._layout.answered(self._fronts[card], passed)

@@ -1,11 +1,13 @@
 """Equation 1. The student, each answer and each item have a row in one table, the memory."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from karl.arrays import Bools, Floats, Ints
 from karl.compiled import compiled
+from karl.history.history import Cards, Reviews
+from karl_shared.anki_data.records import MOST_HINT_SYLLABLES
 
 
 class Parameters(NamedTuple):
@@ -29,12 +31,14 @@ class Parameters(NamedTuple):
 DEPLOYED = Parameters()
 TERMS, DECAYS = 6, 9  # Where the intercepts begin, and the decays.
 
+LongTerm = Literal["item", "answer"]  # Where practice difficulty and failures are counted.
 # The columns of `Trials.rows`. The long-term terms come from the answer's row or the item's.
 STUDENT, ANSWER, ITEM, LONG_TERM = range(4)
 _PASSES, _FAILURES, _SHOWN, _ANSWERED, _DIFFICULTY, _FAILURE_COUNT = range(6)
-BLANK_ROW = np.array([1, 1, -np.inf, -np.inf, 0, 0])  # It starts with a ghost pass and failure.
+BLANK_ROW = np.array([1, 1, -np.inf, -np.inf, 0, 0])  # One pass and failure are assumed.
 _LONGEST_ANSWER_SECONDS = 120.0
-_LEAST_COUNT = 1e-12  # Or a long enough streak would decay the other count to 0.
+_LEAST_COUNT = 1e-12  # Without it, a long run of one outcome decays the other's count to 0.
+_USUAL_SECONDS = 8.0  # Stands in for an answer's unknown duration.
 _MOST_LOGIT = 30.0
 
 
@@ -46,8 +50,29 @@ class Trials(NamedTuple):
     hint: Ints
 
     def take(self, which: slice | Ints | Bools) -> "Trials":
-        rows, shown, answered, passed, hint = self
-        return Trials(rows[which], shown[which], answered[which], passed[which], hint[which])
+        return Trials._make(column[which] for column in self)
+
+
+def card_rows(cards: Cards, long_term: LongTerm) -> Ints:
+    """Returns memory rows as [card, level]. Row 0 is the student; items and answers follow."""
+    items = np.arange(1, len(cards) + 1)
+    numbers: dict[str | int, int] = {}
+    # A card with no back shares its answer with none.
+    keys = (" ".join(back.casefold().split()) or row for row, back in enumerate(cards.backs))
+    answers = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+    answers += len(cards) + 1
+    counted = items if long_term == "item" else answers
+    return np.stack([np.zeros_like(items), answers, items, counted], axis=1)
+
+
+def shown_at(reviews: Reviews) -> Floats:
+    return reviews.time - np.nan_to_num(reviews.seconds, nan=_USUAL_SECONDS)
+
+
+def trials_of(reviews: Reviews, rows: Ints) -> Trials:
+    hint = reviews.hint.clip(0, MOST_HINT_SYLLABLES).astype(np.int64)
+    answered = np.array(reviews.time, np.float64)
+    return Trials(rows[reviews.card], shown_at(reviews), answered, reviews.passed, hint)
 
 
 def blank_memory(rows: int) -> Floats:
@@ -125,5 +150,5 @@ def replay(parameters: Floats, memory: Floats, trials: Trials, asked: Ints, know
     return logits
 
 
-def chance(logits: Floats) -> Floats:
+def sigmoid(logits: Floats) -> Floats:
     return 1 / (1 + np.exp(-logits))

@@ -16,15 +16,17 @@ from karl.models.interface import Forecast
 from karl.models.mofacts.equation import (
     BLANK_ROW,
     DEPLOYED,
+    LongTerm,
     Parameters,
     apply_trials,
     blank_memory,
-    chance,
+    card_rows,
     predict,
     replay,
+    sigmoid,
+    trials_of,
 )
-from karl.models.mofacts.fitting import fit
-from karl.models.mofacts.levels import LongTerm, Pool, card_rows, trials_of
+from karl.models.mofacts.fitting import Pool, fit
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Student(TableStudent):
         apply_trials(self._parameters, self._table, trials_of(reviews, self._rows))
 
     def _curves(self, memory: Floats, rows: Ints, times: Floats) -> Floats:
-        return chance(predict(self._parameters, memory, rows, np.array(times, np.float64), 0))
+        return sigmoid(predict(self._parameters, memory, rows, np.array(times, np.float64), 0))
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Fitted:
         rows = card_rows(history.cards, self.long_term)
         memory, trials = blank_memory(rows.max(initial=0) + 1), trials_of(history.reviews, rows)
         asked, known = np.array(asked, np.int64), np.array(known, np.int64)
-        return chance(replay(np.array(self.parameters), memory, trials, asked, known))
+        return sigmoid(replay(np.array(self.parameters), memory, trials, asked, known))
 
 
 class Family:

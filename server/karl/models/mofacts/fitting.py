@@ -1,30 +1,57 @@
 """Fits all of equation 1 at once, by damped Fisher scoring from the deployed parameters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from karl.arrays import Bools, Floats, Ints
+from karl.history.history import History
 from karl.models.mofacts.equation import (
     DECAYS,
     DEPLOYED,
     TERMS,
+    LongTerm,
     Parameters,
     Trials,
     apply_trials,
     blank_memory,
-    chance,
+    card_rows,
+    sigmoid,
+    trials_of,
 )
-from karl.models.mofacts.levels import Pool
+from karl_shared.anki_data.records import DAY_SECONDS
 
 _COUNT = len(DEPLOYED)
 _RECENCIES, _HINTS = slice(2, 4), slice(TERMS + 1, DECAYS)
 _SPREAD, _INTERCEPT_SPREAD = 0.3, 1.0  # The prior's standard deviations on the offsets.
-_NUDGE = 1e-6  # The step of the finite differences.
-_SETTLED = 0.01  # Fitting stops at a smaller gain in log-likelihood.
+_EPSILON = 1e-6  # The step of the finite differences.
+_TOLERANCE = 0.01  # Fitting stops at a smaller gain in log-likelihood.
 _MOST_STEPS = 40
 _ROUNDS = 3  # The older trials are replayed this often, and each round has a share of the steps.
+_SEMESTER_SECONDS = 182 * DAY_SECONDS
+_MOST_SEMESTERS = 20
+
+
+class Pool(NamedTuple):
+    """The trials of many learners, who share no row."""
+
+    trials: Trials
+    later: Ints  # How many of its learner's trials follow each.
+    semester: Ints  # Half-years before its learner's last trial.
+
+    @classmethod
+    def of(cls, histories: Sequence[History], long_term: LongTerm) -> "Pool":
+        """Every history must have a review."""
+        parts, first_row = [], 0
+        for history in histories:
+            rows, time = card_rows(history.cards, long_term) + first_row, history.reviews.time
+            semester = ((time[-1] - time) // _SEMESTER_SECONDS).clip(0, _MOST_SEMESTERS)
+            later = np.arange(len(time))[::-1]
+            parts.append((*trials_of(history.reviews, rows), later, semester.astype(np.int64)))
+            first_row = rows.max() + 1
+        *columns, later, semester = map(np.concatenate, zip(*parts, strict=True))
+        return cls(Trials(*columns), later, semester)
 
 
 class Fit(NamedTuple):
@@ -55,7 +82,7 @@ def _parameters(offsets: Floats) -> Floats:
     values = deployed + offsets[:_COUNT]
     values[_RECENCIES] = deployed[_RECENCIES] * np.exp(offsets[_RECENCIES])
     values[_HINTS] += offsets[TERMS]  # A hint that was never used keeps its advantage.
-    values[DECAYS:] = chance(offsets[DECAYS:_COUNT] - np.log(1 / deployed[DECAYS:] - 1))
+    values[DECAYS:] = sigmoid(offsets[DECAYS:_COUNT] - np.log(1 / deployed[DECAYS:] - 1))
     return values
 
 
@@ -77,15 +104,15 @@ def _maximise(
     indicators = semester == np.arange(1, len(offsets) - _COUNT + 1)[:, None]
     for _ in range(steps):
         # Practice difficulty feeds predictions back in, so each slope takes a replay of its own.
-        logits, nudges = logits_at(offsets), _NUDGE * np.eye(_COUNT, len(offsets))
+        logits, shifts = logits_at(offsets), _EPSILON * np.eye(_COUNT, len(offsets))
         slopes = np.vstack(
-            [*((logits_at(offsets + n) - logits) / _NUDGE for n in nudges), indicators]
+            [*((logits_at(offsets + n) - logits) / _EPSILON for n in shifts), indicators]
         )
-        p = chance(logits)
+        p = sigmoid(logits)
         information = (slopes * (p * (1 - p))) @ slopes.T + np.diag(precision)
         gradient = slopes @ (trials.passed - p) - precision * offsets
         offsets, gain = _step(objective, offsets, gradient, information)
-        if gain < _SETTLED:
+        if gain < _TOLERANCE:
             break
     return offsets
 

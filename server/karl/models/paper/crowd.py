@@ -9,7 +9,7 @@ import numpy as np
 from karl.arrays import Floats, Ints
 from karl.history.history import Cards, History
 
-_SPAN = 2**44  # Milliseconds: until the year 2527.
+_SPAN = 2**44  # This many milliseconds last until the year 2527.
 
 
 class OthersAnswers(NamedTuple):

@@ -19,7 +19,7 @@ from karl.models.paper.design import Design
 from karl.models.paper.features import Inputs, past_inputs
 from karl.models.paper.retrievers import retriever_of
 from karl.models.paper.student import CachedClassifier, PaperStudent
-from karl.models.paper.weights import SHIPPED_WEIGHTS, Weights, load_weights, save_weights, train
+from karl.models.paper.weights import SHIPPED_WEIGHTS, Weights, load_weights, train
 from karl.retrieval.embeddings import Embeddings, Progress
 from karl_shared.encoders import PAPER_ENCODER
 
@@ -44,7 +44,7 @@ class FittedPaper:
         return PaperStudent(classifier, retriever_of(design, cards, vectors), len(cards))
 
     def past_recall(self, history: History, asked: Ints, known: Ints) -> Floats:
-        """All NaN if the weights came from a file that was trained on this learner."""
+        """Returns only NaN if the weights came from a file that was trained on this learner."""
         if not len(asked) or history.fingerprint in self.unscorable:
             return np.full(len(asked), np.nan)
         vectors, classifier = self._read(history, [*_reviewed_fronts(history), ""])
@@ -57,7 +57,7 @@ class FittedPaper:
 
     def save(self, path: Path) -> None:
         """Saves the weights alone, with no text and none of the other learners' answers."""
-        save_weights(self.weights, path)
+        self.weights.save(path)
 
     def _read(self, history: History, fronts: list[str]) -> tuple[Floats, CachedClassifier]:
         """Returns the vectors for retrieval, and the classifier with the vectors that it reads."""
@@ -66,9 +66,7 @@ class FittedPaper:
         if weights.encoder is not None:
             with torch.no_grad():
                 own = weights.encoder(fronts).cpu().numpy()
-        return vectors, CachedClassifier(
-            weights.design, weights.classifier, own, self.crowd.others(history)
-        )
+        return vectors, CachedClassifier(weights, own, self.crowd.others(history))
 
 
 class Family:
@@ -95,7 +93,7 @@ class Family:
         return FittedPaper(weights, self._setup, crowd, unscorable)
 
     def embed(self, histories: Sequence[History], progress: Progress) -> None:
-        """Fills the cache with what fitting and scoring need, so that workers need not each."""
+        """Fills the cache with what fitting and scoring need, so that no worker has to."""
         fronts = [front for history in histories for front in _reviewed_fronts(history)]
         if self._design.needs_vectors:
             with _open_cache(self._design, self._setup) as embeddings:

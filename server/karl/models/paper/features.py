@@ -91,7 +91,7 @@ def card_features(
         20: run,
         21: _LEITNER_DAYS[box.astype(int)] - days,
         22: interval - days,
-        23: seconds * 1000,  # Of an earlier answer. The paper's is of the one being predicted.
+        23: seconds * 1000,  # An earlier answer's time. The paper uses the predicted answer's.
         25: first,
     }
     return _stacked(features, OF_CARD[which], cards.shape)

@@ -18,7 +18,7 @@ _FRONTS_AT_ONCE = 64
 
 
 class Classifier(nn.Module):
-    """The first linear layer is held in parts, so that a student can keep the costly one's sum."""
+    """The first linear layer is held in parts, so that a student can cache the costly text term."""
 
     learner_mean: Tensor
     learner_scale: Tensor
@@ -56,7 +56,7 @@ class Classifier(nn.Module):
     def standardise(self, learner: Tensor, cards: Tensor) -> None:
         """Sets means and scales from the training features of the cards asked about (A.2).
 
-        Where repeats come within minutes and sittings days apart, a retrieved card's age would be
+        Where repeats come within minutes and sessions days apart, a retrieved card's age would be
         thousands of deviations out and drown all else, so such a feature gets the wider scale.
         """
         if not cards.numel():
@@ -66,7 +66,7 @@ class Classifier(nn.Module):
         spreads = [(slot - self.card_mean).square().mean(dim=0) for slot in cards.unbind(1)]
         wide = torch.stack(spreads).mean(dim=0).sqrt()
         self.card_scale = torch.where(wide > _TOO_WIDE * scale, wide, scale)
-        self.to(self.device)  # The new buffers.
+        self.to(self.device)  # The new buffers may be on another device.
 
     def forward(self, learner: Tensor, cards: Tensor, vectors: Tensor) -> Tensor:
         """Maps [review, feature], [review, slot, feature] and [review, slot, width] to logits."""
@@ -108,7 +108,7 @@ class TrainedEncoder(nn.Module):
     """Feeds the classifier alone. Retrieval keeps to the pretrained vectors, as in section 4.1."""
 
     def __init__(self, name: str) -> None:
-        from karl.retrieval.encoder import load_encoder  # Seconds to import.
+        from karl.retrieval.encoder import load_encoder  # It takes seconds to import.
 
         super().__init__()
         self._tokenizer, self.model = load_encoder(name, layers=None)

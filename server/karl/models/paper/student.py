@@ -11,10 +11,10 @@ from karl.history.history import Reviews
 from karl.models.baselines.states import Totals
 from karl.models.baselines.student import RuleStudent
 from karl.models.paper.crowd import OthersAnswers
-from karl.models.paper.design import Design
 from karl.models.paper.features import Inputs, StudyData, card_features, learner_features
-from karl.models.paper.network import HIDDEN, Classifier
+from karl.models.paper.network import HIDDEN
 from karl.models.paper.retrievers import Latest, MostSimilar
+from karl.models.paper.weights import Weights
 
 _AT_ONCE = 256  # This many hidden states stay in the processor's cache.
 
@@ -22,10 +22,9 @@ _AT_ONCE = 256  # This many hidden states stay in the processor's cache.
 class CachedClassifier:
     """The classifier with one learner's cards. `vectors` has a last row of zeros, for no card."""
 
-    def __init__(
-        self, design: Design, classifier: Classifier, vectors: Floats, others: OthersAnswers
-    ) -> None:
-        self._which, self._classifier, self._others = design.features, classifier, others
+    def __init__(self, weights: Weights, vectors: Floats, others: OthersAnswers) -> None:
+        design, classifier = weights.design, weights.classifier
+        self._feature_set, self._classifier, self._others = design.features, classifier, others
         self._vectors = torch.from_numpy(vectors[:, : classifier.width])
         # A card's text term holds for as long as it retrieves the same cards.
         self._terms = np.zeros((len(vectors), HIDDEN), np.float32)
@@ -54,7 +53,7 @@ class CachedClassifier:
         self._renew_terms(slots)
         recall = np.empty((len(cases), len(cards), len(times)))
         learners = [
-            classifier.learner_term(self._tensor(learner_features(self._which, totals)))
+            classifier.learner_term(self._tensor(learner_features(self._feature_set, totals)))
             for _, totals in cases
         ]
         shown = np.array([totals.shown_at(times) for _, totals in cases])
@@ -79,7 +78,7 @@ class CachedClassifier:
             self._terms[changed[:, 0]], self._slots[changed[:, 0]] = terms.cpu().numpy(), changed
 
     def _features(self, cards: Ints, states: Floats, at: Floats) -> Tensor:
-        return self._tensor(card_features(self._which, cards, states, at, self._others))
+        return self._tensor(card_features(self._feature_set, cards, states, at, self._others))
 
     def _tensor(self, values: Floats) -> Tensor:
         return torch.from_numpy(values).to(self._classifier.device)

@@ -18,6 +18,8 @@ from karl_shared.errors import KarlError
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("karl-paper.safetensors")
 FORMAT = WeightsFormat("karl-paper", "karl-paper", 1)
+_LEARNING_RATE = 5e-5
+_BATCH = 64
 
 
 class Weights(nn.Module):
@@ -29,33 +31,24 @@ class Weights(nn.Module):
         self.encoder = TrainedEncoder(design.encoder) if design.end_to_end else None
         self.eval()
 
-
-def save_weights(weights: Weights, path: Path) -> None:
-    """Saves in half precision, except for the means and scales, which can outgrow it."""
-    halved = {name: parameter.detach().half() for name, parameter in weights.named_parameters()}
-    design, learners = asdict(weights.design), sorted(weights.learners)
-    FORMAT.write(path, weights.state_dict() | halved, design=design, learners=learners)
+    def save(self, path: Path) -> None:
+        """Saves in half precision, except for the means and scales, which can outgrow it."""
+        halved = {name: parameter.detach().half() for name, parameter in self.named_parameters()}
+        design, learners = asdict(self.design), sorted(self.learners)
+        FORMAT.write(path, self.state_dict() | halved, design=design, learners=learners)
 
 
 def load_weights(path: Path, design: Design) -> Weights:
     with FORMAT.reading(path) as (tensors, facts):
-        _check_design(path, msgspec.convert(facts["design"], Design), design)
+        stored = asdict(msgspec.convert(facts["design"], Design))
+        if differences := [f"{k}={v}" for k, v in stored.items() if v != getattr(design, k)]:
+            raise KarlError(f"{path} holds weights for karl-paper with {','.join(differences)}")
         if not all((tensors[f"classifier.{of}_scale"] > 0).all() for of in ("learner", "card")):
             raise KarlError(f"{path} holds damaged weights")
         weights = Weights(design, tensors["classifier.text"].shape[1])
         weights.load_state_dict(tensors)
         weights.learners = frozenset(facts["learners"])
     return weights
-
-
-def _check_design(path: Path, stored: Design, wanted: Design) -> None:
-    ours = asdict(wanted)
-    if differences := [f"{k}={v}" for k, v in asdict(stored).items() if v != ours[k]]:
-        raise KarlError(f"{path} holds weights for karl-paper with {','.join(differences)}")
-
-
-_LEARNING_RATE = 5e-5
-_BATCH = 64
 
 
 def train(

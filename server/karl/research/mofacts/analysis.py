@@ -12,12 +12,12 @@ from karl.history.history import History
 from karl.models.mofacts.equation import (
     DEPLOYED,
     TERMS,
+    LongTerm,
     Parameters,
     apply_trials,
     blank_memory,
 )
-from karl.models.mofacts.fitting import fit
-from karl.models.mofacts.levels import LongTerm, Pool
+from karl.models.mofacts.fitting import Pool, fit
 from karl.policies.answer_times import AnswerTimes
 from karl.policies.efficiency import Gains, optimal_threshold, utility
 from karl.research.mofacts.regression import goodness, importance, reference_fit
@@ -25,6 +25,9 @@ from karl_shared.anki_data.records import MOST_HINT_SYLLABLES
 from karl_shared.errors import KarlError
 
 _RECALLS = np.arange(1, 100) / 100
+_BETWEEN_TRIALS_SECONDS = 0.5
+_FEWEST_TIMED = 5  # This many passes are needed, and as many failures.
+_MOST_ODDS = 20  # Without a cap, a few very unlikely passes would decide the slope.
 
 
 def analyse(histories: Sequence[History], long_term: LongTerm = "item") -> dict[str, Any]:
@@ -69,11 +72,6 @@ def _figures(parameters: Parameters, times: AnswerTimes) -> dict[str, Any]:
         "optimum": optimal_threshold(gains, times),
         "utility": {"recall": _RECALLS.tolist(), "gain_per_second": curve.tolist()},
     }
-
-
-_BETWEEN_TRIALS_SECONDS = 0.5
-_FEWEST_TIMED = 5  # This many passes are needed, and as many failures.
-_MOST_ODDS = 20  # Or a few passes that the model thought hopeless would decide the slope.
 
 
 @dataclass(frozen=True, kw_only=True)

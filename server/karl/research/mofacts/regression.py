@@ -14,12 +14,20 @@ from scipy.special import expit, logit
 
 from karl.arrays import Bools, Floats
 from karl.history.history import History
-from karl.models.mofacts.equation import Parameters, apply_trials, blank_memory
+from karl.models.mofacts.equation import (
+    Parameters,
+    apply_trials,
+    blank_memory,
+    card_rows,
+    shown_at,
+    trials_of,
+)
 from karl.models.mofacts.fitting import log_likelihood
-from karl.models.mofacts.levels import card_rows, shown_at, trials_of
 from karl.research.parallel import spread
 
 _RIDGE = 1e-3  # Keeps finite the intercept of an item that is always passed.
+_SECONDS_A_TRIAL = 1e-6
+_PERFORMANCE_DECAY, _RECENCY_DECAY = 0.9, 0.5
 
 
 def regress(design: Any, passed: Bools) -> Floats:
@@ -42,9 +50,6 @@ def null_log_likelihood(passed: Bools) -> float:
 def goodness(passed: Bools, logits: Floats) -> dict[str, float]:
     found = log_likelihood(passed, logits)
     return {"log_likelihood": found, "mcfadden_r2": 1 - found / null_log_likelihood(passed)}
-
-
-_SECONDS_A_TRIAL = 1e-6
 
 
 def importance(
@@ -80,9 +85,6 @@ def _likelihood(
 ) -> float:
     design = np.hstack([always, *(terms[name] for name in subset)])
     return log_likelihood(passed, design @ regress(design, passed))
-
-
-_PERFORMANCE_DECAY, _RECENCY_DECAY = 0.9, 0.5
 
 
 def reference_fit(histories: Sequence[History]) -> dict[str, float]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,6 @@ from karl.history.history import Cards, History
 from karl.models.baselines.states import supposed
 from karl.models.family import Fitted
 from karl_shared.anki_data.records import DAY_SECONDS, CardRecord
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 CARDS = {
     "studied": "Who was the twentieth president of the United States?",
@@ -26,8 +22,8 @@ _MOST_LEARNERS = 30
 
 
 def forgetting_curves(fitted: Fitted, histories: Sequence[History]) -> Floats:
-    """Recall as [card, day], in the mean over learners. The first card is failed on day 0, which
-    follows a learner's last review, and passed at the second study."""
+    """Returns the learners' mean recall as [card, day]. The first card is failed on day 0, which
+    follows a learner's last review, and passed on day `SECOND_STUDY`."""
     chosen = histories[:: (len(histories) - 1) // _MOST_LEARNERS + 1]
     return np.mean([_curves(fitted, _with_the_cards(history)) for history in chosen], axis=0)
 
@@ -50,18 +46,3 @@ def _with_the_cards(history: History) -> History:
     sides += [(front, "") for front in CARDS.values()]
     cards = Cards.from_records(CardRecord(n, n, 0, 0, 0, *both, 0) for n, both in enumerate(sides))
     return History(cards, replace(history.reviews, card=rows), history.day_origin)
-
-
-def plot_curves(curves: Floats) -> "Figure":
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
-    axes = figure.subplots()
-    for (role, front), curve, line in zip(CARDS.items(), curves, ("-", "-", "--"), strict=True):
-        axes.plot(DAYS, curve, line, marker=".", label=f"{role.capitalize()}: {front}")
-    for day, outcome in ((0, "failed"), (SECOND_STUDY, "passed")):
-        axes.axvline(day, color="0.8", zorder=0)
-        axes.text(day, 1.02, outcome, ha="center", transform=axes.get_xaxis_transform())
-    axes.set(xlabel="Day", ylabel="Predicted recall", xticks=range(0, DAYS[-1] + 1, 5))
-    figure.legend(loc="outside lower center", frameon=False)
-    return figure

@@ -1,13 +1,13 @@
 """The results as JSON, as tables and as a report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from karl.arrays import Floats
 from karl.models.catalogue import model_name
-from karl.research.paper.forgetting import CARDS, DAYS, SECOND_STUDY, plot_curves
+from karl.research.paper.forgetting import CARDS, DAYS, SECOND_STUDY
 from karl.research.paper.runs import HeldOut, Run, Split
 from karl.research.paper.variants import SAMPLING, TITLES, Row
 from karl.research.report import Plot, Table, cell
@@ -98,7 +98,7 @@ def tables(summary: dict[str, Any]) -> Iterator[Table]:
 def reported(summary: dict[str, Any]) -> list[str | Table | Plot]:
     parts: list[str | Table | Plot] = [method(summary), *tables(summary)]
     if figure := summary["figure_3"]:
-        parts[-1] = Plot(_FIGURE_TITLE, plot_curves(np.array(list(figure["recall"].values()))))
+        parts[-1] = _plot(figure["recall"].values())
     return parts
 
 
@@ -112,3 +112,18 @@ def _table(title: str, rows: list[dict[str, Any]], columns: dict[str, tuple[str,
 
 def _cell(value: float | None) -> str:
     return cell(value, "," if isinstance(value, int) else ".3f")
+
+
+def _plot(curves: Iterable[list[float]]) -> Plot:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for (role, front), curve, line in zip(CARDS.items(), curves, ("-", "-", "--"), strict=True):
+        axes.plot(DAYS, curve, line, marker=".", label=f"{role.capitalize()}: {front}")
+    for day, outcome in ((0, "failed"), (SECOND_STUDY, "passed")):
+        axes.axvline(day, color="0.8", zorder=0)
+        axes.text(day, 1.02, outcome, ha="center", transform=axes.get_xaxis_transform())
+    axes.set(xlabel="Day", ylabel="Predicted recall", xticks=range(0, DAYS[-1] + 1, 5))
+    figure.legend(loc="outside lower center", frameon=False)
+    return Plot(_FIGURE_TITLE, figure)

@@ -26,6 +26,10 @@ from karl_shared import __version__
 from karl_shared.atomic import replace_file
 from karl_shared.errors import KarlError
 
+_SECONDS_A_REVIEW = 0.001  # The published model trains at about this speed.
+# The paper's seen cards include repeats within a day, which FSRS does not predict.
+_KINDS = {"seen": [SEEN, SAME_DAY], "unseen": [UNSEEN], "later_day": [SEEN]}
+
 
 @dataclass(frozen=True)
 class Split:
@@ -54,7 +58,7 @@ class Split:
 
     @property
     def evaluated(self) -> list[tuple[History, Ints]]:
-        """Learners, each with the places of their reviews that are held out."""
+        """The learners, each with the places of their reviews that are held out."""
         pairs = zip(self.histories, self.cuts, strict=True)
         return [(h, np.arange(cut, len(h.reviews))) for h, cut in pairs if cut < len(h.reviews)]
 
@@ -68,9 +72,6 @@ class Split:
             for column in (*of_cards, *vars(history.reviews).values()):
                 digest.update(column.tobytes())
         return digest.hexdigest()
-
-
-_SECONDS_A_REVIEW = 0.001  # Roughly, for the published model.
 
 
 class Run(NamedTuple):
@@ -116,10 +117,6 @@ def _run(split: Split, worker_setup: WorkerSetup, model: str) -> Run:
         fitted = fitted.among(split.histories)
     p = [fitted.past_recall(history, asked, asked) for history, asked in split.evaluated]
     return Run(np.concatenate(p), curves)
-
-
-# The paper's seen cards include repeats within a day, which FSRS does not predict.
-_KINDS = {"seen": [SEEN, SAME_DAY], "unseen": [UNSEEN], "later_day": [SEEN]}
 
 
 class HeldOut(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from karl.history.history import Cards, History
 from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS
-from karl.research.simulation.estimation import Log, behaviour_of
+from karl.research.simulation.estimation import FittedHistory, behaviour_of
 from karl.research.simulation.learner import ANSWER_BEHAVIOUR, Start
 from karl.research.simulation.relations import relations_of
 from karl_shared.anki_data.records import CardRecord
@@ -54,8 +54,8 @@ def start_from(history: History) -> Start:
     if len(history.cards) < FEWEST_CARDS:
         raise KarlError(f"A simulation needs {FEWEST_CARDS} cards; this has {len(history.cards)}")
     parameters, behaviour = DEFAULT_PARAMETERS, ANSWER_BEHAVIOUR
-    if len(history.reviews) and (log := Log(history)).is_enough:
-        parameters, behaviour = log.parameters, behaviour_of(log, ANSWER_BEHAVIOUR)
+    if len(history.reviews) and (real := FittedHistory(history)).is_enough:
+        parameters, behaviour = real.parameters, behaviour_of(real, ANSWER_BEHAVIOUR)
     history = _sampled(history)
     return Start(history, relations_of(history.cards), parameters, behaviour)
 

@@ -20,18 +20,13 @@ from karl.research.simulation.learner import LEARNERS, SimulatedLearner, Start
 from karl.research.simulation.queues import (
     BASELINES,
     KarlQueue,
+    Result,
     baseline,
     keep_up,
+    run,
     seconds_to_keep_up,
 )
-from karl.research.simulation.scenarios import (
-    SCENARIOS,
-    InitialState,
-    Result,
-    initial_state,
-    run,
-    usual_pace,
-)
+from karl.research.simulation.scenarios import SCENARIOS, InitialState, initial_state, usual_pace
 from karl.retrieval.embeddings import Embeddings, Progress
 from karl_shared.encoders import DEFAULT_ENCODER
 from karl_shared.errors import KarlError
@@ -39,14 +34,14 @@ from karl_shared.settings import PolicySettings
 
 PLANNED, ORDER_ALONE = "karl", "karl-order-alone"
 _QUEUES = (PLANNED, ORDER_ALONE, *BASELINES)
-TIME_SHARES = (0.6, 0.8, 1.0)  # Of the scenario's daily time. The last is the baselines' own.
-_LEAD_IN_DAYS, _LEAD_IN_DAYS_WITH_A_PAST = 120, 14
+TIME_SHARES = (0.6, 0.8, 1.0)  # Shares of the scenario's daily time. The last is the reference.
+_WARMUP_DAYS, _WARMUP_DAYS_WITH_A_PAST = 120, 14
 MEASURES = ("known", "known_after")
 MINUTES = Result._fields.index("minutes")
 _RESAMPLES = 400
 _FURTHEST = np.log(2)  # Extrapolation goes at most twofold beyond the times that were run.
 
-# For each queue, [seed, time share, Result's field].
+# Each queue's results, as [seed, time share, Result's field].
 Curves = dict[str, Floats]
 Runs = dict[str, dict[str, Curves]]  # By scenario, then learner.
 # It takes the simulated learner's past, and returns a model that has not yet observed it.
@@ -94,11 +89,11 @@ def _one_learner(
     history, (kind, seed) = start.history, case
     learner = SimulatedLearner(start, LEARNERS[kind], seed)
     pace = usual_pace(learner)
-    days = _LEAD_IN_DAYS_WITH_A_PAST if learner.seen.mean() >= 0.5 else _LEAD_IN_DAYS
+    days = _WARMUP_DAYS_WITH_A_PAST if learner.seen.mean() >= 0.5 else _WARMUP_DAYS
     past = history.reviews + keep_up(learner, days, pace)
     model = make_student(replace(history, reviews=past))
     model.observe(past)
-    model.recall(np.arange(len(history.cards)), learner.now)  # Each copy inherits the search.
+    model.recall(np.arange(len(history.cards)), learner.now)  # The queues' copies reuse its search.
     return {
         name: _curves(initial_state(scenario, learner, past, pace), model, policy)
         for name, scenario in SCENARIOS.items()

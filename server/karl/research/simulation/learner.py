@@ -21,17 +21,17 @@ from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
 class AnswerBehaviour(NamedTuple):
     """How long a learner takes over an answer, and which grades they give."""
 
-    first_seconds: float  # The mean for a card's first answer.
+    first_seconds: float  # The mean time of a card's first answer.
     pass_seconds: float  # These two are on a later day than the card's last answer.
     failure_seconds: float
     step_pass_seconds: float  # These two are on the same day.
     step_failure_seconds: float
-    time_slope: float  # Of a pass's log time against the chance of failing.
+    time_slope: float  # How a pass's log time rises with the chance of failing.
     card_time_spread: float  # Standard deviations of log time, between cards and within one.
     answer_time_spread: float
     first_pass_rate: float
     step_pass_rate: float
-    hard_share: float  # Of passes.
+    hard_share: float  # These two are shares of the passes.
     easy_share: float
 
 
@@ -39,7 +39,7 @@ class CardEffects(NamedTuple):
     """How much cards differ in difficulty, and what related cards share."""
 
     difficulty_spread: float  # The standard deviation of hidden difficulty, in log-odds.
-    note_share: float = 0.0  # Of its variance.
+    note_share: float = 0.0  # These two are shares of its variance.
     topic_share: float = 0.0
     note_transfer: float = 0.0  # Log-odds of recall for each unit of exposure.
     topic_transfer: float = 0.0
@@ -58,7 +58,7 @@ CARD = np.dtype(
         ("hidden", float),  # The log of how much faster its time runs.
         ("slowness", float),  # The log of its answer time over the usual one.
         ("true_stability", float),
-        ("stability", float),  # Anki's. It is 0 for an unseen card.
+        ("stability", float),  # As Anki estimates it. It is 0 for an unseen card.
         ("difficulty", float),
         ("last_day", np.int64),
         ("fuzz", float),  # Anki's random stretch of the interval.
@@ -66,7 +66,7 @@ CARD = np.dtype(
     ]
 )
 _ANSWER = np.dtype([("card", np.int64), ("rating", np.int64), ("seconds", float), ("step", bool)])
-_MOST_ANSWERS = 8  # To one card in a day.
+_MOST_ANSWERS = 8  # A card is answered at most this often in a day.
 _STUDY_HOUR = 12
 _USUAL_FAILURE_RATE = 0.1
 
@@ -76,7 +76,7 @@ class Start(NamedTuple):
 
     history: History
     relations: Relations
-    parameters: Floats  # FSRS's, for both the learner's memory and Anki's scheduling.
+    parameters: Floats  # FSRS's parameters, for both the learner's memory and Anki's scheduling.
     behaviour: AnswerBehaviour
 
 
@@ -126,7 +126,7 @@ class SimulatedLearner:
         return self.cards["last_day"] + days.astype(np.int64)
 
     def study_day(self, order: Ints, seconds: float) -> Reviews:
-        """Answer cards, each through its learning steps, until the time is up. The day ends."""
+        """Answers cards, each through its learning steps, until the time is up. The day ends."""
         answers = np.zeros(_MOST_ANSWERS * len(order), _ANSWER)
         state = self.cards, self.parameters, self._behaviour, self._transfer(), self._seed
         answers = answers[: _study(*state, self.day, order, seconds, answers)]
@@ -181,7 +181,7 @@ def _study(
         else:
             elapsed = (day - card.last_day) * exp(card.hidden)
             recall = _shifted(retrievability(w, card.true_stability, elapsed), transfer[row])
-        steps = 2 if unseen else 1  # Anki's defaults: two to learn and one to relearn.
+        steps = 2 if unseen else 1  # Anki has two learning steps and one relearning step.
         passes_needed = steps
         for turn in range(_MOST_ANSWERS):
             passed, grade = _uniform(rng) < recall, _uniform(rng)

@@ -15,8 +15,8 @@ from karl.research.simulation.comparison import (
     Runs,
     time_saved,
 )
-from karl.research.simulation.queues import BASELINES, DEFAULT
-from karl.research.simulation.scenarios import DAYS_AFTER, SCENARIOS, Result
+from karl.research.simulation.queues import BASELINES, DAYS_AFTER, DEFAULT, Result
+from karl.research.simulation.scenarios import SCENARIOS
 from karl_shared.card_text.fields import printable_line
 
 _EXPLANATION = (

@@ -1,9 +1,10 @@
-"""The queues that are compared: those that Anki offers, and KAR³L's."""
+"""The queues that are compared, Anki's and KAR³L's, and a learner's run through one."""
 
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from karl.policies.answer_times import AnswerTimes
 from karl.policies.day_plan import Day, planner_for
 from karl.policies.scoring import Aim, scorer
 from karl.research.simulation.learner import SimulatedLearner
-from karl.research.simulation.scenarios import RETENTION, InitialState, run
+from karl.research.simulation.scenarios import InitialState
 from karl_shared.anki_data.decks import UNLIMITED
 from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.scheduling.candidates import EARLY_SHARE
@@ -23,6 +24,8 @@ from karl_shared.scheduling.waits import Progress
 from karl_shared.settings import PolicySettings
 
 DEFAULT, LOWER_RETENTION = "due-date", "lower-retention"
+DAYS_AFTER = 90
+RETENTION = 0.9  # Anki's default desired retention, which sets its intervals.
 _LOWEST_RETENTION = 0.7  # Anki allows no less.
 _BISECTIONS = 6
 _QUICKEST_SECONDS = 2  # No day gets through more cards than its time over this.
@@ -53,41 +56,13 @@ class AnkiQueue:
     retention: float = RETENTION
 
     def order(self, learner: SimulatedLearner, unseen: Ints, seconds: float) -> Ints:
+        """Returns today's cards. Study stops where the time runs out."""
         due = due_cards(learner, self.retention)
         due = due[np.argsort(_SORT_KEYS[self.name](learner)[due], kind="stable")]
         return np.concatenate([unseen[: self.new_per_day], due])
 
     def observe(self, reviews: Reviews) -> None:
         pass
-
-
-def baseline(name: str, initial: InitialState, seconds: float) -> AnkiQueue:
-    if name != LOWER_RETENTION:
-        return AnkiQueue(name, initial.new_per_day)
-    # With hindsight: the highest retention whose due cards fit the time, all cards rescheduled.
-    low, high = _LOWEST_RETENTION, RETENTION
-    if seconds_to_keep_up(initial, high) <= seconds:
-        low = high
-    for _ in range(_BISECTIONS if low < high else 0):
-        middle = (low + high) / 2
-        fits = seconds_to_keep_up(initial, middle) <= seconds
-        low, high = (middle, high) if fits else (low, middle)
-    return AnkiQueue(DEFAULT, initial.new_per_day, low)
-
-
-def seconds_to_keep_up(initial: InitialState, retention: float = RETENTION) -> float:
-    """Returns the mean daily time that finishing every due card takes."""
-    return 60 * run(initial, AnkiQueue(DEFAULT, initial.new_per_day, retention), np.inf).minutes
-
-
-def keep_up(learner: SimulatedLearner, days: int, new_per_day: int) -> Reviews:
-    """Study as Anki's defaults ask, to give the learner a recent past."""
-    queue = AnkiQueue(DEFAULT, new_per_day)
-    first, *rest = (
-        learner.study_day(queue.order(learner, np.flatnonzero(~learner.seen), np.inf), np.inf)
-        for _ in range(days)
-    )
-    return sum(rest, first)
 
 
 class KarlQueue:
@@ -139,3 +114,74 @@ class KarlQueue:
         due, last = learner.due_days(RETENTION), learner.cards["last_day"]
         waited = learner.day - last >= EARLY_SHARE * (due - last)
         return np.flatnonzero(learner.seen & (due > learner.day) & waited & self._planned)
+
+
+class Result(NamedTuple):
+    minutes: float  # The daily time spent, which may be less than was on offer.
+    known: float  # The sum of true recall: on the exam's day, or else the mean over the days.
+    known_after: float  # The same sum, DAYS_AFTER days after study ends.
+    known_mean: float
+    hard_known: float  # The mean recall, at the end, of the hardest fifth of the cards.
+    pass_rate: float  # Learning steps do not count.
+    overdue_p95: float  # These two are the days that studied cards are overdue at the end.
+    overdue_max: float
+
+
+def run(initial: InitialState, queue: AnkiQueue | KarlQueue, seconds: float) -> Result:
+    """Studies for `seconds` a day. The last card's overrun is taken from the next day."""
+    learner, days = deepcopy(initial.learner), initial.scenario.days
+    known, spent, overrun, passes, tests = [], 0.0, 0.0, 0, 0
+    for _ in range(days):
+        unseen = initial.new_cards[~learner.seen[initial.new_cards]]
+        today = seconds - overrun
+        reviews = learner.study_day(queue.order(learner, unseen, today), today)
+        queue.observe(reviews)
+        spent += reviews.seconds.sum()
+        overrun = max(reviews.seconds.sum() - today, 0)
+        passes += int(reviews.passed[~reviews.learning].sum())
+        tests += int((~reviews.learning).sum())
+        known.append(learner.true_recall().sum())
+    overdue = (learner.day - learner.due_days(queue.retention))[learner.seen].clip(min=0)
+    hidden = learner.cards["hidden"]
+    hard = hidden >= np.quantile(hidden, 0.8)
+    hard_known = learner.true_recall()[hard].mean()
+    learner.rest(DAYS_AFTER)
+    return Result(
+        minutes=float(spent / days / 60),
+        known=float(known[-1] if initial.scenario.exam else np.mean(known)),
+        known_after=float(learner.true_recall().sum()),
+        known_mean=float(np.mean(known)),
+        hard_known=float(hard_known),
+        pass_rate=passes / max(tests, 1),
+        overdue_p95=float(np.quantile(overdue, 0.95)),
+        overdue_max=float(overdue.max()),
+    )
+
+
+def baseline(name: str, initial: InitialState, seconds: float) -> AnkiQueue:
+    if name != LOWER_RETENTION:
+        return AnkiQueue(name, initial.new_per_day)
+    # All cards are rescheduled, with hindsight, to the highest retention that fits the time.
+    low, high = _LOWEST_RETENTION, RETENTION
+    if seconds_to_keep_up(initial, high) <= seconds:
+        low = high
+    for _ in range(_BISECTIONS if low < high else 0):
+        middle = (low + high) / 2
+        fits = seconds_to_keep_up(initial, middle) <= seconds
+        low, high = (middle, high) if fits else (low, middle)
+    return AnkiQueue(DEFAULT, initial.new_per_day, low)
+
+
+def seconds_to_keep_up(initial: InitialState, retention: float = RETENTION) -> float:
+    """Returns the mean daily time that finishing every due card takes."""
+    return 60 * run(initial, AnkiQueue(DEFAULT, initial.new_per_day, retention), np.inf).minutes
+
+
+def keep_up(learner: SimulatedLearner, days: int, new_per_day: int) -> Reviews:
+    """Studies as Anki's defaults ask, to give the learner a recent past."""
+    queue = AnkiQueue(DEFAULT, new_per_day)
+    first, *rest = (
+        learner.study_day(queue.order(learner, np.flatnonzero(~learner.seen), np.inf), np.inf)
+        for _ in range(days)
+    )
+    return sum(rest, first)
