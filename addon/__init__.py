@@ -38,20 +38,20 @@ def _register_hooks() -> None:
     add(gui_hooks.reviewer_did_show_answer, hint_key.update)
     add(gui_hooks.webview_did_receive_js_message, hint_key.link.clicked)
 
-    why, browsing = desktop.screens.why, desktop.screens.browsing
+    why, browsing = desktop.why, desktop.browsing
     add(gui_hooks.state_will_change, why.screen_will_change)
     add(gui_hooks.webview_will_set_content, why.link.add_to_bar)
     add(gui_hooks.reviewer_did_show_question, why.side_shown)
     add(gui_hooks.reviewer_did_show_answer, why.side_shown)
     add(gui_hooks.webview_did_receive_js_message, why.link.clicked)
     add(gui_hooks.profile_will_close, why.hide)
-    add(gui_hooks.browser_did_fetch_columns, browsing.add_column)
+    add(gui_hooks.browser_did_fetch_columns, browsing.column.add_to_browser)
     add(gui_hooks.browser_menus_did_init, browsing.add_menu)
-    add(gui_hooks.browser_will_search, browsing.will_search)
+    add(gui_hooks.browser_will_search, browsing.column.will_search)
     add(gui_hooks.browser_did_search, browsing.did_search)
-    add(gui_hooks.browser_did_fetch_row, browsing.fill_row)
+    add(gui_hooks.browser_did_fetch_row, browsing.column.fill)
     add(gui_hooks.browser_will_show_context_menu, browsing.extend_context_menu)
-    add(gui_hooks.operation_did_execute, browsing.operation_done)
+    add(gui_hooks.operation_did_execute, browsing.column.operation_done)
 
 
 # Outside `ui`, nothing needs Anki's window, so the rest can be driven on a plain collection.

@@ -16,17 +16,16 @@ from .client.query import RankingSpec
 from .files import ProfileFiles, read_or_empty
 from .karl_shared.api.messages import Outcome
 from .karl_shared.scheduling.ordering import ANKI, Pick, Ranked
+from .karl_shared.scheduling.progress import Progress
 from .karl_shared.settings import DEFAULT_MODEL, ModelName, Settings
 from .logs import log_fault
 from .notices import Notice
 from .plans import Plans
 from .profile_settings import ProfileSettings
 from .reviewing import private
-from .reviewing.answering import record_answer
+from .reviewing.answering import record_answer, review_of
 from .reviewing.chooser import Chooser, Shown
 from .reviewing.given_hints import GivenHints
-from .reviewing.progress import Progress
-from .reviewing.rankings import review_of
 from .runtime.choices import Choices
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ class ProfileController:
     ) -> None:
         self.col, self._files, self._clock = col, files, clock
         self.config = ProfileSettings(col, files, self.refresh)
-        self.chooser = Chooser(col, Progress.from_json(read_or_empty(files.progress)).pruned(col))
+        self.chooser = Chooser(col, Progress.from_json(read_or_empty(files.progress)))
         self._outbox = Outbox(files.outbox)
         self.link = Link(
             lambda: Choices.read(home).address(home),
@@ -94,7 +93,7 @@ class ProfileController:
 
     @property
     def test_ranking(self) -> Ranked | None:
-        return self.runner.ranking(self.link.forecast, self.settings.model) if self.runner else None
+        return self.runner.ranking(self.link.rankings, self.settings.model) if self.runner else None
 
     def open_test_mode(self) -> "ExperimentRunner":
         from .test_mode.runner import ExperimentRunner  # Kept out of Anki's start-up.
@@ -146,19 +145,16 @@ class ProfileController:
 
     def collection_replaced(self) -> None:
         """After a sync or a reopening, anything may differ."""
-        self.link.discard_forecast()
+        self.link.discard_rankings()
         self.link.rescan()
         self.refresh()
 
     def next_card(self) -> QueuedCards:
         if sitting := self.test_sitting:
-            queued = sitting.next_card(self.link.forecast, self.settings.model)
+            queued = sitting.next_card(self.link.rankings, self.settings.model)
         else:
-            queued = self.chooser.next_card(
-                None if self.config.fault or self.why_off else self.link.forecast,
-                now=self._clock(),
-                session=self.plans.session,
-            )
+            rankings = None if self.config.fault or self.why_off else self.link.rankings
+            queued = self.chooser.next_card(rankings, self._clock(), self.plans.session)
             self.card_notice = self._notice_for(queued)
         self.refresh()
         return queued

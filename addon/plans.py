@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from anki.collection import Collection
 
 from .client.link import Link
-from .karl_shared.anki_data.decks import read_tree
 from .karl_shared.api.messages import Outlook
+from .karl_shared.scheduling.planner import TimeBudget
 from .karl_shared.settings import ExamSettings
 from .profile_settings import ProfileSettings
 from .reviewing import exams
@@ -53,11 +53,11 @@ class Plans:
 
     def preview(self, minutes: int) -> Preview | None:
         """What a session of this length would hold. None until its ranking has come."""
-        col, forecast = self.col, self.link.forecast
-        if not (forecast and forecast.snapshot.timed and forecast.is_about_today(col)):
+        col, rankings = self.col, self.link.rankings
+        if not (rankings and rankings.snapshot.timed and rankings.is_about_today(col)):
             return None
-        rules = Eligibility(col, read_tree(col, col.decks.get_current_id(), col.sched.today))
-        return self._session_of(60 * minutes).preview(forecast, rules, self.chooser.progress)
+        limits = Eligibility(col, new_first=True).limits
+        return self._session_of(60 * minutes).preview(rankings, limits, self.chooser.progress)
 
     def start_session(self, seconds: float) -> None:
         self.session = self._session_of(seconds)
@@ -71,14 +71,15 @@ class Plans:
 
     def start_topic(self, notes: frozenset[int]) -> None:
         """Until the reviewer is left, only these notes' due and new cards are picked."""
-        self.session = Session(self.clock(), math.inf, topic=notes)
+        self.session = Session(self.clock(), TimeBudget(math.inf), notes)
         self.on_change()
 
     def end_session(self) -> None:
         self.session, self.preparing = None, False
 
     def _session_of(self, seconds: float) -> Session:
-        if not (exam := self.exam):
-            return Session(self.clock(), seconds)
-        unseen = exams.unseen_by_deck(self.col, self.col.decks.get_current_id()).total()
-        return Session(self.clock(), seconds, unseen, exams.days_until(self.col, exam))
+        budget = TimeBudget(seconds)
+        if exam := self.exam:
+            unseen = exams.unseen_by_deck(self.col, self.col.decks.get_current_id()).total()
+            budget = TimeBudget(seconds, unseen, exams.days_until(self.col, exam))
+        return Session(self.clock(), budget)

@@ -48,7 +48,7 @@ class LinkState:
 
 
 class Link:
-    """Other threads read `forecast` and `state`, and call the methods above `catch_up`.
+    """Other threads read `rankings` and `state`, and call the methods above `catch_up`.
 
     Those methods queue numbered requests. Several waiting requests for one task are served at once.
     """
@@ -65,13 +65,13 @@ class Link:
     ) -> None:
         self._address, self._profile_id, self._outbox = address, profile_id, outbox
         self._read, self._clock, self._on_state = read, clock, on_state
-        self.forecast: PrefetchedRankings | None = None
+        self.rankings: PrefetchedRankings | None = None
         self.state = LinkState("absent")
         self._spec = RankingSpec(Settings())
         self._requests: SimpleQueue[tuple[int, _Task, Any]] = SimpleQueue()
         self._numbers = count(1)
         self._first_valid = 0  # Rankings for a request with a lower number are outdated.
-        self._forecast_lock, self._stopped = threading.Lock(), threading.Event()
+        self._rankings_lock, self._stopped = threading.Lock(), threading.Event()
 
         # The rest belongs to the link's own thread.
         self._tasks: dict[_Task, Any] = {}  # Each holds the argument of its latest request.
@@ -97,12 +97,12 @@ class Link:
         if spec.is_met_by(before):
             self.wake()
         else:
-            self.discard_forecast()
+            self.discard_rankings()
 
-    def discard_forecast(self) -> None:
+    def discard_rankings(self) -> None:
         """Drops the present rankings and any that are on their way, and fetches new ones."""
-        with self._forecast_lock:
-            self._first_valid, self.forecast = self._submit("rank"), None
+        with self._rankings_lock:
+            self._first_valid, self.rankings = self._submit("rank"), None
 
     def wake(self) -> None:
         """Fetches the rankings anew, for instance from a server that has just started."""
@@ -228,12 +228,12 @@ class Link:
             self._copied, self._tasks["rank"] = True, None
 
     def _fetch_rankings(self, client: Connection, mirror: Mirror, renewing: bool = False) -> None:
-        """When `renewing`, every card is ranked to make a new shortlist, and `forecast` stays."""
+        """When `renewing`, every card is ranked to make a new shortlist, and `rankings` stays."""
 
         def read_together(col: Collection) -> tuple[Changes, RankingQuery]:
             """Both are read in one job, so that no answer comes between them."""
             now, shortlist = self._clock(), None if renewing else self._shortlist
-            query = RankingQuery.read(col, self._spec, shortlist, now)
+            query = RankingQuery(col, self._spec, shortlist, now)
             return mirror.recent_changes(col, now), query
 
         number = self._last_received
@@ -249,11 +249,11 @@ class Link:
 
         reply = client.call("rank", query.request(self._clock()))
         rankings = query.rankings(reply)
-        with self._forecast_lock:
+        with self._rankings_lock:
             if number < self._first_valid:
                 return
             if not renewing:
-                self.forecast = rankings
+                self.rankings = rankings
         self._report(LinkState(reply.status.state, reply.status.detail, reply.status.model))
         if not query.shortlist:
             self._take("renew shortlist")

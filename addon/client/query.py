@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from anki.collection import Collection
 
-from ..karl_shared.anki_data.decks import DeckTree, read_tree
-from ..karl_shared.api.messages import ExamCards, RankReply, RankRequest
+from ..karl_shared.anki_data.decks import read_tree
+from ..karl_shared.api.messages import RankReply, RankRequest
 from ..karl_shared.scheduling.candidates import Candidates
 from ..karl_shared.scheduling.gathering import read_candidates
 from ..karl_shared.scheduling.ordering import Ranked
@@ -32,48 +32,42 @@ class RankingSpec:
         return replace(self, showing=other.showing, timed=other.timed) == other
 
 
-@dataclass(frozen=True)
 class RankingQuery:
-    spec: RankingSpec
-    snapshot: Snapshot
-    exams: list[ExamCards]
-    shortlist: Shortlist | None  # If given, no other due cards are ranked.
-    backlog: DeckTree | None  # Given when so many cards are due that a shortlist should follow.
+    """The shortlist serves only while a card is on screen, as a preview counts every card."""
 
-    @classmethod
-    def read(
-        cls, col: Collection, spec: RankingSpec, shortlist: Shortlist | None, now: float
-    ) -> "RankingQuery":
-        """The shortlist serves only while a card is on screen: a preview counts every card."""
+    def __init__(
+        self, col: Collection, spec: RankingSpec, shortlist: Shortlist | None, now: float
+    ) -> None:
+        self.spec, settings = spec, spec.settings
         deck_id, day = col.decks.get_current_id(), col.sched.today
-        last_answer, _ = last_two_answers(col, now)
-        if cards := spec.test_cards:
-            snapshot = Snapshot(deck_id, day, last_answer, spec.showing, Candidates(), False, cards)
-            return cls(spec, snapshot, [], None, None)
-        if not (spec.showing and shortlist and shortlist.scope == _scope(spec, deck_id, day)):
-            shortlist = None
-        candidates = read_candidates(
-            col,
-            deck_id,
-            at=now,
-            settings=spec.settings.new_cards,
-            off_decks=spec.settings.off_decks,
-            early=spec.timed and not spec.topic,
-            notes=spec.topic,
-            shortlist=shortlist.card_ids if shortlist else None,
-        )
-        backlog = read_tree(col, deck_id, day) if not shortlist and is_backlog(candidates) else None
-        showing = None if backlog else spec.showing  # Looking ahead would triple the work.
-        snapshot = Snapshot(deck_id, day, last_answer, showing, candidates, spec.timed)
-        exams = exam_cards(col, spec.settings.exams, candidates, now)
-        return cls(spec, snapshot, exams, shortlist, backlog)
+        self._scope = settings, spec.topic, spec.timed, deck_id, day
+        fits = shortlist and shortlist.scope == self._scope and not spec.test_cards
+        self.shortlist = shortlist if fits and spec.showing else None
+        candidates, self._exams, self._policy = Candidates(), [], _TEST_POLICY
+        if not spec.test_cards:
+            candidates = read_candidates(
+                col,
+                deck_id,
+                at=now,
+                settings=settings.new_cards,
+                off_decks=settings.off_decks,
+                early=spec.timed and not spec.topic,
+                notes=spec.topic,
+                shortlist=self.shortlist.card_ids if self.shortlist else None,
+            )
+            self._exams = exam_cards(col, settings.exams, candidates, now)
+            self._policy = settings.policy
+            if (spec.timed or self._exams) and self._policy.name != "gain":
+                self._policy = PolicySettings("gain")  # Only its scores measure a card's worth.
+        # When so many cards are due, a shortlist follows. Looking ahead would triple the work.
+        self._backlog = read_tree(col) if not self.shortlist and is_backlog(candidates) else None
+        showing, (last, _) = None if self._backlog else spec.showing, last_two_answers(col, now)
+        self._asked = Snapshot(deck_id, day, last, showing, candidates, spec.timed, spec.test_cards)
 
     def request(self, now: float) -> RankRequest:
-        snapshot = self.snapshot
-        card_ids = list(snapshot.test_cards) or snapshot.candidates.card_ids
-        return RankRequest(
-            now, card_ids, self._policy, snapshot.showing, self.exams, snapshot.timed
-        )
+        asked = self._asked
+        card_ids = list(asked.test_cards) or asked.candidates.card_ids
+        return RankRequest(now, card_ids, self._policy, asked.showing, self._exams, asked.timed)
 
     def rankings(self, reply: RankReply) -> PrefetchedRankings | None:
         now, passed, failed = (
@@ -81,21 +75,7 @@ class RankingQuery:
             for ranking in (reply.now, reply.after_pass, reply.after_failure)
         )
         model = reply.status.model
-        return PrefetchedRankings(self.snapshot, now, passed, failed, model) if now else None
+        return PrefetchedRankings(self._asked, now, passed, failed, model) if now else None
 
     def new_shortlist(self, rankings: PrefetchedRankings, now: float) -> Shortlist | None:
-        scope = _scope(self.spec, self.snapshot.deck_id, self.snapshot.day)
-        return Shortlist.of(rankings, self.backlog, scope, now) if self.backlog else None
-
-    @property
-    def _policy(self) -> PolicySettings:
-        if self.spec.test_cards:
-            return _TEST_POLICY
-        policy = self.spec.settings.policy
-        if (self.spec.timed or self.exams) and policy.name != "gain":
-            return PolicySettings("gain")  # Only its scores measure a card's worth.
-        return policy
-
-
-def _scope(spec: RankingSpec, deck_id: int, day: int) -> object:
-    return spec.settings, spec.topic, spec.timed, deck_id, day
+        return Shortlist(rankings, self._backlog, self._scope, now) if self._backlog else None

@@ -1,7 +1,6 @@
 """In a backlog, the due cards that could be picked soon. Only they are ranked after each answer."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 
 from ..karl_shared.anki_data.decks import REVIEW, DeckTree
@@ -19,18 +18,14 @@ def is_backlog(candidates: Candidates) -> bool:
     return sum(map(len, due)) > _BACKLOG_SIZE
 
 
-@dataclass
 class Shortlist:
-    card_ids: frozenset[int]
-    scope: object  # The settings, deck and day for which the list holds.
-    drawn_at: float
-    uses: int = 0
+    """Keeps the best cards, and enough old and easy ones for the rules that pick those."""
 
-    @classmethod
-    def of(
-        cls, whole: PrefetchedRankings, tree: DeckTree, scope: object, now: float
-    ) -> "Shortlist":
-        """Keeps the best cards, and enough old and easy ones for the rules that pick those."""
+    def __init__(
+        self, whole: PrefetchedRankings, tree: DeckTree, scope: object, now: float
+    ) -> None:
+        self.scope = scope  # The settings, deck and day for which the list holds.
+        self._drawn_at, self._uses = now, 0
         ranking, due = whole.now.ranking, whole.snapshot.candidates.due_by_id
         best = list(filter(None, map(due.get, ranking.card_ids)))
         by_recall = sorted(range(len(ranking.recall)), key=ranking.recall.__getitem__, reverse=True)
@@ -40,12 +35,12 @@ class Shortlist:
             whole.snapshot.candidates.left_to_anki[:_SPARE],
             *(islice(_within_limits(some, tree), _SPARE) for some in (best, due.values(), easiest)),
         )
-        return cls(frozenset(card.id for card in cards), scope, now)
+        self.card_ids = frozenset(card.id for card in cards)
 
     def spend(self, now: float) -> bool:
         """Counts one use, and says whether it is time for a new list."""
-        self.uses += 1
-        return self.uses >= _USES or abs(now - self.drawn_at) > _SECONDS
+        self._uses += 1
+        return self._uses >= _USES or abs(now - self._drawn_at) > _SECONDS
 
 
 def _within_limits(cards: Iterable[Candidate], tree: DeckTree) -> Iterator[Candidate]:

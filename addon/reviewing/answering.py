@@ -7,6 +7,7 @@ from anki.decks import DeckId
 from anki.errors import InvalidInput
 from anki.scheduler.v3 import CardAnswer
 
+from ..karl_shared.anki_data.decks import database
 from . import private
 
 # Anki leaves these out when it checks that a card is as it was when shown.
@@ -66,3 +67,14 @@ def _answer_without_queue(
         return col.merge_undo_entries(step)
     except InvalidInput:  # Another add-on has wiped the undo history. The answer stands.
         return changes
+
+
+def review_of(col: Collection, answer: CardAnswer) -> tuple[int, int]:
+    """The id and ease of an answer's revlog row. The id is its time, or the next free one."""
+    [(review_id, ease)] = database(col).all(
+        """select id, ease from revlog where cid = ?1 and id >= ?2
+        order by id >= ?2 + 1000, id desc limit 1""",
+        answer.card_id,
+        answer.answered_at_millis,
+    )
+    return review_id, ease

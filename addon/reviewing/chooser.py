@@ -1,23 +1,22 @@
 """Stands in for Anki's queue in the reviewer: gives the next card, and passes on its answer."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from anki.cards_pb2 import Card as BackendCard
 from anki.collection import Collection, OpChanges
 from anki.scheduler.v3 import CardAnswer, QueuedCards
 from anki.utils import ids2str
 
-from ..karl_shared.anki_data.decks import DAY_LEARNING, LEARNING, NEW, REVIEW, database, read_tree
+from ..karl_shared.anki_data.decks import DAY_LEARNING, LEARNING, NEW, REVIEW, database
 from ..karl_shared.scheduling.candidates import Candidate
 from ..karl_shared.scheduling.mix import Counts, Mix
 from ..karl_shared.scheduling.ordering import ANKI, Pick, Ranked
 from ..karl_shared.scheduling.planner import Choice, Planner, TimeBudget
+from ..karl_shared.scheduling.progress import Progress
 from ..karl_shared.settings import DEFAULT_MODEL, ModelName
 from . import private
 from .answering import record_answer
 from .eligibility import Eligibility
-from .progress import Progress
 from .rankings import PrefetchedRankings
 from .session import Session
 
@@ -31,7 +30,7 @@ class Shown:
     card: Candidate
     reps: int
     pick: Pick
-    progress: Any  # As it will be once the card is answered, if that changes it.
+    progress: Progress | None  # As it will be once the card is answered, if that changes it.
     out_of_turn: bool  # Whether it may not be the top card of Anki's queue.
     ranked: bool  # Whether the server's ranking was at hand.
     model: ModelName  # The model that made the ranking.
@@ -42,7 +41,7 @@ class Chooser:
 
     def __init__(self, col: Collection, progress: Progress) -> None:
         self._col = col
-        self.progress = progress
+        self.progress = _of_cards_still_new(col, progress)
         self._deck_and_day: tuple[int, int] | None = None
         self._trail: list[Shown] = []
         self._mix = Mix()
@@ -52,20 +51,16 @@ class Chooser:
         self.passed_over = False  # Whether the last pick skipped a card of a held note.
 
     def restart(self) -> None:
-        """Forget the cards shown so far, as on leaving the reviewer."""
+        """Forgets the cards shown so far, as on leaving the reviewer."""
         self._trail, self._mix, self.showing = [], Mix(), None
 
     def next_card(
-        self,
-        forecast: PrefetchedRankings | None,
-        *,
-        now: float,
-        session: Session | None = None,
+        self, rankings: PrefetchedRankings | None, now: float, session: Session | None
     ) -> QueuedCards:
         """Gives what `get_queued_cards` does, but with our card on top where a ranking decides."""
         col = self._col
         self.showing = None
-        self._model = forecast.model if forecast else DEFAULT_MODEL
+        self._model = rankings.model if rankings else DEFAULT_MODEL
         # Asking for the day unburies after a rollover, which a dropped queue would not notice.
         deck_id, day = col.decks.get_current_id(), col.sched.today
         if self._deck_and_day != (deck_id, day):
@@ -74,9 +69,9 @@ class Chooser:
         self.passed_over = False
         queued = self._ankis_queue(1)
         if session:
-            shown = self._timed(queued, forecast, session, now)
+            shown = self._timed(queued, rankings, session, now)
         else:
-            shown = self._among_due(queued, forecast, now) if queued.cards else None
+            shown = self._among_due(queued, rankings, now) if queued.cards else None
         if not shown:
             return QueuedCards()
         if self.passed_over:
@@ -134,9 +129,9 @@ class Chooser:
         if top.queue != LEARNING or top.due <= now:
             return None
         steps = self._ankis_queue(2).cards
-        return (
-            self._ankis_choice(steps[1].card, ranked, out_of_turn=True) if len(steps) > 1 else None
-        )
+        if len(steps) < 2:
+            return None
+        return replace(self._ankis_choice(steps[1].card, ranked), out_of_turn=True)
 
     def _among_due(
         self, queued: QueuedCards, rankings: PrefetchedRankings | None, now: float
@@ -144,8 +139,8 @@ class Chooser:
         """The next card of an untimed sitting, which ends when Anki's queue does."""
         top, ranked = queued.cards[0].card, rankings.current(self._col, now) if rankings else None
         if not (ranked or any(earlier.out_of_turn for earlier in self._trail)):
-            return self._ankis_choice(top, ranked, out_of_turn=False)
-        rules = self._rules()
+            return self._ankis_choice(top, ranked)
+        rules = Eligibility(self._col, held_notes=self.held_notes)
         if shown := self._restored(queued, rules) or self._other_step(queued, ranked, now):
             return shown
         if rankings and ranked and not (top.original_deck_id or _step_goes_first(top, ranked)):
@@ -154,13 +149,13 @@ class Chooser:
             is_fixed = rules.tree.root in rankings.snapshot.candidates.fixed_decks
             if choice and not (is_fixed and top.queue == NEW == choice.card.queue):
                 return self._our_choice(choice)
-        return self._ankis_choice(top, ranked, out_of_turn=False)
+        return self._ankis_choice(top, ranked)
 
     def _timed(
         self, queued: QueuedCards, rankings: PrefetchedRankings | None, session: Session, now: float
     ) -> Shown | None:
         """The next card of a timed sitting, or None when the time or the cards have run out."""
-        col, rules = self._col, self._rules(new_first=True)
+        col, rules = self._col, Eligibility(self._col, new_first=True, held_notes=self.held_notes)
         if (shown := self._restored(queued, rules)) or session.seconds_left(now) <= 0:
             return shown
         top = queued.cards[0].card if queued.cards else None
@@ -176,9 +171,7 @@ class Chooser:
                     return None
         if not top:
             return None
-        return self._other_step(queued, ranked, now) or self._ankis_choice(
-            top, ranked, out_of_turn=False
-        )
+        return self._other_step(queued, ranked, now) or self._ankis_choice(top, ranked)
 
     def _planner(
         self,
@@ -191,22 +184,26 @@ class Chooser:
         shown = [(earlier.card, earlier.pick) for earlier in self._trail]
         return Planner(*state, mix=self._mix, shown=shown, allows=rules.allows)
 
-    def _rules(self, *, new_first: bool = False) -> Eligibility:
-        col = self._col
-        tree = read_tree(col, col.decks.get_current_id(), col.sched.today)
-        return Eligibility(col, tree, new_first=new_first, held_notes=self.held_notes)
-
-    def _ankis_choice(
-        self, card: BackendCard, ranked: Ranked | None, *, out_of_turn: bool
-    ) -> Shown:
+    def _ankis_choice(self, card: BackendCard, ranked: Ranked | None) -> Shown:
         chosen = Candidate(card.id, card.note_id, card.deck_id, card.queue, card.due)
         unranked = Pick(card.id, "new" if card.queue == NEW else "due", ANKI)
         pick = ranked.pick(chosen, ANKI) if ranked else unranked
-        return Shown(chosen, card.reps, pick, None, out_of_turn, bool(ranked), self._model)
+        return Shown(chosen, card.reps, pick, None, False, bool(ranked), self._model)
 
     def _our_choice(self, choice: Choice) -> Shown:
         reps = database(self._col).scalar("select reps from cards where id = ?", choice.card.id)
         return Shown(choice.card, reps, choice.pick, choice.progress, True, True, self._model)
+
+
+def _of_cards_still_new(col: Collection, progress: Progress) -> Progress:
+    """Drops what is remembered of the waits of cards that have been studied since."""
+    days, overtaken = progress.days_by_note, progress.overtaken
+    query = "select {0} from cards where type = 0 and {0} in {1}"
+    notes = database(col).list(query.format("nid", ids2str(days)))
+    cards = database(col).list(query.format("id", ids2str(overtaken)))
+    return Progress(
+        progress.due_picks, {n: days[n] for n in notes}, {c: overtaken[c] for c in cards}
+    )
 
 
 def _step_goes_first(top: BackendCard, ranked: Ranked) -> bool:

@@ -5,9 +5,16 @@ from functools import cache, cached_property
 
 from anki.collection import Collection
 
-from ..karl_shared.anki_data.decks import DAY_LEARNING, LEARNING, NEW, REVIEW, DeckTree, database
+from ..karl_shared.anki_data.decks import (
+    DAY_LEARNING,
+    LEARNING,
+    NEW,
+    REVIEW,
+    database,
+    fsrs_is_on,
+    read_tree,
+)
 from ..karl_shared.scheduling.candidates import Candidate
-from ..karl_shared.scheduling.gathering import fsrs_is_on
 from ..karl_shared.scheduling.limits import DailyLimits
 
 _GATHER_ORDER = (LEARNING, DAY_LEARNING, REVIEW, NEW)
@@ -19,13 +26,13 @@ class Eligibility:
     def __init__(
         self,
         col: Collection,
-        tree: DeckTree,
+        deck_id: int | None = None,
         *,
         new_first: bool = False,
         held_notes: frozenset[int] = frozenset(),
     ) -> None:
-        self._col, self.tree, self._held_notes = col, tree, held_notes
-        self.limits = DailyLimits(tree, cache(self._due_by_deck), new_first=new_first)
+        self._col, self.tree, self._held_notes = col, read_tree(col, deck_id), held_notes
+        self.limits = DailyLimits(self.tree, cache(self._due_by_deck), new_first=new_first)
 
     def allows(self, card: Candidate) -> bool:
         if card.note_id in self._held_notes or not self.limits.allow(card.deck_id, card.queue):

@@ -9,17 +9,15 @@ from anki.collection import Collection
 from anki.decks import DeckId
 from anki.utils import ids2str
 
-from ..karl_shared.anki_data.decks import database, deck_path, read_tree, with_subdecks
+from ..karl_shared.anki_data.decks import database, deck_path, fsrs_is_on, read_tree, with_subdecks
 from ..karl_shared.anki_data.records import DAY_SECONDS
 from ..karl_shared.api.messages import ExamCards, OutlookRequest
 from ..karl_shared.scheduling.candidates import Candidates
-from ..karl_shared.scheduling.gathering import fsrs_is_on
 from ..karl_shared.scheduling.limits import beyond_limits, new_cards_a_day
 from ..karl_shared.settings import ExamSettings
 
 _HOURS_INTO_DAY = 6  # Ten in the morning, with Anki's usual start of day.
 _MOST_SENT = 10_000  # Reading and encoding more cards at once would hold up Anki's window.
-_UNSEEN_SQL = "type = 0 and queue != -1"
 
 
 def anki_date(col: Collection) -> date:
@@ -45,7 +43,7 @@ def exam_of(col: Collection, exams: tuple[ExamSettings, ...], deck_id: int) -> E
     """The soonest exam that covers the whole deck: its own, or a parent's."""
     if not exams:
         return None
-    above = deck_path(col, DeckId(deck_id))
+    above = deck_path(col, deck_id)
     return next((exam for exam in coming(col, exams) if exam.deck_id in above), None)
 
 
@@ -55,7 +53,7 @@ def exam_cards(
     """Groups the candidates by the soonest exam that covers each."""
     found, cards = [], [*candidates.due, *candidates.early, *candidates.new]
     for exam in coming(col, exams):
-        decks = set(col.decks.deck_and_child_ids(DeckId(exam.deck_id)))
+        decks = with_subdecks(col, [exam.deck_id])
         if covered := [card.id for card in cards if card.deck_id in decks]:
             found.append(ExamCards(exam_time(col, exam, now), covered))
             cards = [card for card in cards if card.deck_id not in decks]
@@ -65,7 +63,7 @@ def exam_cards(
 def seconds_left_today(col: Collection, exam: ExamSettings) -> float:
     spent_ms = database(col).scalar(
         f"""select sum(time) from revlog cross join cards on cards.id = cid
-        where revlog.id >= ? and did in {_deck_ids(col, exam.deck_id)}""",
+        where revlog.id >= ? and did in {ids2str(with_subdecks(col, [exam.deck_id]))}""",
         (col.sched.day_cutoff - DAY_SECONDS) * 1000,
     )
     return 60 * exam.minutes - (spent_ms or 0) / 1000
@@ -73,8 +71,8 @@ def seconds_left_today(col: Collection, exam: ExamSettings) -> float:
 
 def unseen_by_deck(col: Collection, deck_id: int) -> Counter[int]:
     rows = database(col).all(
-        f"""select did, count() from cards where did in {_deck_ids(col, deck_id)}
-        and {_UNSEEN_SQL} group by did"""
+        f"""select did, count() from cards where did in {ids2str(with_subdecks(col, [deck_id]))}
+        and type = 0 and queue != -1 group by did"""
     )
     return Counter({row[0]: row[1] for row in rows})
 
@@ -88,15 +86,13 @@ class Coverage:
 
 def coverage(col: Collection, exam: ExamSettings) -> Coverage:
     unseen, days = unseen_by_deck(col, exam.deck_id), max(1, days_until(col, exam))
-    tree = read_tree(col, DeckId(exam.deck_id), col.sched.today)
-    return Coverage(unseen.total(), beyond_limits(tree, unseen, days), days)
+    return Coverage(unseen.total(), beyond_limits(read_tree(col, exam.deck_id), unseen, days), days)
 
 
 def outlook_request(
     col: Collection, exam: ExamSettings, now: float, off_decks: Iterable[int] = ()
 ) -> OutlookRequest:
-    today = col.sched.today
-    tree = read_tree(col, DeckId(exam.deck_id), today)
+    tree = read_tree(col, exam.deck_id)
     own = f"cards where (did in {tree.sql_ids} or odid in {tree.sql_ids}) and queue != -1"
     size = database(col).scalar(f"select count() from {own}")
     cards = database(col).all(
@@ -105,7 +101,7 @@ def outlook_request(
             case when type != 2 then 0 when odid then odue - ?1 else due - ?1 end as days,
             case type when 0 then 0 when 2 then max(ivl, 1) else 1 end as interval from {own})
         where place * ?2 / ?3 != (place - 1) * ?2 / ?3 order by place""",
-        today,
+        tree.day,
         _MOST_SENT,
         size,
     )
@@ -126,7 +122,3 @@ def outlook_request(
 def exam_time(col: Collection, exam: ExamSettings, now: float) -> float:
     start = col.sched.day_cutoff + (days_until(col, exam) - 1) * DAY_SECONDS
     return max(start + _HOURS_INTO_DAY * 3600, now + 3600)
-
-
-def _deck_ids(col: Collection, deck_id: int) -> str:
-    return ids2str(col.decks.deck_and_child_ids(DeckId(deck_id)))

@@ -7,7 +7,7 @@ from anki.cards import Card
 
 from ..karl_shared.anki_data.records import MOST_HINT_SYLLABLES
 from ..karl_shared.settings import AnswerField
-from .answers import answer_of, first_alternative, without_asides
+from .answer_text import answer_of, first_alternative, without_asides
 
 _MOST_WORDS, _MOST_CHARACTERS = 6, 60
 _VOWELS = set("aeiouæøœıəɛɔαεηιουω")

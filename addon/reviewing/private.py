@@ -16,8 +16,7 @@ from anki.scheduler.v3 import (
     SchedulingStates,
 )
 
-from ..karl_shared.anki_data.decks import NEW, REVIEW
-from ..karl_shared.scheduling.gathering import fsrs_is_on
+from ..karl_shared.anki_data.decks import NEW, REVIEW, fsrs_is_on
 
 NativeAnswer = Callable[[CardAnswer], OpChanges]
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from anki.collection import Collection
-from anki.scheduler.v3 import CardAnswer
 
 from ..karl_shared.anki_data.decks import database
 from ..karl_shared.anki_data.records import AGAIN
@@ -29,17 +28,6 @@ def last_two_answers(col: Collection, now: float) -> tuple[Answered, Answered]:
     )
     last, before, *_ = *map(Answered._make, rows), Answered(), Answered()
     return last, before
-
-
-def review_of(col: Collection, answer: CardAnswer) -> tuple[int, int]:
-    """The id and ease of an answer's revlog row. The id is its time, or the next free one."""
-    [(review_id, ease)] = database(col).all(
-        """select id, ease from revlog where cid = ?1 and id >= ?2
-        order by id >= ?2 + 1000, id desc limit 1""",
-        answer.card_id,
-        answer.answered_at_millis,
-    )
-    return review_id, ease
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from ..karl_shared.scheduling.limits import DailyLimits
 from ..karl_shared.scheduling.ordering import EARLY
 from ..karl_shared.scheduling.planner import Planner, TimeBudget
-from ..karl_shared.scheduling.waits import Progress
-from .eligibility import Eligibility
+from ..karl_shared.scheduling.progress import Progress
 from .rankings import PrefetchedRankings
 
 
@@ -24,16 +23,10 @@ class Session:
     """With a `topic`, it keeps to those notes, for as long as they take."""
 
     def __init__(
-        self,
-        start: float,
-        seconds: float,
-        unseen_in_exam: int = 0,
-        days_to_exam: int = 1,
-        topic: frozenset[int] | None = None,
+        self, start: float, budget: TimeBudget, topic: frozenset[int] | None = None
     ) -> None:
         self.start = self._latest = start
-        self.seconds, self.topic = seconds, topic
-        self.budget = TimeBudget(seconds, unseen_in_exam, days_to_exam)
+        self.budget, self.topic = budget, topic
 
     def elapsed(self, now: float) -> float:
         self.start -= max(0, self._latest - now)  # A clock that is set back adds no time.
@@ -41,7 +34,7 @@ class Session:
         return now - self.start
 
     def seconds_left(self, now: float) -> float:
-        return self.seconds - self.elapsed(now)
+        return self.budget.seconds - self.elapsed(now)
 
     def farewell(self, now: float) -> str:
         if self.topic:
@@ -51,14 +44,13 @@ class Session:
         return "No more cards are worth studying now, within today's limits."
 
     def preview(
-        self, rankings: PrefetchedRankings, rules: Eligibility, progress: Progress | None = None
+        self, rankings: PrefetchedRankings, limits: DailyLimits, progress: Progress
     ) -> Preview:
         candidates, ranked = rankings.snapshot.candidates, rankings.now
-        limits = DailyLimits(rules.tree, rules.limits.due_by_deck, new_first=True)
-        planner = Planner(candidates, ranked, limits, progress or Progress(), self.budget)
+        planner = Planner(candidates, ranked, limits, progress, self.budget)
         picks = [choice.pick for choice in planner.play()]
         kinds = Counter(EARLY if pick.policy == EARLY else pick.kind for pick in picks)
         due_left = len(candidates.due) + len(candidates.off_due) - kinds["due"]
         seconds = sum(ranked.seconds_of(pick.card_id) for pick in picks)
-        full = not limits.total.of(rules.tree.root)
+        full = not limits.total.of(limits.tree.root)
         return Preview(kinds["due"], kinds[EARLY], kinds["new"], due_left, seconds, full)

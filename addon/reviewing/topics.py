@@ -8,7 +8,7 @@ from anki.collection import Collection
 from anki.decks import DeckId
 from anki.utils import ids2str
 
-from ..karl_shared.anki_data.decks import DAY_LEARNING, NEW, REVIEW, database, deck_path, read_tree
+from ..karl_shared.anki_data.decks import DAY_LEARNING, NEW, REVIEW, database, deck_path
 from .eligibility import Eligibility
 
 
@@ -54,9 +54,9 @@ def plan_topic(col: Collection, card_ids: Sequence[int]) -> TopicStudy | None:
     top = max(sorted({path[0] for path in paths.values()}), key=worth)
     path = next(path for path in paths.values() if path[0] == top)
     deck_id = [deck for deck in path if worth(deck) == worth(top)][-1]  # The deepest with them all.
-    limits = Eligibility(col, read_tree(col, deck_id, today)).limits
+    limits = Eligibility(col, deck_id).limits
     allowed = (
         limits.reviews.copy().take(under(top, due)),
         limits.for_new_cards(first=False).take(under(top, new)),
     )
-    return TopicStudy(deck_id, notes, *allowed, sum(worth(top)) - sum(allowed))
+    return TopicStudy(DeckId(deck_id), notes, *allowed, sum(worth(top)) - sum(allowed))

@@ -8,13 +8,12 @@ from anki.collection import Collection
 from anki.scheduler.v3 import QueuedCards
 
 from ..files import ProfileFiles
-from ..karl_shared.anki_data.decks import REVIEW
+from ..karl_shared.anki_data.decks import REVIEW, fsrs_is_on
 from ..karl_shared.anki_data.records import CardRecord
 from ..karl_shared.atomic import replace_file
 from ..karl_shared.errors import KarlError
 from ..karl_shared.experiment_report import LONGEST_SECONDS, POST_TEST, Response
 from ..karl_shared.scheduling.candidates import Candidate
-from ..karl_shared.scheduling.gathering import fsrs_is_on
 from ..karl_shared.scheduling.ordering import Pick, Ranked
 from ..karl_shared.settings import TEST_POLICIES, ModelName
 from ..reviewing import private

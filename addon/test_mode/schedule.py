@@ -51,11 +51,6 @@ class Schedule:
     def is_over(self) -> bool:
         return self.day == POST_TEST and bool(self.done) and not self.left
 
-    @property
-    def card_ids(self) -> tuple[int, ...]:
-        """The test's cards that are not suspended, buried or deleted."""
-        return tuple(sorted(self._card_data))
-
     def is_open(self, card_id: int) -> bool:
         item = self._items[card_id]
         return item in self._open[item.arm]
@@ -108,6 +103,6 @@ class Schedule:
 
     def _open_on(self, day: int) -> dict[Arm, list[Item]]:
         answered = {trial.card_id for trial in self.trials if trial.response.test_day == day}
-        waiting = [self._items[card] for card in self.card_ids if card not in answered]
+        waiting = [self._items[card] for card in sorted(self._card_data) if card not in answered]
         owing = [arm for arm in ARMS if self._owed(arm, day)]
         return {arm: [item for item in waiting if item.arm == arm and arm in owing] for arm in ARMS}

@@ -1,11 +1,13 @@
 """Builds the add-on's parts in Anki's window, and keeps a controller for the open profile."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import aqt
 from anki.collection import Collection, OpChanges
 from aqt import mw
-from aqt.qt import QMenu
+from aqt.qt import QAction, QDialog, QMenu, qconnect
 from aqt.utils import tooltip
 
 from .. import notices
@@ -14,15 +16,17 @@ from ..files import ProfileFiles
 from ..karl_shared.home import karl_home
 from ..reviewing import private
 from . import current, indicator
+from .asking import UNAVAILABLE
 from .controls import Controls
 from .hint_key import HintKey
 from .hooks import guarded
-from .plan_buttons import PlanButtons
-from .reading import read_in_turn
+from .keys import Key
+from .plan_dialogs import PlanButtons
 from .reviewer import ReviewerHooks
-from .screens.asking import UNAVAILABLE
-from .screens.screens import Screens
-from .tasks import after_repaint, once_free
+from .screens.browsing import Browsing
+from .screens.reports import Dashboard, LookAlikes
+from .screens.why import WhyPanel
+from .tasks import after_repaint, once_free, read_in_turn
 from .widgets import add_action
 
 
@@ -32,7 +36,14 @@ class Desktop:
         mw.form.menuTools.addMenu(self.menu)
         self.plan_buttons = PlanButtons()
         self.hint_key = HintKey()
-        self.screens = Screens(self.menu)
+        self.why = WhyPanel()
+        dashboard = self._add_window("&Dashboard", "karl-dashboard", Dashboard)
+        Key(mw, "dashboard", dashboard, _dashboard_key_is_usable)
+        look_alikes = self._add_window("&Look-Alikes You Keep Failing", "karl-pairs", LookAlikes)
+        self.browsing = Browsing(look_alikes.trigger)
+        self.menu.addSeparator()
+        self._add_window("&Export a Study Log…", "karl-export", _export_dialog)
+        self._add_window("&Weights from a Study…", "karl-weights", _weights_dialog)
         add_action(self.menu, "&Test Mode…", self.open_test_mode)
         self.menu.addSeparator()
         self.controls = Controls(self.menu, guarded(self.open_profile))
@@ -81,3 +92,32 @@ class Desktop:
                 tooltip(UNAVAILABLE, period=5000)
 
         after_repaint(build)
+
+    def _add_window(self, label: str, key: str, create: Callable[[], QDialog]) -> QAction:
+        """Anki opens one such window at most, and closes it with the profile."""
+
+        def create_managed() -> QDialog:
+            window = create()
+            window.silentlyClose = True  # type: ignore[attr-defined]
+            qconnect(window.finished, lambda: aqt.dialogs.markClosed(key))
+            return window
+
+        aqt.dialogs.register_dialog(key, create_managed)
+        return add_action(self.menu, label, partial(aqt.dialogs.open, key))
+
+
+def _dashboard_key_is_usable() -> bool:
+    """Cards that KAR³L does not order keep every key."""
+    return mw.state != "review" or current.orders_this_deck()
+
+
+def _export_dialog() -> QDialog:
+    from .sharing.export_dialog import ExportDialog  # Kept out of Anki's start-up.
+
+    return ExportDialog()
+
+
+def _weights_dialog() -> QDialog:
+    from .sharing.weights_dialog import WeightsDialog
+
+    return WeightsDialog()

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from aqt import mw
-from aqt.qt import QCheckBox, QFormLayout, QWidget, qconnect
+from aqt.qt import QFormLayout, QSignalBlocker, QWidget, qconnect
 
 from ..karl_shared.settings import AnswerField, ModelName, Settings
-from .widgets import combo_box, paragraph
+from .widgets import check_box, combo_box, explained_box, offer, paragraph
 
 _MODELS: dict[ModelName, tuple[str, str]] = {
     "karl": (
@@ -34,14 +34,12 @@ class ModelPage(QWidget):
         self._answer_fields = {each.notetype_id: each.field for each in settings.answer_fields}
         self._form = form = QFormLayout(self)
         form.setVerticalSpacing(10)
-        labels = {name: label for name, (label, _) in _MODELS.items()}
-        self.model, self._explanation = combo_box(labels, settings.model), paragraph()
-        self.download = QCheckBox("I a&gree to the download of about 440 MB")
-        self.download.setChecked(settings.model == "karl-paper")
-        self.hints = QCheckBox("Offer a &hint under each question")
-        self.hints.setChecked(settings.hints)
+        self.model, explanation = explained_box(_MODELS, settings.model)
+        agreement = "I a&gree to the download of about 440 MB"
+        self.download = check_box(agreement, settings.model == "karl-paper")
+        self.hints = check_box("Offer a &hint under each question", settings.hints)
         form.addRow("&Predict with:", self.model)
-        form.addRow(self._explanation)
+        form.addRow(explanation)
         form.addRow(self.download)
         form.addRow(paragraph())
         form.addRow(self.hints)
@@ -51,8 +49,8 @@ class ModelPage(QWidget):
         )
         form.addRow(paragraph(note))
         self._add_answer_rows()
-        qconnect(self.model.currentIndexChanged, self._explain)
-        self._explain()
+        qconnect(self.model.currentIndexChanged, self._show_download)
+        self._show_download()
 
     @property
     def lacks_agreement(self) -> bool:
@@ -78,22 +76,15 @@ class ModelPage(QWidget):
         qconnect(self.answer_field.currentIndexChanged, self._name_field)
 
     def _list_fields(self) -> None:
-        notetype_id, box = self.notetype.currentData(), self.answer_field
+        notetype_id = self.notetype.currentData()
         notetype = mw.col.models.get(notetype_id) if notetype_id else None
         names = mw.col.models.field_names(notetype) if notetype else []
         choices = {"": "Found automatically", None: "Never hinted"} | {name: name for name in names}
-        chosen = self._answer_fields.get(notetype_id, "")
-        box.blockSignals(True)
-        box.clear()
-        for field, label in choices.items():
-            box.addItem(label, field)
-        box.setCurrentIndex(list(choices).index(chosen) if chosen in choices else 0)
-        box.blockSignals(False)
+        with QSignalBlocker(self.answer_field):
+            offer(self.answer_field, choices, self._answer_fields.get(notetype_id, ""))
 
     def _name_field(self) -> None:
         self._answer_fields[self.notetype.currentData()] = self.answer_field.currentData()
 
-    def _explain(self) -> None:
-        name = self.model.currentData()
-        self._explanation.setText(_MODELS[name][1])
-        self._form.setRowVisible(self.download, name == "karl-paper")
+    def _show_download(self) -> None:
+        self._form.setRowVisible(self.download, self.model.currentData() == "karl-paper")

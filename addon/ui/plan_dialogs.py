@@ -1,54 +1,46 @@
-"""The dialogs for "I have N minutes" and for an exam date."""
+"""“I Have N Min” and “Exam Date”: the buttons under a deck's overview, and their dialogs."""
 
+import html
 from collections.abc import Callable
 from concurrent.futures import Future
 from datetime import date
+from functools import partial
 
 from anki.decks import DeckId
 from aqt import mw
-from aqt.qt import (
-    QDate,
-    QDateEdit,
-    QDialogButtonBox,
-    QFormLayout,
-    QPushButton,
-    QSpinBox,
-    Qt,
-    QWidget,
-    qconnect,
-)
+from aqt.qt import QDate, QDateEdit, QFormLayout, QPushButton, Qt, QWidget, qconnect
+from aqt.utils import showWarning
 
 from .. import notices
+from ..karl_shared.anki_data.decks import fsrs_is_on
 from ..karl_shared.api.messages import Outlook
-from ..karl_shared.scheduling.gathering import fsrs_is_on
 from ..karl_shared.settings import MOST_MINUTES, ExamSettings
 from ..plans import Plans
 from ..reviewing import exams
-from . import plan_text
+from . import current, plan_text
+from .keys import Key
 from .reviewer import enter_reviewer
 from .tasks import query
-from .widgets import LiveDialog, paragraph, warning_if_unsaved
+from .widgets import Button, LiveDialog, Role, add_action, paragraph, spin_box, warning_if_unsaved
 
 _USUAL_EXAM_DAYS, _USUAL_EXAM_MINUTES, _FURTHEST_EXAM_YEARS = 30, 20, 5
-_Role = QDialogButtonBox.ButtonRole
+_MINUTES, _EXAM = "karl-minutes", "karl-exam"
 
 
 class _PlanDialog(LiveDialog):
     """A form with a number of minutes, and a few paragraphs on what they would bring."""
 
     def __init__(self, plans: Plans, title: str, minutes: int) -> None:
-        super().__init__(title, 420, QDialogButtonBox.StandardButton.Cancel)
+        super().__init__(title, Button.Cancel)
         self._plans, self._fields = plans, QWidget()
         self._form = QFormLayout(self._fields)
         self._form.setContentsMargins(0, 0, 0, 0)
         self._form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.FieldsStayAtSizeHint)
-        self.minutes = QSpinBox()
-        self.minutes.setRange(1, MOST_MINUTES)
-        self.minutes.setValue(minutes)
+        self.minutes = spin_box(1, MOST_MINUTES, minutes)
 
     def _finish_page(self, purpose: str, default: QPushButton, *results: QWidget) -> None:
         warning = [] if fsrs_is_on(mw.col) else [paragraph(plan_text.NO_EARLY_REVIEWS)]
-        self._lay_out(paragraph(purpose), self._fields, *results, *warning)
+        self._lay_out(420, paragraph(purpose), self._fields, *results, *warning)
         default.setDefault(True)
         self._update()
 
@@ -63,9 +55,9 @@ class MinutesDialog(_PlanDialog):
         self.minutes.selectAll()
         self._form.addRow("&Minutes:", self.minutes)
         self.summary = paragraph()
-        self.start = self._add_button("Start", self.accept, _Role.AcceptRole)
+        self.start = self._add_button("Start", self.accept, Role.AcceptRole)
         self._shown: object = None  # The minutes and the link's state that the summary is for.
-        self._forecast: object = None
+        self._rankings: object = None
         self._starting = False
         plans.prepare_session(True)
         qconnect(self.rejected, lambda: plans.prepare_session(False))
@@ -82,9 +74,9 @@ class MinutesDialog(_PlanDialog):
 
     def _update(self) -> None:
         minutes, link = self.minutes.value(), self._plans.link
-        if self._shown == (minutes, link.state) and self._forecast is link.forecast:
+        if self._shown == (minutes, link.state) and self._rankings is link.rankings:
             return
-        self._shown, self._forecast = (minutes, link.state), link.forecast
+        self._shown, self._rankings = (minutes, link.state), link.rankings
         if self._starting:
             self.accept()
         if preview := self._plans.preview(minutes):
@@ -100,7 +92,7 @@ class ExamDialog(_PlanDialog):
         saved = plans.exam
         super().__init__(plans, "Exam Date", saved.minutes if saved else _USUAL_EXAM_MINUTES)
         self._deck_id = DeckId(saved.deck_id) if saved else mw.col.decks.get_current_id()
-        today = _qdate(exams.anki_date(mw.col))
+        today = QDate.fromString(exams.anki_date(mw.col).isoformat(), Qt.DateFormat.ISODate)
         self.date = QDateEdit(today.addDays(_USUAL_EXAM_DAYS))
         self.date.setCalendarPopup(True)
         self.date.setDisplayFormat("d MMM yyyy (ddd)")
@@ -111,13 +103,13 @@ class ExamDialog(_PlanDialog):
         self._form.addRow("&Minutes a day:", self.minutes)
         self.scores, self.coverage = paragraph(), paragraph()
         self.scores.setTextFormat(Qt.TextFormat.RichText)
-        self.save = self._add_button("Save", self.accept, _Role.AcceptRole)
-        self.study = self._add_button("Save and Study", self._save_and_study, _Role.ActionRole)
+        self.save = self._add_button("Save", self.accept, Role.AcceptRole)
+        self.study = self._add_button(
+            "Save and Study", lambda: self._close_with(self.exam, enter_reviewer)
+        )
         if saved:
-            self.date.setDate(_qdate(date.fromisoformat(saved.date)))
-            self.remove = self._add_button(
-                "Remove", lambda: self._close_with(None), _Role.ResetRole
-            )
+            self.date.setDate(date.fromisoformat(saved.date))
+            self.remove = self._add_button("Remove", lambda: self._close_with(None), Role.ResetRole)
         self._asked: ExamSettings | None = None
         self._coverage: exams.Coverage | None = None
         self._reply: Future[Outlook | None] = Future()
@@ -131,9 +123,6 @@ class ExamDialog(_PlanDialog):
 
     def accept(self) -> None:
         self._close_with(self.exam)
-
-    def _save_and_study(self) -> None:
-        self._close_with(self.exam, then=enter_reviewer)
 
     def _close_with(
         self, exam: ExamSettings | None, then: Callable[[], None] | None = None
@@ -158,5 +147,39 @@ class ExamDialog(_PlanDialog):
         self._coverage = coverage
 
 
-def _qdate(day: date) -> QDate:
-    return QDate(day.year, day.month, day.day)
+class PlanButtons:
+    """The two buttons stay under the overview when the deck is finished."""
+
+    def __init__(self) -> None:
+        self._minutes = 10
+        self._keys = {
+            link: Key(mw, name, add_action(mw, "", partial(self._open, link)), _keys_are_usable)
+            for link, name in ((_MINUTES, "minutes"), (_EXAM, "exam"))
+        }
+
+    def add_to_overview(
+        self, handler: Callable[[str], object], links: list[list[str]]
+    ) -> Callable[[str], object]:
+        if not (current.controller and current.orders_this_deck()):
+            return handler
+        exam = current.controller.plans.exam
+        days = exams.days_until(mw.col, exam) if exam else None
+        labels = {_MINUTES: f"I Have {self._minutes} Min", _EXAM: plan_text.exam_button(days)}
+        links += [[html.escape(key.label), link, labels[link]] for link, key in self._keys.items()]
+        return lambda link: self._open(link) if link in labels else handler(link)
+
+    def _open(self, link: str) -> None:
+        if not ((controller := current.controller) and current.orders_this_deck()):
+            return
+        if controller.config.fault:
+            showWarning(controller.config.fault.detail, textFormat="plain")
+        elif link == _MINUTES:
+            dialog = MinutesDialog(controller.plans, self._minutes)
+            qconnect(dialog.accepted, lambda: setattr(self, "_minutes", dialog.minutes.value()))
+            dialog.open()
+        else:
+            ExamDialog(controller.plans).open()
+
+
+def _keys_are_usable() -> bool:
+    return mw.state == "overview" and current.orders_this_deck()

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from aqt import mw
-from aqt.operations import QueryOp
 from aqt.qt import QFileSystemWatcher, QTimer, qconnect
 
 from ..deleted_profiles import AnkiBase, deleted_profiles, remove_cards
 from ..karl_shared.home import karl_home
 from ..logs import log_fault
+from .tasks import off_thread
 
 _SETTLE_MS, _RETRY_MS = 200, 60_000
 
@@ -39,10 +39,11 @@ class ProfileWatcher(QFileSystemWatcher):
             return
         if deleted:
             self._removing = True
-            op = QueryOp(parent=mw, op=lambda _: remove_cards(home, deleted), success=self._removed)
-            op.without_collection().run_in_background()
+            off_thread(self, lambda: remove_cards(home, deleted), self._removed)
 
-    def _removed(self, all_removed: bool) -> None:
+    def _removed(self, all_removed: bool | Exception) -> None:
         self._removing = False
-        if not (all_removed or self._timer.isActive()):
+        if isinstance(all_removed, Exception):
+            log_fault("Removing a deleted profile's cards failed", all_removed)
+        elif not (all_removed or self._timer.isActive()):
             self._timer.start(_RETRY_MS)

@@ -129,7 +129,7 @@ def enter_reviewer() -> None:
         if mw.state != screen or not controller or controller is not current.controller:
             return
         # Without a ranking, a finished deck would have no card.
-        unranked = controller.link.state.name == "ready" and not controller.link.forecast
+        unranked = controller.link.state.name == "ready" and not controller.link.rankings
         # A page reports to Anki just after it has loaded, so it gets one more turn.
         drawing = private.is_drawing(mw)
         if waits and (unranked or drawing or was_drawing):

@@ -3,21 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-from aqt.operations import QueryOp
 from aqt.qt import (
-    QCheckBox,
-    QComboBox,
     QFileDialog,
     QFormLayout,
     QHBoxLayout,
     QLineEdit,
     QRadioButton,
     Qt,
-    QVBoxLayout,
     QWidget,
     qconnect,
 )
-from PyQt6 import sip
 
 from ..karl_shared.api.connection import Address, LinkError, check_server
 from ..karl_shared.encoders import KNOWN_ENCODERS
@@ -26,7 +21,8 @@ from ..karl_shared.stored_profiles import ProfileStorage
 from ..runtime.choices import Choices
 from ..runtime.problems import size_text
 from .stored_profiles_dialog import StoredProfilesDialog
-from .widgets import button, paragraph
+from .tasks import off_thread
+from .widgets import button, check_box, column, combo_box, paragraph
 
 
 class ServerPage(QWidget):
@@ -38,9 +34,7 @@ class ServerPage(QWidget):
         self._managed_form, self._own_form = QWidget(), QWidget()
         self._add_encoder(QFormLayout(self._managed_form), supported)
         self._add_address(QFormLayout(self._own_form))
-        layout = QVBoxLayout(self)
-        for widget in (self.managed, self.own, self._managed_form, self._own_form):
-            layout.addWidget(widget)
+        layout = column(self, self.managed, self.own, self._managed_form, self._own_form)
         layout.addStretch()
         self.stored = button("Stored &Profiles…", self._open_stored_profiles)
         layout.addWidget(self.stored, alignment=Qt.AlignmentFlag.AlignLeft)
@@ -69,14 +63,14 @@ class ServerPage(QWidget):
         return chosen
 
     def _add_encoder(self, form: QFormLayout, supported: bool) -> None:
-        self.encoder, self.other_encoder = QComboBox(), QLineEdit()
-        for name, known in KNOWN_ENCODERS.items():
-            self.encoder.addItem(f"{known.label} ({size_text(known.download_bytes)})", name)
-        self.encoder.addItem("Another BERT-family model", "")
-        if self._before.encoder not in KNOWN_ENCODERS:
-            self.other_encoder.setText(self._before.encoder)
-        chosen = "" if self.other_encoder.text() else self._before.encoder
-        self.encoder.setCurrentIndex(self.encoder.findData(chosen))
+        labels = {
+            name: f"{known.label} ({size_text(known.download_bytes)})"
+            for name, known in KNOWN_ENCODERS.items()
+        }
+        saved = self._before.encoder
+        chosen, other = (saved, "") if saved in labels else ("", saved)
+        self.encoder = combo_box(labels | {"": "Another BERT-family model"}, chosen)
+        self.other_encoder = QLineEdit(other)
         self.other_encoder.setPlaceholderText("Its name on Hugging Face, or a folder")
         self._encoder_form = form
         form.addRow("&Encoder:", self.encoder)
@@ -96,8 +90,8 @@ class ServerPage(QWidget):
         self.certificate = QLineEdit(before.certificate)
         self.certificate.setPlaceholderText("Only if you made your own")
         self.test = button("&Test Connection", self._test)
-        self.unencrypted = QCheckBox("Allow &unencrypted http:// to another computer, as in a VPN")
-        self.unencrypted.setChecked(before.unencrypted)
+        allow = "Allow &unencrypted http:// to another computer, as in a VPN"
+        self.unencrypted = check_box(allow, before.unencrypted)
         self.verdict = paragraph()
         self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.verdict.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
@@ -143,10 +137,9 @@ class ServerPage(QWidget):
 
     def _test(self) -> None:
         def done(error: Exception | None) -> None:
-            if not sip.isdeleted(self) and self.verdict.text() == testing:
+            if self.verdict.text() == testing:
                 self.verdict.setText(f"✗ {error}" if error else "✓ The server answers.")
 
         if address := self._typed_address():
             self.verdict.setText(testing := f"Trying {address.url}…")
-            check = QueryOp(parent=self, op=lambda _: check_server(address), success=done)
-            check.failure(done).without_collection().run_in_background()
+            off_thread(self, lambda: check_server(address), done)

@@ -6,16 +6,12 @@ from dataclasses import replace
 from anki.decks import DeckTreeNode
 from aqt import mw
 from aqt.qt import (
-    QCheckBox,
-    QDialog,
-    QDialogButtonBox,
     QFormLayout,
-    QSpinBox,
+    QSignalBlocker,
     Qt,
     QTabWidget,
     QTreeWidget,
     QTreeWidgetItem,
-    QVBoxLayout,
     QWidget,
     qconnect,
 )
@@ -25,7 +21,7 @@ from ..karl_shared.settings import PolicyName, PolicySettings, Settings
 from .keys_page import KeysPage
 from .model_page import UNAGREED, ModelPage
 from .server_page import ServerPage
-from .widgets import combo_box, paragraph
+from .widgets import Button, Dialog, check_box, column, explained_box, paragraph, spin_box
 
 _POLICIES: dict[PolicyName, tuple[str, str]] = {
     "gain": (
@@ -54,16 +50,15 @@ class OrderPage(QWidget):
         super().__init__()
         self._form = form = QFormLayout(self)
         form.setVerticalSpacing(10)
-        labels = {name: label for name, (label, _) in _POLICIES.items()}
-        self.policy, self._explanation = combo_box(labels, settings.policy.name), paragraph()
-        self.days = _number(1, 36_500, round(settings.policy.delta_days), " days")
-        self.threshold = _number(1, 99, round(100 * settings.policy.threshold), "%")
-        self.window_days = _number(0, 365, settings.new_cards.window_days or 0, " days")
+        self.policy, explanation = explained_box(_POLICIES, settings.policy.name)
+        self.days = spin_box(1, 36_500, round(settings.policy.delta_days), " days")
+        self.threshold = spin_box(1, 99, round(100 * settings.policy.threshold), "%")
+        self.window_days = spin_box(0, 365, settings.new_cards.window_days or 0, " days")
         self.window_days.setSpecialValueText("All new cards")
         form.addRow("&Aim for:", self.policy)
         form.addRow("&Looking ahead:", self.days)
         form.addRow("&Chance:", self.threshold)
-        form.addRow(self._explanation)
+        form.addRow(explanation)
         form.addRow(paragraph())
         form.addRow("&New cards from the next:", self.window_days)
         note = (
@@ -71,8 +66,8 @@ class OrderPage(QWidget):
             " keeps roughly its order. Go below 1 to choose among them all."
         )
         form.addRow(paragraph(note))
-        qconnect(self.policy.currentIndexChanged, self._explain)
-        self._explain()
+        qconnect(self.policy.currentIndexChanged, self._show_what_applies)
+        self._show_what_applies()
 
     def applied_to(self, settings: Settings) -> Settings:
         name, threshold = self.policy.currentData(), self.threshold.value() / 100
@@ -80,19 +75,10 @@ class OrderPage(QWidget):
         new_cards = replace(settings.new_cards, window_days=self.window_days.value() or None)
         return replace(settings, policy=policy, new_cards=new_cards)
 
-    def _explain(self) -> None:
+    def _show_what_applies(self) -> None:
         name = self.policy.currentData()
-        self._explanation.setText(_POLICIES[name][1])
         self._form.setRowVisible(self.days, name in ("delta", "efficiency"))
         self._form.setRowVisible(self.threshold, name == "threshold")
-
-
-def _number(least: int, most: int, value: int, suffix: str) -> QSpinBox:
-    box = QSpinBox()
-    box.setRange(least, most)
-    box.setValue(value)
-    box.setSuffix(suffix)
-    return box
 
 
 class DecksPage(QWidget):
@@ -104,14 +90,9 @@ class DecksPage(QWidget):
         self.tree.setColumnCount(2)
         self.tree.setColumnWidth(0, 380)
         self.tree.setAccessibleName("Decks in KAR³L's order")
-        layout = QVBoxLayout(self)
-        layout.addWidget(paragraph("Untick a deck to study it and its subdecks in Anki's order."))
-        layout.addWidget(self.tree)
-        note = (
-            "As with Anki's display order, the deck that you open decides. The new cards of an"
-            " unticked deck keep their order even when you open its parent."
-        )
-        layout.addWidget(paragraph(note))
+        purpose = "Untick a deck to study it and its subdecks in Anki's order."
+        note = "All cards of an unticked deck keep Anki's order, even when you open its parent."
+        column(self, paragraph(purpose), self.tree, paragraph(note))
         root = self.tree.invisibleRootItem()
         assert root
         self._add_children(root, mw.col.decks.deck_tree())
@@ -132,9 +113,8 @@ class DecksPage(QWidget):
     def _ticked(self, item: QTreeWidgetItem) -> None:
         on = item.checkState(0) == _ON
         (self.off_decks.discard if on else self.off_decks.add)(item.data(0, _DECK_ID))
-        self.tree.blockSignals(True)
-        self._show_tick(item, parent_on=True)
-        self.tree.blockSignals(False)
+        with QSignalBlocker(self.tree):
+            self._show_tick(item, parent_on=True)
 
     def _show_tick(self, item: QTreeWidgetItem, *, parent_on: bool) -> None:
         on = parent_on and item.data(0, _DECK_ID) not in self.off_decks
@@ -149,7 +129,7 @@ def _children(item: QTreeWidgetItem) -> Iterator[QTreeWidgetItem]:
     return filter(None, map(item.child, range(item.childCount())))
 
 
-class SettingsDialog(QDialog):
+class SettingsDialog(Dialog):
     """The dialog closes once `save` has returned, and shows the cause if `save` raises."""
 
     def __init__(
@@ -159,12 +139,10 @@ class SettingsDialog(QDialog):
         server: ServerPage,
         save: Callable[[Settings], None],
     ) -> None:
-        super().__init__(parent)
+        super().__init__("KAR³L Settings", Button.Save | Button.Cancel, parent)
         self._settings, self._save = settings, save
-        self.setWindowTitle("KAR³L Settings")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.enabled = QCheckBox("KAR³L chooses the next card (untick for Anki's order)")
-        self.enabled.setChecked(settings.enabled)
+        switch = "KAR³L chooses the next card (untick for Anki's order)"
+        self.enabled = check_box(switch, settings.enabled)
         self.order, self.decks = OrderPage(settings), DecksPage(settings)
         self.model = ModelPage(settings)
         self.keys, self.server = KeysPage(settings), server
@@ -176,28 +154,22 @@ class SettingsDialog(QDialog):
         self.tabs.addTab(self.server, "Server")
         self.fault = paragraph()
         self.fault.hide()
-        standard = QDialogButtonBox.StandardButton
-        buttons = QDialogButtonBox(standard.Save | standard.Cancel)
-        qconnect(buttons.accepted, self.accept)
-        qconnect(buttons.rejected, self.reject)
-        layout = QVBoxLayout(self)
-        layout.setSpacing(12)
-        for widget in (self.enabled, self.tabs, self.fault, buttons):
-            layout.addWidget(widget)
+        qconnect(self._buttons.accepted, self.accept)
+        column(self, self.enabled, self.tabs, self.fault, self._buttons).setSpacing(12)
         self.resize(580, 520)
 
-    def show_fault(self, text: str) -> None:
+    def show_fault(self, text: str, page: QWidget | None = None) -> None:
+        if page:
+            self.tabs.setCurrentWidget(page)
         self.fault.setText(f"✗ {text}")
         self.fault.show()
 
     def accept(self) -> None:
         if self.model.lacks_agreement:
-            self.tabs.setCurrentWidget(self.model)
-            self.show_fault(UNAGREED)
+            self.show_fault(UNAGREED, self.model)
             return
         if clash := self.keys.clash:
-            self.tabs.setCurrentWidget(self.keys)
-            self.show_fault(clash)
+            self.show_fault(clash, self.keys)
             return
         off_decks = tuple(sorted(self.decks.off_decks))
         settings = replace(self._settings, enabled=self.enabled.isChecked(), off_decks=off_decks)
@@ -206,8 +178,7 @@ class SettingsDialog(QDialog):
         try:
             self._save(settings)
         except KarlError as error:
-            self.tabs.setCurrentWidget(self.server)
-            self.show_fault(str(error))
+            self.show_fault(str(error), self.server)
         except OSError as error:
             self.show_fault(f"The settings could not be saved: {error.strerror}.")
         else:

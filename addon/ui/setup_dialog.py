@@ -17,7 +17,6 @@ from aqt.qt import (
     QProgressBar,
     QPushButton,
     Qt,
-    QVBoxLayout,
     QWidget,
     qconnect,
 )
@@ -29,7 +28,7 @@ from ..runtime.problems import problem_of
 from ..runtime.runtime import Runtime
 from . import current, setup_pages
 from .setup_pages import Action, Page
-from .widgets import confirm, paragraph
+from .widgets import column, confirm, paragraph
 
 _WIDTH = 520
 # The buttons from left to right. The first three stand apart.
@@ -65,10 +64,6 @@ class SetupDialog(QDialog):
         self._runtime, self._open_settings, self._remove = runtime, open_settings, remove
         self.setWindowTitle("KAR³L")
         self.page: Page | None = None
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(20, 18, 20, 16)
-        layout.setSpacing(14)
-        layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
         self.title, self.text = paragraph(), paragraph()
         font = self.title.font()
         font.setBold(True)
@@ -79,8 +74,10 @@ class SetupDialog(QDialog):
         self.bar = QProgressBar()
         self.bar.setTextVisible(False)
         self.bar.setFixedHeight(10)
-        for widget in (self.title, self.text, self._steps, self.bar):
-            layout.addWidget(widget)
+        layout = column(self, self.title, self.text, self._steps, self.bar)
+        layout.setContentsMargins(20, 18, 20, 16)
+        layout.setSpacing(14)
+        layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
 
         row = QHBoxLayout()
         row.setSpacing(6)

@@ -1,21 +1,11 @@
 """Shows the profiles that the server stores, and removes the one that the user picks."""
 
-from aqt.operations import QueryOp
-from aqt.qt import (
-    QDialog,
-    QDialogButtonBox,
-    Qt,
-    QTreeWidget,
-    QTreeWidgetItem,
-    QVBoxLayout,
-    QWidget,
-    qconnect,
-)
-from PyQt6 import sip
+from aqt.qt import Qt, QTreeWidget, QTreeWidgetItem, QWidget, qconnect
 
 from ..karl_shared.api.messages import StoredProfile
 from ..karl_shared.stored_profiles import COLUMNS, ProfileStorage
-from .widgets import button, confirm, paragraph
+from .tasks import off_thread
+from .widgets import Dialog, column, confirm, paragraph
 
 _ABOUT = (
     "The server keeps a copy of each Anki profile's cards and reviews. When you delete a profile"
@@ -31,43 +21,32 @@ _NUMBERS = range(2, 6)
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
-class StoredProfilesDialog(QDialog):
+class StoredProfilesDialog(Dialog):
     def __init__(self, parent: QWidget, storage: ProfileStorage) -> None:
-        super().__init__(parent)
+        super().__init__("KAR³L: Stored Profiles", parent=parent)
         self._storage = storage
         self._profiles: list[StoredProfile] = []
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle("KAR³L: Stored Profiles")
         self.resize(780, 340)
         self.table, self.message = QTreeWidget(), paragraph()
         self.table.setHeaderItem(_item(COLUMNS))
         self.table.setRootIsDecorated(False)
-        self.remove = button("&Remove…", self._confirm)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
-        buttons.addButton(self.remove, QDialogButtonBox.ButtonRole.ActionRole)
-        layout = QVBoxLayout(self)
-        for widget in (paragraph(_ABOUT), self.table, self.message, buttons):
-            layout.addWidget(widget)
-        qconnect(buttons.rejected, self.reject)
+        self.remove = self._add_button("&Remove…", self._confirm)
+        column(self, paragraph(_ABOUT), self.table, self.message, self._buttons)
         qconnect(self.table.itemSelectionChanged, self._enable_removal)
         self._refresh()
 
     def _refresh(self, removing: str | None = None) -> None:
-        def work(_: object) -> list[StoredProfile]:
+        def work() -> list[StoredProfile]:
             if removing:
-                storage.remove(removing)
-            return storage.profiles()
+                self._storage.remove(removing)
+            return self._storage.profiles()
 
-        storage = self._storage
         self.table.setEnabled(False)
         self.remove.setEnabled(False)
         self.message.setText("Removing…" if removing else "Loading…")
-        load = QueryOp(parent=self, op=work, success=self._show)
-        load.failure(self._show).without_collection().run_in_background()
+        off_thread(self, work, self._show)
 
     def _show(self, result: list[StoredProfile] | Exception) -> None:
-        if sip.isdeleted(self):
-            return
         if isinstance(result, Exception):
             self.message.setText(f"✗ {result}")
         else:
@@ -81,9 +60,9 @@ class StoredProfilesDialog(QDialog):
         self.table.clear()
         for row in self._storage.rows(self._profiles):
             self.table.addTopLevelItem(_item(row))
-        for column in range(len(COLUMNS) - 1):
-            self.table.resizeColumnToContents(column)
-            self.table.setColumnWidth(column, self.table.columnWidth(column) + 12)
+        for place in range(len(COLUMNS) - 1):
+            self.table.resizeColumnToContents(place)
+            self.table.setColumnWidth(place, self.table.columnWidth(place) + 12)
 
     def _enable_removal(self) -> None:
         self.remove.setEnabled(bool(self.table.selectedItems()))
@@ -97,6 +76,6 @@ class StoredProfilesDialog(QDialog):
 
 def _item(cells: tuple[str, ...]) -> QTreeWidgetItem:
     item = QTreeWidgetItem(cells)
-    for column in _NUMBERS:
-        item.setTextAlignment(column, _RIGHT)
+    for place in _NUMBERS:
+        item.setTextAlignment(place, _RIGHT)
     return item

@@ -8,6 +8,7 @@ from typing import Any
 from aqt import mw
 from aqt.qt import (
     QAction,
+    QCheckBox,
     QComboBox,
     QDialog,
     QDialogButtonBox,
@@ -17,6 +18,7 @@ from aqt.qt import (
     QMenu,
     QMessageBox,
     QPushButton,
+    QSpinBox,
     Qt,
     QVBoxLayout,
     QWidget,
@@ -26,6 +28,8 @@ from aqt.utils import showWarning
 
 from . import current
 
+Button = QDialogButtonBox.StandardButton
+Role = QDialogButtonBox.ButtonRole
 _POLL_MS = 250
 
 
@@ -54,16 +58,50 @@ def add_action(parent: QMenu | QWidget, label: str, run: Callable[[], object]) -
     return action
 
 
-def combo_box(labels: Mapping[Any, str], chosen: object, *, narrow: bool = False) -> QComboBox:
-    """Offers the keys of `labels`. If it is `narrow`, a long label does not widen the dialog."""
-    box = QComboBox()
+def check_box(label: str, checked: bool) -> QCheckBox:
+    box = QCheckBox(label)
+    box.setChecked(checked)
+    return box
+
+
+def spin_box(least: int, most: int, value: int, suffix: str = "") -> QSpinBox:
+    box = QSpinBox()
+    box.setRange(least, most)
+    box.setValue(value)
+    box.setSuffix(suffix)
+    return box
+
+
+def offer(box: QComboBox, labels: Mapping[Any, str], chosen: object) -> None:
+    """Fills the box with the keys of `labels`, and selects `chosen` or else the first."""
+    box.clear()
     for value, label in labels.items():
         box.addItem(label, value)
-    box.setCurrentIndex(max(0, box.findData(chosen)))
+    box.setCurrentIndex(list(labels).index(chosen) if chosen in labels else 0)
+
+
+def combo_box(labels: Mapping[Any, str], chosen: object, *, narrow: bool = False) -> QComboBox:
+    """If it is `narrow`, a long label does not widen the dialog."""
+    offer(box := QComboBox(), labels, chosen)
     if narrow:
         box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         box.setMinimumContentsLength(24)
     return box
+
+
+def explained_box(texts: Mapping[Any, tuple[str, str]], chosen: object) -> tuple[QComboBox, QLabel]:
+    """Makes a box from labels and explanations, and a paragraph that explains the selected one."""
+    box = combo_box({value: label for value, (label, _) in texts.items()}, chosen)
+    explanation = paragraph(texts[box.currentData()][1])
+    qconnect(box.currentIndexChanged, lambda: explanation.setText(texts[box.currentData()][1]))
+    return box, explanation
+
+
+def column(parent: QWidget, *parts: QWidget) -> QVBoxLayout:
+    layout = QVBoxLayout(parent)
+    for part in parts:
+        layout.addWidget(part)
+    return layout
 
 
 def confirm(
@@ -100,33 +138,38 @@ def warning_if_unsaved() -> Iterator[None]:
         showWarning(f"This could not be saved: {error.strerror}.", textFormat="plain")
 
 
-class LiveDialog(QDialog):
-    """A column of widgets above buttons. It polls, as the link does not announce its rankings."""
+class Dialog(QDialog):
+    """A dialog with a row of buttons. It is deleted when it closes."""
 
-    def __init__(self, title: str, width: int, close: QDialogButtonBox.StandardButton) -> None:
-        super().__init__(mw)
+    def __init__(self, title: str, standard: Button = Button.Close, parent: QWidget = mw) -> None:
+        super().__init__(parent)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._width, self._buttons = width, QDialogButtonBox(close)
+        self._buttons = QDialogButtonBox(standard)
         qconnect(self._buttons.rejected, self.reject)
-        # Anki's timer skips its turn during a sync.
-        self._timer = mw.progress.timer(_POLL_MS, self._poll, True, False, parent=self)
-        qconnect(self.finished, self._timer.stop)
 
     def _add_button(
-        self, text: str, run: Callable[[], object], role: QDialogButtonBox.ButtonRole
+        self, text: str, run: Callable[[], object], role: Role = Role.ActionRole
     ) -> QPushButton:
         self._buttons.addButton(made := button(text, run), role)
         return made
 
-    def _lay_out(self, *parts: QWidget) -> None:
-        page = QVBoxLayout(self)
+
+class LiveDialog(Dialog):
+    """A dialog that calls `_update` on a timer, as the link does not announce its rankings."""
+
+    def __init__(self, title: str, standard: Button = Button.Close) -> None:
+        super().__init__(title, standard)
+        # Anki's timer skips its turn during a sync.
+        timer = mw.progress.timer(_POLL_MS, self._poll, True, False, parent=self)
+        qconnect(self.finished, timer.stop)
+
+    def _lay_out(self, width: int, *parts: QWidget) -> None:
+        page = column(self, *parts, self._buttons)
         page.setSpacing(14)
         page.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
         for part in parts:
-            part.setFixedWidth(self._width)
-            page.addWidget(part)
-        page.addWidget(self._buttons)
+            part.setFixedWidth(width)
         for each in self.findChildren(QPushButton):
             each.setAutoDefault(False)
 

@@ -30,7 +30,7 @@ def test_a_shortlist_gives_the_picks_of_the_whole_ranking(col, deck, server, req
         picks, asked = [], []
         for _ in range(22):
             picks.append((reviewer.card_id, reviewer.pick.policy))
-            asked.append(len(reviewer.link.forecast.after_pass.ranking.card_ids))
+            asked.append(len(reviewer.link.rankings.after_pass.ranking.card_ids))
             reviewer.answer()
         for _ in picks:
             col.undo()

@@ -27,7 +27,7 @@ def test_the_servers_day_follows_the_rollover_hour_and_the_zone(col, live_server
 
     def at_home():
         set_rollover(col, 7)
-        wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a forecast")
+        wait_for(lambda: reviewer.link.catch_up() and reviewer.link.rankings, "rankings")
         assert start_hour() == 1.5
         reviewer.after(set_rollover(col, 2))
         assert start_hour() == 20.5

@@ -83,7 +83,7 @@ def test_any_use_equals_native_use(tmp_path, live_server, log_in, monkeypatch, f
     with closing(Walk(tmp_path, live_server.home, log_in, rng, fsrs=fsrs)) as walk:
         reviewer = walk.reviewer
         profile = live_server.profile(reviewer.files.profile_id())
-        wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a forecast")
+        wait_for(lambda: reviewer.link.catch_up() and reviewer.link.rankings, "rankings")
         walk.open_deck()
         wanted = ["chosen by gain", "chosen by overdue", *["chosen by early"] * fsrs]
         for number in count():

@@ -13,6 +13,7 @@ import pytest
 from anki.collection import Collection
 
 from addon.files import ProfileFiles
+from addon.karl_shared.scheduling.planner import TimeBudget
 from addon.karl_shared.settings import ExamSettings, Settings
 from addon.reviewing import exams, private
 from addon.reviewing.session import Session
@@ -53,7 +54,7 @@ def answer_some(reviewer, count):
 
 def connect(col, live_server):
     reviewer = PlainReviewer(col, live_server.home)
-    wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a forecast")
+    wait_for(lambda: reviewer.link.catch_up() and reviewer.link.rankings, "rankings")
     reviewer.study(col.decks.id("Deck"))
     return reviewer, live_server.profile(reviewer.files.profile_id())
 
@@ -299,7 +300,7 @@ def test_a_clock_that_was_wrong_does_no_lasting_harm(col, deck, live_server, day
 
 
 def test_a_clock_set_back_does_not_lengthen_a_session():
-    session = Session(10_000, 600)
+    session = Session(10_000, TimeBudget(600))
     assert [session.seconds_left(now) for now in (10_100, 6500, 6600)] == [500, 500, 400]
 
 

@@ -40,7 +40,7 @@ def test_the_real_servers_copy_follows_every_kind_of_change(col, deck, live_serv
     add_old_reviews(col, cards[0], range(0, 40, 2))
     reviewer = PlainReviewer(col, live_server.home)
     profile = live_server.profile(reviewer.files.profile_id())
-    wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a forecast")
+    wait_for(lambda: reviewer.link.catch_up() and reviewer.link.rankings, "rankings")
 
     first = reviewer.study(deck)
     pick = reviewer.pick
@@ -219,7 +219,7 @@ def test_a_ranking_on_its_way_during_a_sync_is_dropped(col, deck, server, review
     sound, seen = server.order, []
 
     def sync_meanwhile(card_ids):
-        seen.append(reviewer.link.forecast)
+        seen.append(reviewer.link.rankings)
         if len(seen) == 1:
             reviewer.controller.collection_replaced()
         return sound(card_ids)
@@ -227,7 +227,7 @@ def test_a_ranking_on_its_way_during_a_sync_is_dropped(col, deck, server, review
     server.order = sync_meanwhile
     reviewer.link.catch_up()
     assert seen[:2] == [None, None]
-    assert reviewer.link.forecast
+    assert reviewer.link.rankings
 
 
 def test_a_large_outbox_is_not_read_at_the_start_and_none_of_it_is_lost(

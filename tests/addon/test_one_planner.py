@@ -86,9 +86,12 @@ def test_every_user_of_the_planner_picks_the_same_cards(
     server.seconds = dict(zip(offered, seconds.tolist(), strict=True))
     exam_day = anki_date(col).toordinal() + DAYS_TO_EXAM
     col.decks.select(deck)
-    reviewer.controller.set_exam(deck, ExamSettings(deck, str(date.fromordinal(exam_day)), MINUTES))
+    reviewer.controller.plans.set_exam(
+        deck, ExamSettings(deck, str(date.fromordinal(exam_day)), MINUTES)
+    )
     clock, previewed, play = StoppedClock(), [], Planner.play
     monkeypatch.setattr(reviewer.controller, "_clock", clock)
+    monkeypatch.setattr(reviewer.controller.plans, "clock", clock)
     monkeypatch.setattr(
         Planner, "play", lambda planner: (previewed.append(c.card.id) or c for c in play(planner))
     )
@@ -119,7 +122,7 @@ class StoppedClock:
 @pytest.mark.parametrize(("minutes", "cards"), [(1, 6), (2, 12), (5, 30)])
 def test_a_preview_before_an_exam_promises_only_what_fits(col, reviewer, minutes, cards):
     deck, *_ = deck_of(col, due=30, unseen=100)
-    reviewer.controller.set_exam(deck, ExamSettings(deck, anki_date(col).isoformat(), 30))
+    reviewer.controller.plans.set_exam(deck, ExamSettings(deck, anki_date(col).isoformat(), 30))
     assert sum(start(reviewer, minutes)[:3]) == cards
 
 

@@ -156,7 +156,7 @@ def test_undo_brings_back_an_early_card_and_time_up_leaves_the_card_on_screen(co
 def test_a_session_still_ends_on_time_with_no_server(col, server, reviewer, clock):
     deck_of(col, due=20)
     (server.home / "server.json").unlink()
-    reviewer.link.forecast = None
+    reviewer.link.rankings = None
     assert start(reviewer, 1) is None
     assert [pick.policy for pick in finish(reviewer, clock)] == ["anki"] * 7
 

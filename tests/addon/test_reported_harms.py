@@ -97,7 +97,7 @@ def test_a_deck_without_a_preset_and_imported_history_are_studied(col, live_serv
     col.db.executemany("insert into revlog values (?, ?, 0, ?, 1, 1, ?, ?, ?)", odd)
     col.decks.select(deck)
     reviewer = PlainReviewer(col, live_server.home)
-    wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a forecast", 60)
+    wait_for(lambda: reviewer.link.catch_up() and reviewer.link.rankings, "rankings", 60)
     reviewer.study(deck)
     assert sorted(reviewer.finish()) == cards
     assert not reviewer.notice.reason

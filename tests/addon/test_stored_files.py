@@ -11,7 +11,7 @@ import pytest
 from addon.files import ProfileFiles
 from addon.karl_shared.api.messages import Outcome
 from addon.karl_shared.errors import KarlError
-from addon.karl_shared.scheduling.waits import Waits
+from addon.karl_shared.scheduling.progress import Progress
 from addon.karl_shared.settings import (
     AnswerField,
     ExamSettings,
@@ -21,7 +21,6 @@ from addon.karl_shared.settings import (
     Settings,
 )
 from addon.logs import log_fault
-from addon.reviewing.progress import Progress
 from addon.runtime.choices import CHOICES_FILE, Choices
 from tests.addon.plain_reviewer import PlainReviewer
 from tests.addon.scripted_server import ScriptedServer, reverse_order
@@ -47,7 +46,7 @@ def test_the_first_formats_still_open(tmp_path):
         enabled=False,
         off_decks=(13,),
     )
-    assert Progress.from_json(files.progress.read_bytes()) == Progress(7, Waits({21: 0.5}, {22: 2}))
+    assert Progress.from_json(files.progress.read_bytes()) == Progress(7, {21: 0.5}, {22: 2})
     assert waiting_outcomes(files.outbox) == [
         Outcome(1_700_000_000_000, 22, 3, "gain", recall=0.75, score=0.01),
         Outcome(1_700_000_009_000, 23, 1, "anki"),

@@ -147,10 +147,10 @@ class RealAnki:
 
         wait_for(settled, "Anki's pages", seconds=120)
 
-    def wait_for_forecast(self):
+    def wait_for_rankings(self):
         """Until the server has replied about the card on screen, or the overview."""
         self.wait(
-            f"(f := {CONTROLLER}.link.forecast) and f.current(mw.col, __import__('time').time())"
+            f"(f := {CONTROLLER}.link.rankings) and f.current(mw.col, __import__('time').time())"
             " is f.now and f.snapshot.showing == (mw.reviewer.card and mw.reviewer.card.id)"
         )
 

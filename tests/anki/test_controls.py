@@ -77,7 +77,7 @@ def running(tmp_path_factory, package, display):
 @pytest.fixture
 def anki(running):
     running.open_deck(running("mw.col.decks.id('Sample')"))
-    running.wait_for_forecast()
+    running.wait_for_rankings()
     return running
 
 
@@ -107,7 +107,7 @@ def test_the_switch_returns_to_ankis_order_at_once(anki):
     assert saved(anki)["enabled"] is False
 
     anki(f"{CONTROLS}.switch.trigger()")
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     anki.answer(4)
     anki.wait_for_indicator("KAR³L order")
 
@@ -146,7 +146,7 @@ def test_an_unticked_deck_and_its_subdecks_keep_ankis_order(anki):
         anki.open_deck(child)
         assert bool(anki(f"{CONTROLLER}.why_off")) == bool(off_decks)
         anki.open_deck(deck)
-        anki.wait_for_forecast()
+        anki.wait_for_rankings()
         assert (anki.study() == anki(ANKIS_TOP)) == bool(off_decks)
     anki(f"bool(mw.col.decks.remove([{child}]))")
 
@@ -180,7 +180,7 @@ def test_it_works_beside_an_addon_that_uses_ankis_hooks(anki):
     assert card != anki(ANKIS_TOP)
     row = f"mw.col.db.first('select * from cards where id = {card}')"
     before = anki(row)
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     assert anki.answer(3) != card
     assert anki("sys.modules['helper'].moved[-1]") == card
     anki.wait_for_indicator("KAR³L order")
@@ -214,7 +214,7 @@ def test_it_steps_aside_for_one_that_was_loaded_first(tmp_path_factory, package,
     ):
         anki.wait_for_indicator("Anki order\nother add-on")
         anki.open_deck(anki("mw.col.decks.id('Sample')"))
-        anki.wait_for_forecast()
+        anki.wait_for_rankings()
         assert anki.study() == anki(ANKIS_TOP)
         assert "<Early>" in anki(f"{NOTICE}.detail")
 

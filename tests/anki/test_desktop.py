@@ -34,7 +34,7 @@ def running(tmp_path_factory, package, display):
 def anki(running):
     anki = running[0]
     anki.open_deck(anki("mw.col.decks.id('Sample')"))
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     return anki
 
 
@@ -118,7 +118,7 @@ def test_a_collection_closed_for_a_while_is_picked_up_again(anki):
     anki(f"mw.col.close_for_full_sync(), {CONTROLLER}.refresh()")
     anki.wait(f"{CONTROLLER}.link._connection is None")
     anki("mw.reopen(after_full_sync=True)")
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     assert anki.study() != anki(ANKIS_TOP)
 
 
@@ -190,7 +190,7 @@ def switch_profile(anki, name):
 def test_each_profile_is_its_own_learner(anki):
     known_as = anki(f"{CONTROLLER}.link._profile_id")
     switch_profile(anki, "Second")
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     assert anki(f"{CONTROLLER}.link._profile_id") != known_as
     assert anki.study() != anki(ANKIS_TOP)
 

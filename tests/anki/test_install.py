@@ -47,12 +47,12 @@ def anki(tmp_path_factory, package, display, monkeypatch):
 
 def study_a_card_of_the_servers_choice(anki):
     anki.open_deck(anki("mw.col.decks.id('Sample')"))
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     anki.study()
     for _ in range(10):  # Learning steps stay Anki's.
         if anki(f"{CONTROLLER}.chooser.showing.pick.policy") != "anki":
             break
-        anki.wait_for_forecast()
+        anki.wait_for_rankings()
         anki.answer(4)
     assert anki(f"{CONTROLLER}.chooser.showing.pick.policy") != "anki"
     assert 0 < anki(f"{CONTROLLER}.chooser.showing.pick.recall") < 1

@@ -40,7 +40,7 @@ def anki(served_anki):
 def open_deck(anki, name, theme="LIGHT"):
     anki(f"mw.set_theme(sys.modules['aqt.theme'].Theme.{theme})")
     anki.open_deck(anki(f"mw.col.decks.id({name!r})"))
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
 
 
 def press(anki, label):
@@ -80,7 +80,7 @@ def test_minutes_bound_a_sitting_in_a_backlog(anki, theme):
     assert anki(f"{DIALOG}.start.isDefault()")
     study_by(anki, "start")
     anki.wait_for_indicator("3 min left")
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     assert anki.answer(3)
     anki(f"setattr({CONTROLLER}.plans.session, 'start', {CONTROLLER}.plans.session.start - 180)")
     assert anki.answer(3) is None
@@ -107,7 +107,7 @@ def test_a_finished_deck_brings_cards_forward_and_writes_to_no_other(anki):
 
     answered = []
     while anki.card_id:
-        anki.wait_for_forecast()
+        anki.wait_for_rankings()
         assert policy(anki) == "early"
         answered.append(anki.card_id)
         anki.answer(3)
@@ -116,7 +116,7 @@ def test_a_finished_deck_brings_cards_forward_and_writes_to_no_other(anki):
         *answered
     }
     assert anki("len(mw.col.decks.all())") == decks
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     assert [o.card_id for o in logged_outcomes(anki.profile) if o.policy == "early"][
         -8:
     ] == answered
@@ -148,7 +148,7 @@ def test_an_exam_shows_its_scores_and_plans_each_sitting_until_removed(anki, the
 
     open_deck(anki, "Sample", theme)
     anki.study()
-    assert 0 < anki(f"{CONTROLLER}.plans.session.seconds") <= 300
+    assert 0 < anki(f"{CONTROLLER}.plans.session.budget.seconds") <= 300
     open_deck(anki, "Sample", theme)
     press(anki, "Exam in 30 Days")
     assert anki(f"{DIALOG}.save.isDefault()")
@@ -173,7 +173,7 @@ def test_look_alikes_from_different_notes_are_kept_apart(anki):
     anki.study()
     fronts = []
     while anki.card_id:
-        anki.wait_for_forecast()
+        anki.wait_for_rankings()
         fronts.append(anki("mw.reviewer.card.note()['Front']"))
         anki.answer(3)
     assert sorted(fronts[:4]) == sorted(FACTS)

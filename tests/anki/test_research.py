@@ -78,14 +78,14 @@ def sit(anki):
     anki("events.clear(), dialog.study.click()")
     anki.wait("events and mw.reviewer._states_mutated")
     anki.wait_for_pages()
-    assert not anki("desktop().hint_key.key.label or desktop().screens.why.key.label")
+    assert not anki("desktop().hint_key.key.label or desktop().why.key.label")
 
 
 def finish(anki):
     """Until the dialog is back. Returns how many cards that took."""
     count = 0
     while card := anki.card_id:
-        anki.wait_for_forecast()
+        anki.wait_for_rankings()
         anki.answer(3 if (card + count) % 4 else 1)
         count += 1
     anki.wait("bool(dialog := modal())")
@@ -95,7 +95,7 @@ def finish(anki):
 def sleep(anki):
     """As `pass_a_day` does, once the link has stopped reading."""
     anki("dialog.reject()")
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     anki("setattr(mw.col, 'crt', mw.col.crt - 86_400), mw.col.close(), mw.col.reopen()")
     open_from_menu(anki, "Test Mode")
 
@@ -120,7 +120,7 @@ def test_six_days_from_the_menu_to_a_saved_report(anki, tmp_path):
     assert anki(f"{RUNNER}._attempt.seconds")
     assert anki.javascript("mw.bottomWeb", "document.getElementById('karl-why').hidden")
     shoot(anki, "test-card")
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     anki.answer(1)
     assert anki.undo() == first
     assert finish(anki) == 20

@@ -17,7 +17,7 @@ from tests.live_server import LiveServer, wait_for
 
 MARKUP = "<img src=x onerror=ran=1><script>ran=1</script><b>\"');ran=1//"
 PROFILE_ID = f"{CONTROLLER}.link._profile_id"
-WHY = "desktop().screens.why.page"
+WHY = "desktop().why.page"
 BROWSER, DASHBOARD, PAIRS = (
     f"sys.modules['aqt'].dialogs._dialogs['{name}'][1]"
     for name in ("Browser", "karl-dashboard", "karl-pairs")
@@ -53,7 +53,7 @@ def running(tmp_path_factory, package, display):
 def anki(running):
     anki = running[0]
     anki.open_deck(anki("mw.col.decks.id('Sample')"))
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     yield anki
     anki("sys.modules['aqt'].dialogs.closeAll(lambda: None)")
     anki.wait("sys.modules['aqt'].dialogs.allClosed()")
@@ -169,7 +169,7 @@ def test_why_waits_for_the_answer_and_agrees_with_the_pick(anki):
 def test_why_shows_markup_as_text(anki):
     notes = "frozenset(mw.col.find_notes('integral'))"
     anki(f"{CONTROLLER}.plans.start_topic({notes})")
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     anki.study()
     anki("mw.reviewer._showAnswer()")
     anki.javascript("mw.bottomWeb", "document.getElementById('karl-why').click()")
@@ -298,7 +298,7 @@ def test_each_screen_says_that_the_server_is_off_and_recovers(anki, running):
     server = running[1]
     anki.study()
     server.kill()
-    anki("mw.reviewer._showAnswer(), desktop().screens.why.toggle()")
+    anki("mw.reviewer._showAnswer(), desktop().why.toggle()")
     wait_for_text(anki, WHY, "not running")
     page = open_dashboard(anki)
     wait_for_text(anki, page, "not running")

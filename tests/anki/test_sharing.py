@@ -52,10 +52,10 @@ def test_a_participant_exports_and_loads_weights(tmp_path, package, display):
         assert not anki("[name for name in sys.modules if 'ui.sharing' in name]")
         anki.wait_for_indicator("KAR³L order")
         anki.open_deck(anki("mw.col.decks.id('Sample')"))
-        anki.wait_for_forecast()
+        anki.wait_for_rankings()
         anki.study()
         anki.answer(3)
-        anki.wait_for_forecast()
+        anki.wait_for_rankings()
 
         choose(anki, "Export a Study Log")
         plain = save(anki, tmp_path / "plain")

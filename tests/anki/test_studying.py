@@ -96,7 +96,7 @@ class Sitting:
     def undo_and_redo(self):
         answered = self.answers[-1][0]
         assert self.do("undo") == answered
-        self.anki.wait_for_forecast()
+        self.anki.wait_for_rankings()
         self.do("redo")
 
     def assert_equal_to_native(self, path, reference, mode):
@@ -112,8 +112,8 @@ class Sitting:
 def answer_and_check_the_next_card(sitting):
     """The next card must be the server's best of its kind, given this answer, but for spacing."""
     anki = sitting.anki
-    anki.wait_for_forecast()
-    anki(f"(asked := {CONTROLLER}.link.forecast) and None")
+    anki.wait_for_rankings()
+    anki(f"(asked := {CONTROLLER}.link.rankings) and None")
     sitting.answer()
     outcome = "after_failure" if sitting.answers[-1][1] == 1 else "after_pass"
     queue, policy = anki("mw.reviewer.card.queue"), sitting.policy()
@@ -149,7 +149,7 @@ def test_a_sitting_follows_the_server_and_survives_its_death(tmp_path, source, p
         with RealAnki(base, package, display, server.home) as anki:
             sitting = Sitting(anki)
             anki.open_deck(deck)
-            anki.wait_for_forecast()
+            anki.wait_for_rankings()
             anki.wait_for_indicator("KAR³L order")
             profile = server.profile((path.parent / "karl" / "id").read_text())
             ankis_own = anki(
@@ -162,7 +162,7 @@ def test_a_sitting_follows_the_server_and_survives_its_death(tmp_path, source, p
 
             sitting.undo_and_redo()
             buried = anki.card_id
-            anki.wait_for_forecast()
+            anki.wait_for_rankings()
             assert sitting.do("bury") != buried
             assert sitting.do("undo") == buried
             sitting.do("bury")
@@ -182,7 +182,7 @@ def test_a_sitting_follows_the_server_and_survives_its_death(tmp_path, source, p
             for _ in range(14):
                 answer_and_check_the_next_card(sitting)
             anki.wait_for_indicator("KAR³L order")
-            anki.wait_for_forecast()
+            anki.wait_for_rankings()
 
         logged = [(o.card_id, o.ease, o.policy) for o in logged_outcomes(profile)]
         assert logged == sitting.answers
@@ -206,10 +206,10 @@ def test_choosing_ankis_own_order_changes_nothing(tmp_path, source, package, dis
     ):
         sitting = Sitting(anki)
         anki.open_deck(deck)
-        anki.wait_for_forecast()
+        anki.wait_for_rankings()
         anki.study()
         for count in range(50):
-            anki.wait_for_forecast()
+            anki.wait_for_rankings()
             sitting.answer()
             if count == 30:
                 sitting.undo_and_redo()

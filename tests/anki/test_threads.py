@@ -79,7 +79,7 @@ def anki(tmp_path_factory, package, display):
 @pytest.mark.parametrize("deck", ["Plain", "Timed", "Cram"])
 def test_cards_may_be_fetched_on_a_worker_thread(anki, deck):
     anki.open_deck(anki(f"mw.col.decks.id({deck!r})"))
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     top = anki("mw.col.sched.get_queued_cards().cards[0].card.id")
     if deck == "Timed":
         anki(f"{CONTROLLER}.plans.start_session(600)")

@@ -105,7 +105,7 @@ def _opened(anki, server):
         with server:
             footprint = Footprint(server)
             anki(f"[w.close() for w in mw.findChildren(qt.QDialog)], {CONTROLLER}.refresh()")
-            wait_for(lambda: anki(f"bool({CONTROLLER}.link.forecast)"), "a ranked queue", 600)
+            wait_for(lambda: anki(f"bool({CONTROLLER}.link.rankings)"), "a ranked queue", 600)
             yield time.perf_counter() - start, footprint
             anki("mw.moveToState('deckBrowser')")
 
@@ -170,7 +170,7 @@ def _screens(anki, deck):
 
     found = {}
     anki.open_deck(deck)
-    anki.wait_for_forecast()
+    anki.wait_for_rankings()
     dialogs = {
         "Settings": "desktop().controls.open_settings()",
         "Status": "desktop().controls.open_setup()",

@@ -56,7 +56,7 @@ def rerank(subject):
     theirs = peers.ankis_rebuild_seconds(path)
     with closing(Collection(str(path))) as col, LiveServer(subject.scratch / "anki-home") as server:
         reviewer = PlainReviewer(col, server.home)
-        wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a ranking", 600)
+        wait_for(lambda: reviewer.link.catch_up() and reviewer.link.rankings, "a ranking", 600)
         client = Connection(Address.announced(server.home), reviewer.files.profile_id())
         ids = subject.history.cards.ids
         cards = np.random.default_rng(0).permutation(ids)[:_CANDIDATES].tolist()

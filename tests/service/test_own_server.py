@@ -119,8 +119,8 @@ def test_the_addon_works_through_a_tls_proxy(own, proxy, blank_collection, karl_
     col.add_note(note, 1)
     Choices(own_server=True, url=url, token=own.token, certificate=certificate).save(karl_home)
     reviewer = PlainReviewer(col, karl_home)
-    wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a ranking", seconds=120)
-    assert reviewer.link.forecast.now.ranking.card_ids == note.card_ids()
+    wait_for(lambda: reviewer.link.catch_up() and reviewer.link.rankings, "a ranking", seconds=120)
+    assert reviewer.link.rankings.now.ranking.card_ids == note.card_ids()
 
 
 def test_each_mistake_in_a_connection_is_named(own, proxy, live_server):

@@ -69,7 +69,7 @@ def test_a_connected_client_sends_everything_again(server, blank_collection, run
         blank_collection.add_note(note, 1)
     reviewer = PlainReviewer(blank_collection, server.home)
     profile = server.profile(reviewer.files.profile_id())
-    wait_for(lambda: reviewer.link.catch_up() and reviewer.link.forecast, "a forecast")
+    wait_for(lambda: reviewer.link.catch_up() and reviewer.link.rankings, "rankings")
     if not running:
         server.kill()
     ProfileStorage(server.home).remove(profile.id)

@@ -4,14 +4,8 @@ from hypothesis import strategies as st
 from karl_shared.anki_data.decks import LEARNING, NEW, REVIEW
 from karl_shared.api.messages import Ranking
 from karl_shared.scheduling.candidates import Candidate, Candidates
-from karl_shared.scheduling.ordering import (
-    Pick,
-    Ranked,
-    kept_in_place,
-    order_new,
-    whole_queue,
-)
-from karl_shared.scheduling.waits import Waits
+from karl_shared.scheduling.ordering import Pick, Ranked, kept_in_place, order_new, whole_queue
+from karl_shared.scheduling.progress import Progress
 
 
 def ranking(best_first, textless=()):
@@ -74,7 +68,7 @@ def test_over_many_days_no_card_strays_beyond_its_window(
 ):
     textless = {card for card in range(60) if card // per_note * per_note in textless}
     ranked = Ranked(ranking(best_first, textless), "delta")
-    waiting, waits, shown = cards(range(60), NEW, per_note=per_note), Waits(), []
+    waiting, waits, shown = cards(range(60), NEW, per_note=per_note), Progress(), []
 
     def pace(first, second):
         return per_day
@@ -85,7 +79,7 @@ def test_over_many_days_no_card_strays_beyond_its_window(
         late = waits.late_notes(window, kept, pace, days)
         pick = next(order_new(window, ranked, kept, overtaken=waits.overtaken, late_notes=late))
         index = [card.id for card in window].index(pick.card_id)
-        waits = waits.after(window[index], window[:index], kept, pace)
+        waits = waits.after_new(window[index], window[:index], kept, pace)
         shown.append(waiting.pop(index).id)
 
     for place, card in enumerate(shown):

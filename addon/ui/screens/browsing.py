@@ -1,23 +1,21 @@
-"""The browser's KAR³L menu, and the hooks of its column."""
+"""The browser's KAR³L menu, and its search for similar cards."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 
 from anki.cards import CardId
-from anki.collection import BrowserColumns, OpChanges
 from aqt.browser.browser import Browser
-from aqt.browser.table import CellRow, SearchContext
-from aqt.qt import QAction, QMenu, qconnect
+from aqt.browser.table import SearchContext
+from aqt.qt import QAction, QMenu
 from aqt.utils import tooltip
 from PyQt6 import sip
 
 from ...karl_shared.api.insight import SimilarRequest
-from ...reviewing import private
+from ..asking import Reply, ask
 from ..keys import Key, refresh_keys
 from ..tasks import after_repaint
 from ..widgets import add_action
-from . import recall_column
-from .asking import Reply, ask
 from .recall_column import RecallColumn, once_saved
 from .reports import search_for
 
@@ -27,32 +25,14 @@ class Browsing:
 
     def __init__(self, open_look_alikes: Callable[[], object]) -> None:
         self._open_look_alikes = open_look_alikes
-        self._column: RecallColumn | None = None
+        self.column = RecallColumn()
         self._closest_first: list[CardId] = []  # The order for the next search.
         self._similar_action: QAction | None = None
 
-    def add_column(self, columns: dict[str, BrowserColumns.Column]) -> None:
-        columns[recall_column.KEY] = recall_column.COLUMN
-
     def add_menu(self, browser: Browser) -> None:
-        def is_shown() -> bool:
-            notes, col = browser.table.is_notes_mode(), browser.col
-            active = col.load_browser_note_columns() if notes else col.load_browser_card_columns()
-            return recall_column.KEY in active
-
-        def toggle() -> None:
-            card = browser.table.get_current_card()
-            browser.table.clear_selection()  # Anki would drop it, and go on counting it.
-            private.show_browser_column(browser, recall_column.KEY, not is_shown())
-            if card:
-                browser.table.select_single_card(card.id)
-
-        self._column = RecallColumn(browser)
         menu = QMenu("&KAR³L", browser)
         browser.form.menubar.insertMenu(browser.form.menu_Help.menuAction(), menu)
-        column = add_action(menu, "Predicted &Recall Column", lambda: once_saved(browser, toggle))
-        column.setCheckable(True)
-        qconnect(menu.aboutToShow, lambda: column.setChecked(is_shown()))
+        self.column.attach(browser, menu)
         self._similar_action = add_action(
             menu, "Show &Similar Cards", lambda: self._show_similar(browser)
         )
@@ -65,14 +45,6 @@ class Browsing:
         menu.addSeparator()
         menu.addAction(self._similar_action)
 
-    def fill_row(self, item: int, notes_mode: bool, row: CellRow, columns: Sequence[str]) -> None:
-        if self._column:
-            self._column.fill(item, notes_mode, row, columns)
-
-    def will_search(self, context: SearchContext) -> None:
-        if self._column:
-            self._column.will_search(context, context.browser.table.is_notes_mode())
-
     def did_search(self, context: SearchContext) -> None:
         cards, self._closest_first = self._closest_first, []
         if cards and context.ids and context.search == search_for(cards):
@@ -80,15 +52,11 @@ class Browsing:
             find = col.find_notes if context.browser.table.is_notes_mode() else col.find_cards
             items = (item for card in cards for item in find(search_for([card])))
             context.ids = list(dict.fromkeys(items))
-        elif self._column:
-            self._column.did_search(context)
-
-    def operation_done(self, changes: OpChanges, initiator: object | None) -> None:
-        if self._column and changes.card:
-            self._column.forget()
+        else:
+            self.column.did_search(context)
 
     def _show_similar(self, browser: Browser) -> None:
-        def receive(reply: Reply) -> None:
+        def receive(card_id: CardId, reply: Reply) -> None:
             if sip.isdeleted(browser) or not browser.editor:
                 return
             if not reply.found:
@@ -96,7 +64,7 @@ class Browsing:
             elif not reply.found["card_ids"]:
                 say("No other card has text like this one's.")
             else:
-                cards = [card.id, *(CardId(int(other)) for other in reply.found["card_ids"])]
+                cards = [card_id, *(CardId(int(other)) for other in reply.found["card_ids"])]
                 once_saved(browser, lambda: search(cards))
 
         def search(cards: list[CardId]) -> None:
@@ -107,8 +75,7 @@ class Browsing:
         def say(text: str) -> None:
             tooltip(html.escape(text), parent=browser)
 
-        if selected := browser.table.get_current_card():
-            card = selected
-            ask("similar", SimilarRequest(card.id), receive)
+        if card := browser.table.get_current_card():
+            ask("similar", SimilarRequest(card.id), partial(receive, card.id))
         else:
             say("Select a card first.")

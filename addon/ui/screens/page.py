@@ -7,14 +7,13 @@ from aqt import mw
 from aqt.qt import QWidget
 from aqt.webview import AnkiWebView
 
-WEB_FILES = r"ui/screens/web/.*\.(css|js)"
-
 
 class Page(AnkiWebView):
     """It is separate from the reviewer's view, so that no card's script can read or drive it."""
 
     def __init__(self, parent: QWidget, name: str, on_command: Callable[[str], None]) -> None:
         super().__init__(parent)
+        mw.addonManager.setWebExports(__name__, r"ui/screens/web/.*\.(css|js)")
         folder = f"/_addons/{mw.addonManager.addonFromModule(__name__)}/ui/screens/web"
         # Pages set text only through the DOM. Were that to slip, no markup could run or load.
         own = f"{self.webBundlePath(folder)}/ {self.webBundlePath('')}"

@@ -12,17 +12,20 @@ from anki.notes import NoteId
 from aqt import mw
 from aqt.browser.browser import Browser
 from aqt.browser.table import CellRow, SearchContext
+from aqt.qt import QMenu, qconnect
 from aqt.utils import tooltip
 from PyQt6 import sip
 
 from ...karl_shared.api.insight import MOST_RECALLS, RecallRequest
+from ...reviewing import private
 from .. import current
+from ..asking import Reply, ask
 from ..tasks import query
-from .asking import Reply, ask
+from ..widgets import add_action
 
-KEY = "karlRecall"
-COLUMN = BrowserColumns.Column(
-    key=KEY,
+_KEY = "karlRecall"
+_COLUMN = BrowserColumns.Column(
+    key=_KEY,
     cards_mode_label="KAR³L Recall",
     notes_mode_label="KAR³L Recall",
     cards_mode_tooltip="KAR³L's estimate of the chance that you would pass the card now",
@@ -51,10 +54,37 @@ def once_saved(browser: Browser, then: Callable[[], None]) -> None:
 class RecallColumn:
     """An item is a row's id: a card's, or a note's in the browser's notes mode."""
 
-    def __init__(self, browser: Browser) -> None:
-        self._browser = browser
+    def __init__(self) -> None:
         self._notes_mode = self._asking = self._failing = False
         self.forget()
+
+    def add_to_browser(self, columns: dict[str, BrowserColumns.Column]) -> None:
+        columns[_KEY] = _COLUMN
+
+    def attach(self, browser: Browser, menu: QMenu) -> None:
+        """Starts afresh in a browser that has just opened, and adds the column's switch."""
+
+        def is_shown() -> bool:
+            notes, col = browser.table.is_notes_mode(), browser.col
+            active = col.load_browser_note_columns() if notes else col.load_browser_card_columns()
+            return _KEY in active
+
+        def toggle() -> None:
+            card = browser.table.get_current_card()
+            browser.table.clear_selection()  # Anki would drop it, and go on counting it.
+            private.show_browser_column(browser, _KEY, not is_shown())
+            if card:
+                browser.table.select_single_card(card.id)
+
+        self._browser, self._asking, self._failing = browser, False, False
+        self.forget()
+        switch = add_action(menu, "Predicted &Recall Column", lambda: once_saved(browser, toggle))
+        switch.setCheckable(True)
+        qconnect(menu.aboutToShow, lambda: switch.setChecked(is_shown()))
+
+    def operation_done(self, changes: OpChanges, initiator: object | None) -> None:
+        if changes.card:
+            self.forget()
 
     def forget(self) -> None:
         """Drops the figures. Rows keep theirs on screen until they are drawn again."""
@@ -65,7 +95,7 @@ class RecallColumn:
         self._since = time.monotonic()
 
     def fill(self, item: int, notes_mode: bool, row: CellRow, columns: Sequence[str]) -> None:
-        if KEY not in columns:
+        if _KEY not in columns:
             return
         self._use_mode(notes_mode)
         recall = self._recall.get(item)
@@ -77,20 +107,20 @@ class RecallColumn:
             text = _UNKNOWN
         else:
             text = f"{min(recall, 0.99):.0%}{' (new)' if item in self._unseen else ''}"
-        row.cells[columns.index(KEY)].text = text
+        row.cells[columns.index(_KEY)].text = text
 
-    def will_search(self, context: SearchContext, notes_mode: bool) -> None:
+    def will_search(self, context: SearchContext) -> None:
         """Anki's own search cannot sort by an add-on's column."""
-        self._use_mode(notes_mode)
+        self._use_mode(context.browser.table.is_notes_mode())
         self._to_sort = []
         if time.monotonic() - self._since > _FRESH_SECONDS:
             self.forget()
-        if getattr(context.order, "key", None) == KEY:
+        if getattr(context.order, "key", None) == _KEY:
             context.order = False
-            context.addon_metadata = {**(context.addon_metadata or {}), KEY: True}
+            context.addon_metadata = {**(context.addon_metadata or {}), _KEY: True}
 
     def did_search(self, context: SearchContext) -> None:
-        if not (context.ids and (context.addon_metadata or {}).get(KEY)):
+        if not (context.ids and (context.addon_metadata or {}).get(_KEY)):
             return
         missing: list[int] = [item for item in context.ids if item not in self._recall]
         if missing:

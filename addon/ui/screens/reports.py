@@ -10,16 +10,17 @@ import aqt
 from anki.collection import Collection
 from aqt import mw
 from aqt.operations.deck import set_current_deck
-from aqt.qt import QDialog, Qt, QVBoxLayout, qconnect
+from aqt.qt import QDialog, Qt, qconnect
 from aqt.utils import restoreGeom, saveGeom, tooltip
 
 from ...karl_shared.api.insight import FEWEST_SCORED, DashboardRequest
 from ...reviewing.topics import TopicStudy, main_deck_name, plan_topic
 from ...status import order_notice
 from .. import current
+from ..asking import Reply, ask
 from ..reviewer import enter_reviewer
 from ..tasks import after_repaint, query
-from .asking import Reply, ask
+from ..widgets import column
 from .page import Page
 
 _FIRST_POLL_MS, _LAST_POLL_MS = 150, 2000
@@ -28,7 +29,6 @@ _FIRST_POLL_MS, _LAST_POLL_MS = 150, 2000
 class _Report(QDialog):
     """A window that shows the figures at hand, and asks again until they are up to date."""
 
-    silentlyClose = True  # Anki closes it with the profile.
     name: str  # The name of its page in `web`.
     title: str
     default_size: tuple[int, int]
@@ -38,10 +38,8 @@ class _Report(QDialog):
         self.setWindowTitle(self.title)
         self.setMinimumSize(420, 320)
         self.page = Page(self, self.name, self._on_command)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.page)
-        restoreGeom(self, self.key(), default_size=self.default_size)
+        column(self, self.page).setContentsMargins(0, 0, 0, 0)
+        restoreGeom(self, f"karl-{self.name}", default_size=self.default_size)
         qconnect(self.finished, self._clean_up)
         self._request = 0  # Replies to an earlier request are dropped.
         self._suspended: list[int] = []
@@ -50,10 +48,6 @@ class _Report(QDialog):
         self.page.setFocus()
         self.winId()  # This makes the native window now, to shorten the pause at `show`.
         after_repaint(self.show)
-
-    @classmethod
-    def key(cls) -> str:
-        return f"karl-{cls.name}"
 
     def reopen(self) -> None:
         self._request += 1
@@ -87,9 +81,8 @@ class _Report(QDialog):
 
     def _clean_up(self) -> None:
         self._request += 1
-        saveGeom(self, self.key())
+        saveGeom(self, f"karl-{self.name}")
         self.page.cleanup()
-        aqt.dialogs.markClosed(self.key())
         self.deleteLater()
 
 

@@ -15,9 +15,9 @@ from ...karl_shared.api.insight import WhyRequest
 from ...karl_shared.scheduling.ordering import ANKI, EARLY, OVERDUE
 from ...reviewing import exams
 from .. import current
+from ..asking import Reply, ask
 from ..keys import Key, ReviewerLink
 from ..widgets import add_action
-from .asking import Reply, ask
 from .page import Page
 
 TITLE = "Why this card?"

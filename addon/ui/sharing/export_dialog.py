@@ -6,10 +6,10 @@ from pathlib import Path
 
 from aqt.qt import (
     QCheckBox,
-    QDialogButtonBox,
     QHBoxLayout,
     QListWidget,
     QListWidgetItem,
+    QSignalBlocker,
     Qt,
     QTableWidget,
     QTableWidgetItem,
@@ -17,15 +17,16 @@ from aqt.qt import (
     QVBoxLayout,
     qconnect,
 )
+from PyQt6 import sip
 
 from ...client.mirror import count_reviews, decks_with_cards
 from ...karl_shared.api.connection import Connection
 from ...karl_shared.api.sharing import ExportPreview, ExportRequest
 from ...karl_shared.atomic import replace_file
 from .. import current
+from ..asking import call_for
 from ..tasks import query
-from ..widgets import ask_where_to_save, button, paragraph
-from .window import SharingWindow
+from ..widgets import Dialog, ask_where_to_save, button, column, paragraph
 
 _SHARED = (
     "This saves one file on your computer. Nothing is sent: you decide who gets the file.\n\n"
@@ -53,9 +54,9 @@ _FIRST_SHOWN = {
 _SETTLE_MS, _RETRY_MS, _DECKS_AT_ONCE = 200, 2000, 300
 
 
-class ExportDialog(SharingWindow):
-    def __init__(self, key: str) -> None:
-        super().__init__(key, "Export a Study Log")
+class ExportDialog(Dialog):
+    def __init__(self) -> None:
+        super().__init__("Export a Study Log")
         self._listed: list[tuple[str, int]] = []
         self._previewed: ExportRequest | None = None  # Only what was shown can be saved.
         self._asking = False
@@ -63,7 +64,7 @@ class ExportDialog(SharingWindow):
         self.with_text = QCheckBox("Also include the &text of my cards and the names of my decks")
         self.warning, self.status = paragraph(_TEXT_WARNING), paragraph(_CATCHING_UP)
         file = "Save the Study Log", "Parquet", "study-log.parquet"
-        self.save = button("&Save…", lambda: ask_where_to_save(self, *file, self.save_to))
+        self.save = self._add_button("&Save…", lambda: ask_where_to_save(self, *file, self.save_to))
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._lay_out()
@@ -86,7 +87,7 @@ class ExportDialog(SharingWindow):
         if request := self._previewed:
             self.save.setEnabled(False)
             self.status.setText("Saving…")
-            self._call(partial(write, request), lambda _: say(f"Saved to {path}"), say)
+            call_for(self, partial(write, request), lambda _: say(f"Saved to {path}"), say)
 
     def _lay_out(self) -> None:
         self.decks.setUniformItemSizes(True)
@@ -103,20 +104,16 @@ class ExportDialog(SharingWindow):
         ticks.addStretch()
         choice.addWidget(self.decks)
         choice.addLayout(ticks)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
-        buttons.addButton(self.save, QDialogButtonBox.ButtonRole.ActionRole)
-        qconnect(buttons.rejected, self.reject)
-        layout = QVBoxLayout(self)
-        layout.addWidget(paragraph(_SHARED))
+        layout = column(self, paragraph(_SHARED))
         layout.addLayout(choice, 2)
         for widget in (self.with_text, self.warning, self.status):
             layout.addWidget(widget)
         layout.addWidget(self.rows, 3)
-        layout.addWidget(buttons)
+        layout.addWidget(self._buttons)
         self.resize(820, 680)
 
     def _list(self, decks: list[tuple[str, int]]) -> None:
-        if self._closed:
+        if sip.isdeleted(self):
             return
         for name, _ in decks[:_DECKS_AT_ONCE]:
             item = QListWidgetItem(name)
@@ -131,10 +128,9 @@ class ExportDialog(SharingWindow):
         return self.decks.findItems("", Qt.MatchFlag.MatchContains)
 
     def _tick_all(self, state: Qt.CheckState) -> None:
-        self.decks.blockSignals(True)
-        for item in self._items():
-            item.setCheckState(state)
-        self.decks.blockSignals(False)
+        with QSignalBlocker(self.decks):
+            for item in self._items():
+                item.setCheckState(state)
         self._changed()
 
     def _request(self) -> ExportRequest:
@@ -152,7 +148,7 @@ class ExportDialog(SharingWindow):
     def _ask(self) -> None:
         def fetch(revlog_rows: int) -> None:
             receive = partial(check, revlog_rows)
-            self._call(lambda client: client.call("export-preview", request), receive, wait)
+            call_for(self, lambda client: client.call("export-preview", request), receive, wait)
 
         def check(revlog_rows: int, preview: ExportPreview) -> None:
             if preview.revlog_rows != revlog_rows:
@@ -183,8 +179,8 @@ class ExportDialog(SharingWindow):
         for row, cells in enumerate(preview.rows):
             for name, cell in zip(preview.columns, cells, strict=True):
                 self.rows.setItem(row, names.index(name), QTableWidgetItem(cell))
-        for column, name in enumerate(names):
-            self.rows.setColumnWidth(column, _FIRST_SHOWN.get(name, 135))
+        for place, name in enumerate(names):
+            self.rows.setColumnWidth(place, _FIRST_SHOWN.get(name, 135))
         self._previewed = request if preview.reviews else None
         self.save.setEnabled(bool(preview.reviews))
         self.status.setText(

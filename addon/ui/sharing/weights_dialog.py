@@ -3,12 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-from aqt.qt import QDialogButtonBox, QFileDialog, QVBoxLayout, qconnect
+from aqt.qt import QFileDialog, qconnect
 
 from ...karl_shared.api.connection import Connection
 from ...karl_shared.api.sharing import PriorRequest
-from ..widgets import button, paragraph
-from .window import SharingWindow
+from ..asking import call_for
+from ..widgets import Dialog, column, paragraph
 
 _ABOUT = (
     "If a study gave you a .safetensors file, KAR³L's default model can start from it in this"
@@ -19,19 +19,13 @@ _ABOUT = (
 _MOST_BYTES = 2**24  # More than the server takes, so that it is the one to refuse.
 
 
-class WeightsDialog(SharingWindow):
-    def __init__(self, key: str) -> None:
-        super().__init__(key, "Weights from a Study")
+class WeightsDialog(Dialog):
+    def __init__(self) -> None:
+        super().__init__("Weights from a Study")
         self.status = paragraph()
-        self.choose = button("&Load a File…", self._choose_file)
-        self.shipped = button("Use the &Shipped Weights", lambda: self.load(None))
-        self._buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
-        for each in (self.choose, self.shipped):
-            self._buttons.addButton(each, QDialogButtonBox.ButtonRole.ActionRole)
-        layout = QVBoxLayout(self)
-        for widget in (paragraph(_ABOUT), self.status, self._buttons):
-            layout.addWidget(widget)
-        qconnect(self._buttons.rejected, self.reject)
+        self.choose = self._add_button("&Load a File…", self._choose_file)
+        self.shipped = self._add_button("Use the &Shipped Weights", lambda: self.load(None))
+        column(self, paragraph(_ABOUT), self.status, self._buttons)
         self.resize(520, 220)
         self.show()
 
@@ -41,7 +35,7 @@ class WeightsDialog(SharingWindow):
 
         self.status.setText("Checking…")
         self._buttons.setEnabled(False)
-        self._call(partial(_send, path), done, self._say)
+        call_for(self, partial(_send, path), done, self._say)
 
     def _say(self, news: str) -> None:
         self.status.setText(news)

@@ -14,7 +14,7 @@ from karl_shared.scheduling.candidates import FIRST_PACE, Candidate, Candidates
 from karl_shared.scheduling.limits import DailyLimits
 from karl_shared.scheduling.ordering import Ranked
 from karl_shared.scheduling.planner import Planner, TimeBudget
-from karl_shared.scheduling.waits import Progress
+from karl_shared.scheduling.progress import Progress
 from karl_shared.settings import NewCardSettings
 
 _DECK, _OFF_DECK = 1, 2

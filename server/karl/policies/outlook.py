@@ -22,7 +22,7 @@ from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD
 from karl_shared.api.messages import Outlook, OutlookRequest
 from karl_shared.scheduling.candidates import EARLY_SHARE
 from karl_shared.scheduling.planner import TimeBudget
-from karl_shared.scheduling.waits import Progress
+from karl_shared.scheduling.progress import Progress
 
 # A larger deck is sampled, and a smaller one is played several times over to even out luck.
 _PLAYED_CARDS, _MOST_COPIES = 2000, 10

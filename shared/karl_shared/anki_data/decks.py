@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from anki.collection import Collection
@@ -83,9 +83,20 @@ def database(col: "Collection") -> "DBProxy":
     return col.db
 
 
-def deck_path(col: "Collection", deck_id: "DeckId") -> list["DeckId"]:
+def is_switched_on(col: "Collection", key: str) -> bool:
+    """Reads a switch of the collection. `get_config` is slow when the key is missing."""
+    query = "select 1 from config where key = ? and cast(val as text) = 'true'"
+    return bool(database(col).scalar(query, key))
+
+
+def fsrs_is_on(col: "Collection") -> bool:
+    """Early reviews need FSRS, or Anki would stretch the interval as if all of it had passed."""
+    return is_switched_on(col, "fsrs")
+
+
+def deck_path(col: "Collection", deck_id: int) -> list[int]:
     """The ids of a deck's parents, outermost first, and then its own."""
-    return [*(parent["id"] for parent in col.decks.parents(deck_id)), deck_id]
+    return [*(parent["id"] for parent in col.decks.parents(deck_id)), deck_id]  # type: ignore[arg-type]
 
 
 def with_subdecks(col: "Collection", deck_ids: Iterable[int]) -> set[int]:
@@ -94,14 +105,13 @@ def with_subdecks(col: "Collection", deck_ids: Iterable[int]) -> set[int]:
     return {child for deck in decks for child in col.decks.deck_and_child_ids(deck["id"])}
 
 
-def read_tree(col: "Collection", root: "DeckId", day: int) -> DeckTree:
-    switched_on = database(col).list(
-        "select key from config where cast(val as text) = 'true'"
-        " and key in ('newCardsIgnoreReviewLimit', 'applyAllParentLimits')"
-    )
-    new_uses_review_limit = "newCardsIgnoreReviewLimit" not in switched_on
+def read_tree(col: "Collection", deck_id: int | None = None, day: int | None = None) -> DeckTree:
+    """Reads the current deck unless another is given, and today unless another day is."""
+    root = cast("DeckId", deck_id or col.decks.get_current_id())
+    day = col.sched.today if day is None else day
+    new_uses_review_limit = not is_switched_on(col, "newCardsIgnoreReviewLimit")
     studied = col.decks.deck_and_child_ids(root)
-    parents = col.decks.parents(root) if "applyAllParentLimits" in switched_on else []
+    parents = col.decks.parents(root) if is_switched_on(col, "applyAllParentLimits") else []
 
     @cache
     def preset(preset_id: int | None) -> dict[str, Any]:

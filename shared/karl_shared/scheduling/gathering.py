@@ -14,6 +14,7 @@ from ..anki_data.decks import (
     DeckTree,
     RemainingLimits,
     database,
+    fsrs_is_on,
     read_tree,
     with_subdecks,
 )
@@ -24,7 +25,6 @@ from .review_order import review_order_sql
 
 if TYPE_CHECKING:
     from anki.collection import Collection
-    from anki.decks import DeckId
 
 _MOST_EARLY = 2000
 _MOST_LATER_NEW = 500
@@ -87,11 +87,9 @@ def read_candidates(
     queue = _UNBURIED_QUEUE if day > today else "queue"
     if notes is not None:  # Other notes' cards count as suspended.
         queue = f"iif(nid in ({','.join(map(str, notes))}), {queue}, -1)"
-    roots: list[DeckId] = (
-        [deck.id for deck in col.decks.all_names_and_ids() if "::" not in deck.name]  # type: ignore[misc]
-        if deck_id is None
-        else [deck_id]  # type: ignore[list-item]
-    )
+    roots = [deck_id]
+    if deck_id is None:
+        roots = [deck.id for deck in col.decks.all_names_and_ids() if "::" not in deck.name]
     off = with_subdecks(col, off_decks)
     fixed, days = off | with_subdecks(col, settings.fixed_decks), settings.window_days
     found = Candidates(fixed_decks=fixed, off_decks=off, window_days=days)
@@ -105,14 +103,14 @@ def read_candidates(
             elif card.deck_id not in off:
                 found.due.append(card)
         if off_here := off.intersection(tree.studied) - filtered:
-            order = review_order_sql(col, tree, int(at), fsrs=fsrs_is_on(col))
+            order = review_order_sql(col, tree, int(at))
             found.off_due += due.of_decks(off_here, order, few=shortlist is not None)
         found.pace, done_today = _pace(col, tree, day - today)
         size = days * found.pace - done_today % found.pace if days else None
         # Anki sorts all that it gathers for a day, so its exact order needs the whole day's cards.
         most = size if size and not fixed.intersection(tree.studied) else UNLIMITED
         found.new += _new_window(col, tree, queue, due, days, most)[:size]
-        if early and size and tree.decks[root].new_left > size:
+        if early and size and tree.decks[tree.root].new_left > size:
             todays, window = _new_window(col, tree, queue, due, 1, _MOST_LATER_NEW), set(found.new)
             found.later_new += [card for card in todays if card not in window]
         if early and fsrs_is_on(col):
@@ -139,12 +137,6 @@ def _pace(col: "Collection", tree: DeckTree, days_ahead: int) -> tuple[int, int]
     earlier = sorted(count for days_ago, count in rows if days_ago)
     done_today = sum(count for days_ago, count in rows if not days_ago)
     return earlier[len(earlier) // 2] if earlier else FIRST_PACE, done_today
-
-
-def fsrs_is_on(col: "Collection") -> bool:
-    """Early reviews need FSRS, or Anki would stretch the interval as if all of it had passed."""
-    query = "select 1 from config where key = 'fsrs' and cast(val as text) = 'true'"
-    return bool(database(col).scalar(query))
 
 
 class _Due:

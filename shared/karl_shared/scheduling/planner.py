@@ -17,8 +17,8 @@ from .candidates import Candidate, Candidates
 from .limits import DailyLimits, subdeck_limits
 from .mix import Counts, Mix
 from .ordering import ANKI, EARLY, OVERDUE_EVERY, DueOrder, Pick, Ranked, kept_in_place, order_new
+from .progress import Progress
 from .spacing import best_spaced_new, spacing_rules
-from .waits import Progress
 
 # A new card nearly always gains most, as it starts from nothing. Left to that, a short sitting
 # would hold no reviews at all.
@@ -236,7 +236,7 @@ class Planner:
         return [subdeck_limits(limits.tree, due.total()).take(part) for part in (due - off, off)]
 
     def _next_new(self) -> Choice | None:
-        candidates, ranked, waits = self._candidates, self._ranked, self.progress.waits
+        candidates, ranked, progress = self._candidates, self._ranked, self.progress
         has_room = cache(partial(self._limits.allow, queue=NEW))
         # A card of a note that was shown may have gone since the candidates were read.
         window = {
@@ -252,13 +252,11 @@ class Planner:
 
         cards, days = list(window.values()), candidates.window_days
         kept = kept_in_place(cards, ranked, candidates.fixed_decks)
-        late = waits.late_notes(cards, kept, pace, days) if days else set()
-        picks = order_new(cards, ranked, kept, overtaken=waits.overtaken, late_notes=late)
+        late = progress.late_notes(cards, kept, pace, days) if days else set()
+        picks = order_new(cards, ranked, kept, overtaken=progress.overtaken, late_notes=late)
         allowed = (pick for pick in picks if self._allows(window[pick.card_id]))
         pick = best_spaced_new(allowed, window, ranked, self._recalls)
         if not (pick and self._fits(card := window[pick.card_id])):
             return None
         ahead = [other for other in cards[: cards.index(card)] if days or other.note_id in kept]
-        return Choice(
-            card, pick, replace(self.progress, waits=waits.after(card, ahead, kept, pace))
-        )
+        return Choice(card, pick, progress.after_new(card, ahead, kept, pace))

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..anki_data.decks import DeckTree
+from ..anki_data.decks import DeckTree, fsrs_is_on
 
 if TYPE_CHECKING:
     from anki.collection import Collection
@@ -10,9 +10,10 @@ if TYPE_CHECKING:
 _RELATIVE_OVERDUENESS = 12
 
 
-def review_order_sql(col: "Collection", tree: DeckTree, at: int, *, fsrs: bool) -> str:
+def review_order_sql(col: "Collection", tree: DeckTree, at: int) -> str:
     from anki.deck_config_pb2 import DeckConfig
 
+    fsrs = fsrs_is_on(col)
     deck = f"instr(',{tree.sql_ids[1:-1]},', ',' || did || ',')"
     difficulty = "extract_fsrs_variable(data, 'd')"
     arguments = f"(data, due, ivl, {tree.day}, {col.sched.day_cutoff}, {at})"

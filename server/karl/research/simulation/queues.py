@@ -20,7 +20,7 @@ from karl_shared.anki_data.decks import UNLIMITED
 from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.scheduling.candidates import EARLY_SHARE
 from karl_shared.scheduling.planner import Choice, TimeBudget
-from karl_shared.scheduling.waits import Progress
+from karl_shared.scheduling.progress import Progress
 from karl_shared.settings import PolicySettings
 
 DEFAULT, LOWER_RETENTION = "due-date", "lower-retention"

@@ -1,17 +1,21 @@
-"""How long new cards have been passed over, so that none comes later than its window allows."""
+"""What the ordering rules remember from one day to the next."""
 
+import json
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .candidates import Candidate
 
 # How many new cards a day the learner studies within the limits that two decks share.
 Pace = Callable[[int, int], int]
+_FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Waits:
-    # Delays are kept by note, since with burying on a card also delays the siblings behind it.
+class Progress:
+    due_picks: int = 0  # Every tenth is the longest overdue card.
+    # How long new cards have been passed over, so that none comes later than its window allows.
+    # It is kept by note, since with burying on a card also delays the siblings behind it.
     days_by_note: dict[int, float] = field(default_factory=dict)
     # For each card that keeps its place, how many cards from behind it have been shown.
     overtaken: dict[int, int] = field(default_factory=dict)
@@ -31,9 +35,9 @@ class Waits:
                 late.add(card.note_id)
         return late
 
-    def after(
+    def after_new(
         self, shown: Candidate, ahead: Sequence[Candidate], kept_notes: Collection[int], pace: Pace
-    ) -> "Waits":
+    ) -> "Progress":
         """Charges the cards that were `ahead` of the one shown with the part of a day it took."""
         days, overtaken = dict(self.days_by_note), dict(self.overtaken)
         for card in ahead:
@@ -42,12 +46,18 @@ class Waits:
             else:
                 delay = 1 / pace(card.deck_id, shown.deck_id)
                 days[card.note_id] = self.days_by_note.get(card.note_id, 0) + delay
-        return Waits(days, overtaken)
+        return replace(self, days_by_note=days, overtaken=overtaken)
 
+    def to_json(self) -> str:
+        return json.dumps({"format": _FORMAT, **vars(self)})
 
-@dataclass(frozen=True)
-class Progress:
-    """What the ordering rules remember from one day to the next."""
-
-    due_picks: int = 0
-    waits: Waits = field(default_factory=Waits)
+    @classmethod
+    def from_json(cls, data: bytes) -> "Progress":
+        """Unreadable progress starts afresh: at worst, some new cards wait one window more."""
+        try:
+            stored = json.loads(data)
+            days = {int(note): float(days) for note, days in stored["days_by_note"].items()}
+            overtaken = {int(card): int(times) for card, times in stored["overtaken"].items()}
+            return cls(int(stored["due_picks"]), days, overtaken)
+        except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
+            return cls()

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import orjson
 from aqt import mw
+from aqt.qt import QWidget
+from PyQt6 import sip
 
-from ... import notices
-from ...client.link import LinkState, explain
-from ...karl_shared.api.connection import Connection
-from .. import current
-from ..hooks import guarded
+from .. import notices
+from ..client.link import LinkState, explain
+from ..karl_shared.api.connection import Connection, LinkError
+from . import current
+from .hooks import guarded
 
 T = TypeVar("T")
 UNAVAILABLE = "KAR³L is not running in this profile. The corner of the toolbar says why."
@@ -23,7 +25,7 @@ class Reply(NamedTuple):
     problem: str = ""  # Why the server could not be asked, or is not ready.
 
 
-def call_server(job: Callable[[Connection], T], then: Callable[[Future[T]], None]) -> bool:
+def _call_server(job: Callable[[Connection], T], then: Callable[[Future[T]], None]) -> bool:
     """Returns False if there is no server to call. `then` is skipped once the profile is closed."""
 
     def call() -> T:
@@ -43,6 +45,27 @@ def call_server(job: Callable[[Connection], T], then: Callable[[Future[T]], None
     return True
 
 
+def call_for(
+    window: QWidget,
+    job: Callable[[Connection], T],
+    then: Callable[[T], None],
+    fail: Callable[[str], None],
+) -> None:
+    """Calls the server for a window. If `job` fails, `fail` gets the cause in plain words."""
+
+    def deliver(result: Future[T]) -> None:
+        try:
+            if not sip.isdeleted(window):
+                then(result.result())
+        except LinkError as error:
+            fail(str(error))
+        except OSError as error:
+            fail(f"The file could not be used: {error.strerror or error}.")
+
+    if not _call_server(job, deliver):
+        fail(UNAVAILABLE)
+
+
 def ask(route: str, request: object, then: Callable[[Reply], None]) -> None:
     """Calls one of the routes whose reply is an `Answer`."""
 
@@ -58,5 +81,5 @@ def ask(route: str, request: object, then: Callable[[Reply], None]) -> None:
             state, found = explain(error), None
         then(Reply(found, "" if state.name == "ready" else notices.link_notice(state).detail))
 
-    if not call_server(fetch, receive):
+    if not _call_server(fetch, receive):
         mw.progress.single_shot(0, lambda: then(Reply(problem=UNAVAILABLE)))
