@@ -44,7 +44,9 @@ class Plans:
 
     def ask_outlook(self, exam: ExamSettings) -> Future[Outlook | None]:
         off_decks = self.config.settings.off_decks
-        return self.link.ask(lambda col: exams.outlook_request(col, exam, self.clock(), off_decks))
+        return self.link.ask_outlook(
+            lambda col: exams.outlook_request(col, exam, self.clock(), off_decks)
+        )
 
     def prepare_session(self, wanted: bool) -> None:
         """Has the link fetch what `preview` and a session's first card need."""

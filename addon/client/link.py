@@ -108,7 +108,9 @@ class Link:
         """Fetches the rankings anew, for instance from a server that has just started."""
         self._submit("rank")
 
-    def ask(self, read_request: Callable[[Collection], OutlookRequest]) -> Future[Outlook | None]:
+    def ask_outlook(
+        self, read_request: Callable[[Collection], OutlookRequest]
+    ) -> Future[Outlook | None]:
         """Asks for an outlook once the server is ready, unless a later call replaces this one."""
         reply: Future[Outlook | None] = Future()
         self._submit("outlook", (read_request, reply))

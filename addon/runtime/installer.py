@@ -13,7 +13,7 @@ from .bundle import Bundle
 from .folder import Installed, RuntimeFolder, bytes_in, remove_folder
 from .platforms import PYTHON
 from .problems import ProblemError
-from .processes import Child, karl_command, running
+from .processes import Child, running
 
 STEPS = {
     "python": "Download Python",
@@ -27,12 +27,12 @@ _POLL_SECONDS, _PROGRESS_SECONDS = 0.1, 1.0
 
 
 @dataclass(frozen=True)
-class Progress:
+class SetupProgress:
     step: str  # A key of `STEPS`.
     percent: int | None = None
 
 
-_Meter = Callable[[Child], Progress]  # Measures how far a running command has come.
+_Meter = Callable[[Child], SetupProgress]  # Measures how far a running command has come.
 
 
 def download_bytes(bundle: Bundle, encoder: str) -> int:
@@ -55,14 +55,16 @@ class Installer:
         self,
         folder: RuntimeFolder,
         bundle: Bundle,
-        report: Callable[[Progress], None],
+        encoder: str,
+        report: Callable[[SetupProgress], None],
         pause: Callable[[float], None],
     ) -> None:
         self._folder, self._bundle, self._report, self._pause = folder, bundle, report, pause
+        self._encoder, self._verified = encoder, False
         self._python = folder.environment / bundle.platform.interpreter
 
-    def install(self, encoder: str) -> None:
-        folder, have = self._folder, self._folder.installed()
+    def install(self) -> None:
+        folder, have, encoder = self._folder, self._folder.installed(), self._encoder
         packages, server = self._bundle.packages_digest(), self._bundle.server_digest()
         if have.packages and not self._python.exists():
             raise ProblemError(problems.DAMAGED)
@@ -70,29 +72,36 @@ class Installer:
             return
         with folder.locked():
             if have.packages != packages:
-                self._install_packages(encoder, afresh=not have.packages)
+                self._install_packages(afresh=not have.packages)
                 folder.record(have := Installed(packages))
                 remove_folder(folder.downloads)
             if have.server != server:
-                self._report(Progress("model" if have.encoders else "libraries"))
+                self._report(SetupProgress("model" if have.encoders else "libraries"))
                 folder.record(Installed(packages))
                 wheel = Path(shutil.copy(self._bundle.server_wheel, folder.path))
                 self._pip("install", "--no-index", "--no-deps", "--reinstall", str(wheel))
                 wheel.unlink()
                 folder.record(have := Installed(packages, server))
-            self._prepare(encoder)
+            self._prepare()
             folder.record(replace(have, encoders=[*have.encoders, encoder]))
 
-    def verify(self, encoder: str) -> None:
-        """Loads everything that the server needs, with no network."""
-        self._load(encoder, online=False)
+    def verify(self) -> None:
+        """Loads everything that the server needs, with no network, unless it has done so before."""
+        if not self._verified:
+            self._load(online=False)
+            self._verified = True
 
-    def _install_packages(self, encoder: str, *, afresh: bool) -> None:
+    def karl_command(self, command: str) -> list[str]:
+        """Returns the command line that runs `karl` from the installed environment."""
+        options = "--managed", "--device=cpu", f"--encoder={self._encoder}"
+        return [str(self._python), "-I", "-X", "utf8", "-m", "karl", command, *options]
+
+    def _install_packages(self, *, afresh: bool) -> None:
         folder, bundle = self._folder, self._bundle
         if afresh:
-            self._report(Progress("python"))
+            self._report(SetupProgress("python"))
             remove_folder(folder.environment)
-            self._check_space(disk_bytes(bundle, encoder) - bytes_in(folder.path))
+            self._check_space(disk_bytes(bundle, self._encoder) - bytes_in(folder.path))
             self._uv("venv", "--no-project", f"--python={PYTHON}", str(folder.environment))
         folder.record(Installed())
         pins = folder.path / "packages.txt"
@@ -101,27 +110,27 @@ class Installer:
         if bundle.platform.torch_is_cuda:
             options.append("--torch-backend=cpu")
 
-        def meter(_: Child) -> Progress:
-            return Progress("libraries", _percent(folder.downloads, bundle.unpacked_bytes))
+        def meter(_: Child) -> SetupProgress:
+            return SetupProgress("libraries", _percent(folder.downloads, bundle.unpacked_bytes))
 
         self._pip("sync", *options, str(pins), meter=meter)
 
-    def _prepare(self, encoder: str) -> None:
-        files, size = self._folder.encoder(encoder), _encoder_bytes(encoder)
+    def _prepare(self) -> None:
+        files, size = self._folder.encoder(self._encoder), _encoder_bytes(self._encoder)
         missing = size - bytes_in(files)
         self._check_space(missing)
         whole = bool(size) and missing <= 0  # As in an upgrade.
 
-        def meter(child: Child) -> Progress:
+        def meter(child: Child) -> SetupProgress:
             if whole or ENCODER_READY in child.output():
-                return Progress("model")
-            return Progress("encoder", _percent(files, size))
+                return SetupProgress("model")
+            return SetupProgress("encoder", _percent(files, size))
 
-        self._load(encoder, online=True, meter=meter)
+        self._load(online=True, meter=meter)
 
-    def _load(self, encoder: str, *, online: bool, meter: _Meter | None = None) -> None:
-        command = karl_command(self._folder, self._bundle.platform, "prepare", encoder)
-        child = self._run(command, online=online, meter=meter)
+    def _load(self, *, online: bool, meter: _Meter | None = None) -> None:
+        encoder = self._encoder
+        child = self._run(self.karl_command("prepare"), online=online, meter=meter)
         if not child.process.returncode:
             return
         problem = problems.problem_in_output(child.output(), problems.DAMAGED, online=online)

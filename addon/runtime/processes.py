@@ -57,18 +57,11 @@ def environment(folder: RuntimeFolder, *, online: bool) -> dict[str, str]:
     return defaults | proxies | inherited | ours
 
 
-def karl_command(
-    folder: RuntimeFolder, platform: Platform, command: str, encoder: str
-) -> list[str]:
-    python = [str(folder.environment / platform.interpreter), "-I", "-X", "utf8"]
-    return [*python, "-m", "karl", command, "--managed", "--device=cpu", f"--encoder={encoder}"]
-
-
 @contextmanager
 def running(
     command: list[str], folder: RuntimeFolder, platform: Platform, log: Path, *, online: bool
 ) -> Iterator[Child]:
-    """Runs a process until the block ends. A `karl_command` also ends when Anki dies."""
+    """Runs a process until the block ends. A `--managed` one also ends when Anki dies."""
     if log.exists() and log.stat().st_size > _MOST_LOG_BYTES:
         log.write_bytes(b"")
     log.touch(mode=0o600)

@@ -15,9 +15,9 @@ from . import problems
 from .bundle import Bundle
 from .choices import Choices
 from .folder import RuntimeFolder
-from .installer import Installer, Progress
+from .installer import Installer, SetupProgress
 from .problems import Problem, ProblemError
-from .processes import karl_command, running
+from .processes import running
 
 _STARTING_POLL_SECONDS, _RUNNING_POLL_SECONDS, _OTHER_SERVER_POLL_SECONDS = 0.1, 1.0, 3.0
 _FIRST_RESTART_SECONDS, _LAST_RESTART_SECONDS, _STEADY_SECONDS = 1.0, 300.0, 120.0
@@ -36,7 +36,7 @@ class RuntimeState:
         "failed",
         "removing",
     ]
-    progress: Progress | None = None
+    progress: SetupProgress | None = None
     problem: Problem | None = None
 
 
@@ -55,7 +55,7 @@ class Runtime:
         self.resumed = self.choices.agreed and not self.folder.installed().encoders
         self._removal: Literal["download", "everything"] | None = None  # The one still to be done.
         self._changed, self._verify_wanted = threading.Event(), threading.Event()
-        self._stopped = self._verified = False
+        self._stopped = False
         self._thread = threading.Thread(target=self._run, name="karl-runtime", daemon=True)
 
     def start(self) -> None:
@@ -129,31 +129,30 @@ class Runtime:
             self._report(idle)
             return
         assert self.bundle
-        encoder = self.choices.encoder
-        installer = Installer(self.folder, self.bundle, self._report_progress, self._pause)
+        bundle, encoder = self.bundle, self.choices.encoder
+        installer = Installer(self.folder, bundle, encoder, self._report_progress, self._pause)
         if self.folder.installed().encoders:  # Another Anki's server may be running from it.
             self._wait_out_other_server()
-        installer.install(encoder)
-        self.resumed = self._verified = False
+        installer.install()
+        self.resumed = False
         self._report(RuntimeState("starting"))
         stops = 0
         while True:
             self._wait_out_other_server()
             began = time.monotonic()
-            output = self._serve(self.bundle, installer, encoder)
+            output = self._serve(bundle, installer)
             stops = 1 if time.monotonic() - began > _STEADY_SECONDS else stops + 1
             self._report(RuntimeState("starting"))
             if stops >= _STOPS_BEFORE_CHECKING:
-                self._verify(installer, encoder)
+                installer.verify()
                 problem = problems.problem_in_output(output, problems.KEEPS_STOPPING, online=False)
                 self._report(RuntimeState("failed", problem=problem))
             self._pause(restart_delay(stops))
 
-    def _serve(self, bundle: Bundle, installer: Installer, encoder: str) -> str:
+    def _serve(self, bundle: Bundle, installer: Installer) -> str:
         """Runs the server until it stops, and returns what it wrote."""
-        folder = self.folder
+        folder, command = self.folder, installer.karl_command("serve")
         folder.create()
-        command = karl_command(folder, bundle.platform, "serve", encoder)
         with running(command, folder, bundle.platform, folder.server_log, online=False) as child:
             while child.process.poll() is None and not self._a_server_answers():
                 self._pause(_STARTING_POLL_SECONDS)
@@ -161,14 +160,9 @@ class Runtime:
                 self._report(RuntimeState("running"))
                 if self._verify_wanted.is_set():
                     self._verify_wanted.clear()
-                    self._verify(installer, encoder)
+                    installer.verify()
                 self._pause(_RUNNING_POLL_SECONDS)
         return child.output()
-
-    def _verify(self, installer: Installer, encoder: str) -> None:
-        if not self._verified:
-            installer.verify(encoder)
-            self._verified = True
 
     def _wait_out_other_server(self) -> None:
         while self._a_server_answers():
@@ -197,7 +191,7 @@ class Runtime:
         if self._changed.wait(seconds):
             raise _InterruptedError
 
-    def _report_progress(self, progress: Progress) -> None:
+    def _report_progress(self, progress: SetupProgress) -> None:
         self._report(RuntimeState("installing", progress))
 
     def _report(self, state: RuntimeState) -> None:

@@ -47,7 +47,7 @@ def off_thread(
 def read_in_turn(col: Collection, job: Callable[[Collection], T]) -> T:
     """Lets the link's thread wait for `job` to run on Anki's collection worker.
 
-    Only the main thread may queue work there. A `QueryOp` would make the browser redraw its rows.
+    Only the main thread may queue work there. A `QueryOp` would hold up the browser's rows.
     """
     result: Future[T] = Future()
 

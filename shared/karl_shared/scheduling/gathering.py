@@ -21,7 +21,6 @@ from ..anki_data.decks import (
 from ..anki_data.records import DAY_SECONDS
 from ..settings import NewCardSettings
 from .candidates import EARLY_SHARE, FIRST_PACE, Candidate, Candidates
-from .review_order import review_order_sql
 
 if TYPE_CHECKING:
     from anki.collection import Collection
@@ -30,6 +29,7 @@ _MOST_EARLY = 2000
 _MOST_LATER_NEW = 500
 _MOST_PER_OFF_DECK = 50  # In a backlog, only so many are read after each answer.
 _PACE_DAYS = 30
+_RELATIVE_OVERDUENESS = 12  # One of Anki's review sort orders.
 
 # Buried cards are back in their queues on any later day.
 _UNBURIED_QUEUE = """(case when queue not in (-2, -3) then queue when type in (0, 2) then type
@@ -103,7 +103,7 @@ def read_candidates(
             elif card.deck_id not in off:
                 found.due.append(card)
         if off_here := off.intersection(tree.studied) - filtered:
-            order = review_order_sql(col, tree, int(at))
+            order = _review_order_sql(col, tree, int(at))
             found.off_due += due.of_decks(off_here, order, few=shortlist is not None)
         found.pace, done_today = _pace(col, tree, day - today)
         size = days * found.pace - done_today % found.pace if days else None
@@ -272,3 +272,37 @@ def _one_day(
 
 def _buries_new(tree: DeckTree, deck_id: int) -> bool:
     return NEW in tree.decks[deck_id].buried_queues
+
+
+def _review_order_sql(col: "Collection", tree: DeckTree, at: int) -> str:
+    """Anki's "review sort order", for the due cards that must stay in that order."""
+    from anki.deck_config_pb2 import DeckConfig
+
+    fsrs = fsrs_is_on(col)
+    deck = f"instr(',{tree.sql_ids[1:-1]},', ',' || did || ',')"
+    difficulty = "extract_fsrs_variable(data, 'd')"
+    arguments = f"(data, due, ivl, {tree.day}, {col.sched.day_cutoff}, {at})"
+    overdueness = f"-(1 + ({tree.day} - due + 0.001) / ivl)"
+    if _RELATIVE_OVERDUENESS in DeckConfig.Config.ReviewCardOrder.values():
+        recall = f"extract_fsrs_retrievability{arguments}"
+    else:  # Before Anki had that order, "retrievability" stood for it.
+        arguments = f"(data, due, {tree.day}, ivl, {col.sched.day_cutoff}, {at})"
+        recall = ""
+    if fsrs:
+        overdueness = f"extract_fsrs_relative_retrievability{arguments}"
+    orders = {
+        0: "due",
+        1: f"due, {deck}",
+        2: f"{deck}, due",
+        3: "ivl",
+        4: "ivl desc",
+        5: f"{difficulty} desc" if fsrs else "factor",
+        6: difficulty if fsrs else "factor desc",
+        7: recall or overdueness,
+        9: "nid, ord",
+        10: "nid desc, ord",
+        11: f"{recall or overdueness} desc",
+        _RELATIVE_OVERDUENESS: overdueness,
+    }
+    shuffled = "fnvhash(id, mod)"
+    return f"{orders.get(tree.preset.get('reviewOrder', 0), shuffled)}, {shuffled}"
