@@ -52,6 +52,9 @@ class ScriptedServer(ThreadingHTTPServer):
             return {"version": self.version, "api": API_VERSION}
         if route == "inventory":
             return {"created": None, "cards": [], "review_days": []}
+        if route == "outlook":
+            scores = {"with_plan": 0.9, "without_plan": 0.7, "without_study": 0.5, "unseen": 0}
+            return {"status": ready, "outlook": scores}
         if route != "rank":
             self.changes += [request] if request else []
             return ready

@@ -225,14 +225,15 @@ def test_a_ranking_cannot_bring_in_a_card_that_may_not_be_shown(col, deck, serve
 
 
 def test_a_nonsensical_exam_score_is_not_shown(col, deck, server, reviewer):
-    sound = server.reply
-    outlook = {"with_plan": "A", "without_plan": 0.5, "without_study": 0.5, "unseen": 0}
-    server.reply = lambda to, asked: {"outlook": outlook} if to == "outlook" else sound(to, asked)
-    reply = reviewer.controller.plans.ask_outlook(
-        ExamSettings(deck, exams.anki_date(col).isoformat(), 5)
-    )
-    reviewer.link.catch_up()
-    assert reply.result(0) is None
+    def ask():
+        exam = ExamSettings(deck, exams.anki_date(col).isoformat(), 5)
+        reply = reviewer.controller.plans.ask_outlook(exam)
+        reviewer.link.catch_up()
+        return reply.result(0)
+
+    outlook, sound = vars(ask()) | {"with_plan": "A"}, server.reply
+    server.reply = lambda to, asked: sound(to, asked) | {"outlook": outlook}
+    assert ask() is None
 
 
 def test_two_ankis_on_a_profile_and_its_copy_keep_apart(col, deck, live_server, tmp_path_factory):
