@@ -27,6 +27,9 @@ class Cards:
     template: Ints
     fronts: list[str]
     backs: list[str]
+    counts_from: Ints  # These three are as in `CardRecord`.
+    prior_interval: Floats
+    prior_at: Floats
     # Anki's key of each numbered note, deck and template.
     group_keys: Sequence[Sequence[object]] = ((), (), ())
     deleted: frozenset[int] = frozenset()  # The ids of cards whose rows remain, without text.
@@ -37,7 +40,7 @@ class Cards:
         (note, deck, template), keys = _numbered_groups(ordered, cls.group_keys)
         ids = np.array([card.id for card in ordered], np.int64)
         fronts, backs = [card.front for card in ordered], [card.back for card in ordered]
-        return cls(ids, note, deck, template, fronts, backs, keys)
+        return cls(ids, note, deck, template, fronts, backs, *_pasts(ordered), keys)
 
     def updated(self, changed: Sequence[CardRecord], deleted: Sequence[int]) -> "Cards":
         """Returns a copy in which every card keeps its row, and added cards follow the rest."""
@@ -47,10 +50,15 @@ class Cards:
         note, deck, template = np.pad([self.note, self.deck, self.template], ((0, 0), (0, added)))
         fronts, backs = self.fronts + [""] * added, self.backs + [""] * added
         numbers, keys = _numbered_groups(changed, self.group_keys)
-        cards = Cards(ids, note, deck, template, fronts, backs, keys)
+        start, interval, at = (
+            np.pad(each, (0, added))
+            for each in (self.counts_from, self.prior_interval, self.prior_at)
+        )
+        cards = Cards(ids, note, deck, template, fronts, backs, start, interval, at, keys)
 
         rows, deleted_rows = cards.rows(changed_ids), cards.rows(deleted)
         note[rows], deck[rows], template[rows] = numbers
+        start[rows], interval[rows], at[rows] = _pasts(changed)
         for row, card in zip(rows, changed, strict=True):
             fronts[row], backs[row] = card.front, card.back
         for row in deleted_rows[deleted_rows >= 0]:
@@ -182,6 +190,14 @@ class History:
     def days(self) -> Ints:
         """The day of each review."""
         return ((self.reviews.time - self.day_origin) // DAY_SECONDS).astype(np.int64)
+
+
+def _pasts(cards: Sequence[CardRecord]) -> tuple[Ints, Floats, Floats]:
+    return (
+        np.array([card.counts_from for card in cards], np.int64),
+        np.array([card.prior_interval for card in cards], float),
+        np.array([card.prior_at for card in cards], float),
+    )
 
 
 def _numbered_groups(

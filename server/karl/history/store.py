@@ -35,6 +35,7 @@ from karl_shared.settings import ModelName
 _LAST_ID = 2**63 - 1
 
 _ADD_OUTCOME = "insert or ignore into outcomes values (?, ?, ?, ?, ?, ?, ?, ?)"
+_PUT_CARD = f"replace into cards values ({', '.join('?' * len(fields(CardRecord)))})"
 _SET_SETTINGS = """update profile
     set created = ?1, day_start = coalesce(?2, day_start), model = coalesce(?3, model)
     where created is not ?1 or day_start is not coalesce(?2, day_start) or model != ?3"""
@@ -246,7 +247,7 @@ class Store:
     def _put_card(self, card: CardRecord) -> CardRecord | None:
         """Returns the record that it replaces."""
         if (old := self._card(card.id)) != card:
-            self._db.execute("replace into cards values (?, ?, ?, ?, ?, ?, ?, ?)", _card_row(card))
+            self._db.execute(_PUT_CARD, _card_row(card))
         return old
 
     def _delete_card(self, card_id: int) -> CardRecord | None:

@@ -28,7 +28,12 @@ alter table outcomes add column model text not null default 'karl';
 alter table outcomes add column hint integer not null default 0;
 """
 _DAY_START = "alter table profile add column day_start integer;"
-_FORMAT_STEPS = _FIRST_SCHEMA, _MODELS_AND_HINTS, _DAY_START
+_CARD_PASTS = """
+alter table cards add column counts_from integer not null default 0;
+alter table cards add column prior_interval integer not null default 0;
+alter table cards add column prior_at integer not null default 0;
+"""
+_FORMAT_STEPS = _FIRST_SCHEMA, _MODELS_AND_HINTS, _DAY_START, _CARD_PASTS
 FORMAT_VERSION = len(_FORMAT_STEPS)
 
 

@@ -22,6 +22,11 @@ class CardRecord:
     front: str
     back: str  # Only what the answer side adds to the front.
     stamp: int  # Changes whenever any other field may have; below 2**53.
+    counts_from: int = 0  # The revlog id of the preset's "Ignore cards reviewed before" date.
+    # For a card whose early history is missing: the interval in days that it had before its first
+    # review that counts, and when that interval began, in seconds since the epoch.
+    prior_interval: Annotated[int, Range(0, 2**42)] = 0
+    prior_at: int = 0
 
 
 class ReviewRecord(NamedTuple):

@@ -71,6 +71,7 @@ def _sampled(history: History) -> History:
     groups = cards.note, cards.deck, cards.template
     note, deck, template = (np.unique(group[rows], return_inverse=True)[1] for group in groups)
     fronts, backs = ([side[row] for row in rows] for side in (cards.fronts, cards.backs))
-    kept = Cards(cards.ids[rows], note, deck, template, fronts, backs)
+    past = cards.counts_from[rows], cards.prior_interval[rows], cards.prior_at[rows]
+    kept = Cards(cards.ids[rows], note, deck, template, fronts, backs, *past)
     reviews = replace(reviews, card=kept.rows(cards.ids[reviews.card]))
     return History(kept, reviews[reviews.card >= 0], history.day_origin)
