@@ -3,6 +3,7 @@
 import html
 import json
 import os
+import re
 import subprocess
 import time
 from contextlib import closing
@@ -182,19 +183,29 @@ def test_why_shows_markup_as_text(anki):
 
 def test_the_dashboard_shows_each_part_and_owns_up_to_a_loss(anki):
     page = open_dashboard(anki)
-    wait_for_text(anki, page, "Prediction error")
+    wait_for_text(anki, page, "Forecast error")
     lines = chart_lines(anki, page)
     studied = anki("mw.col.db.scalar('select count(distinct cid) from revlog')")
     assert 0 < lines["Known"][-1]["y"] < lines["Studied"][-1]["y"] == studied
-    assert lines["KAR³L"]
-    assert lines["FSRS"]
+    found, text = anki.javascript(page, "shown.comparison"), text_of(anki, page)
+    for name, score in (("KAR³L", found["karl_ahead"]), ("FSRS", found["fsrs"])):
+        drawn = [said for said, _, reviews in score["calibration"] if reviews >= 10]
+        assert [point["x"] for point in lines[name]] == drawn != []
+    losses = [f"{found[part]['log_loss']:.3f}" for part in ("karl_ahead", "fsrs", "karl")]
+    assert re.search(r"\(log loss\)\s+{}\s+{}.*error is {}".format(*losses), text, re.DOTALL)
     assert_nothing_ran(anki, page)
     in_both_themes(anki, page, "dashboard")
 
-    for ours, verdict in [(0.55, "FSRS predicts"), (0.45, "KAR³L predicts"), (0.495, "Too close")]:
-        scores = f"c.karl.log_loss = {ours}; c.fsrs.log_loss = 0.5; c.margin = 0.01"
+    for ours, verdict in [
+        (0.55, "FSRS forecasts"),
+        (0.45, "KAR³L forecasts"),
+        (0.495, "Too close"),
+    ]:
+        scores = f"c.karl_ahead.log_loss = {ours}; c.fsrs.log_loss = 0.5; c.margin_ahead = 0.01"
         anki.javascript(page, f"{{ const c = shown.comparison; {scores}; show(shown) }}")
         assert verdict in text_of(anki, page)
+    anki.javascript(page, "shown.comparison.karl_ahead = null; show(shown)")  # As once stored.
+    assert "Forecast error" not in text_of(anki, page)
     anki.javascript(page, f"shown.topics[0].words = [{json.dumps(MARKUP)}]; show(shown)")
     assert MARKUP in text_of(anki, page)
     assert_nothing_ran(anki, page)
@@ -215,7 +226,7 @@ def test_a_page_runs_and_loads_nothing_that_slips_into_it(anki):
 
 def test_studying_a_topic_shows_its_cards_and_writes_to_no_other(anki):
     page = open_dashboard(anki)
-    wait_for_text(anki, page, "Prediction error")
+    wait_for_text(anki, page, "Forecast error")
     place = anki(f"next(i for i, p in enumerate({DASHBOARD}._plans) if p and p.due + p.new)")
     notes, promised = anki(f"(p := {DASHBOARD}._plans[{place}]) and (list(p.notes), p.due + p.new)")
     before = anki(CARD_ROWS)
@@ -309,5 +320,5 @@ def test_each_screen_says_that_the_server_is_off_and_recovers(anki, running):
 
     server.start()
     wait_for_text(anki, WHY, "Similar cards")
-    wait_for_text(anki, page, "Prediction error")
+    wait_for_text(anki, page, "Forecast error")
     wait_for(lambda: "%" in recall_cells(anki)[0], "the column", seconds=60)

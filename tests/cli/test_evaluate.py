@@ -39,13 +39,17 @@ def test_real_learners_repeatably(run, karl_data, tmp_path):
 
     reviews = load_history(files[0]).reviews
     passed = dict(zip(map(str, reviews.ids), reviews.passed, strict=True))
-    losses = [
-        -np.log(float(row["p"]) if passed[row["review_id"]] else 1 - float(row["p"]))
-        for row in rows
-        if (row["learner"], row["model"], row["kind"]) == ("a16.anki2", "karl", "seen")
-    ]
-    reported = json.loads(first.out)["learners"][0]["seen"]["models"]["karl"]["log_loss"]
-    assert np.mean(losses) == pytest.approx(reported, abs=1e-4)
+    assert ",".join(rows[0]) == "review_id,model,p,p_day_start,learner,kind,passed,p_ahead"
+    assert all(bool(row["p_ahead"]) == (row["kind"] == "seen") for row in rows)
+    reported = json.loads(first.out)["learners"][0]["seen"]["models"]["karl"]
+    for horizon in ("", "_day_start", "_ahead"):
+        losses = [
+            -np.log(p if passed[row["review_id"]] else 1 - p)
+            for row in rows
+            if (row["learner"], row["model"], row["kind"]) == ("a16.anki2", "karl", "seen")
+            for p in [float(row[f"p{horizon}"])]
+        ]
+        assert np.mean(losses) == pytest.approx(reported[f"log_loss{horizon}"], abs=1e-4)
 
 
 def test_the_shipped_weights_know_whom_they_were_trained_on(karl_data):

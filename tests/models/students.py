@@ -6,21 +6,22 @@ import pickle
 import numpy as np
 import pytest
 
-from karl.models.protocol import day_starts
+from karl.models.protocol import SEEN, ahead_order, blocks, day_starts, scored_kinds
 from karl_shared.anki_data.records import DAY_SECONDS
 from tests.made_up_learner import with_reviews
 
 
 def assert_past_equals_live(fitted, history, tolerance=1e-5):
-    """Knowing all earlier reviews, and knowing earlier days only."""
+    """Knowing all earlier reviews, earlier days only, and those up to the card's previous one."""
     reviews, every = history.reviews, np.arange(len(history.reviews))
-    for known in (every, day_starts(history)):
+    ahead = ahead_order(history, every[reviews.previous() >= 0])
+    for asked, known in ((every, every), (every, day_starts(history)), ahead):
         student, taken, live = fitted.student(history), 0, []
-        for place, count in enumerate(known):
+        for place, count in zip(asked, known, strict=True):
             student.observe(reviews[taken:count])
             taken = count
             live.append(student.recall(reviews.card[place : place + 1], reviews.time[place])[0])
-        past = fitted.past_recall(history, every, known)
+        past = fitted.past_recall(history, asked, known)
         given = ~np.isnan(past)
         assert given.mean() > 0.4
         assert np.isfinite(live).all()
@@ -44,6 +45,24 @@ def assert_blind_to_the_answer(fitted, history):
         after = fitted.past_recall(changed, every, every)
         np.testing.assert_array_equal(after[: place + 1], before[: place + 1])
         assert not np.array_equal(after, before, equal_nan=True)
+
+
+def assert_ahead_is_blind_to_later_reviews(predict, history):
+    """The changes stay within the last block, whose fit is made before them."""
+    reviews, seen = history.reviews, scored_kinds(history) == SEEN
+    *_, block = blocks(len(reviews))
+    later = np.arange(len(reviews)) >= block.start
+    changed = with_reviews(
+        history,
+        rating=np.where(later, np.where(reviews.passed, 1, 3), reviews.rating),
+        seconds=np.where(later, 59.0, reviews.seconds),
+    )
+    before, after = (predict(each).p_ahead for each in (history, changed))
+    assert (np.isfinite(before) == seen).all()
+    unaware = seen & later & (reviews.previous() < block.start)
+    assert unaware.sum() > 2
+    assert after[unaware] == pytest.approx(before[unaware], abs=1e-5)
+    assert abs(after - before)[seen].max() > 1e-3
 
 
 def assert_forecast_equals_supposing(fitted, history):

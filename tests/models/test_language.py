@@ -12,9 +12,11 @@ from karl.models.family import Setup
 from karl.models.language import llm, lm_kt, reader
 from karl.models.language.reader import front_tokens
 from karl.models.language.student import sampled_runs
+from karl.research.evaluation import predict
 from karl_shared.encoders import PINNED_REVISIONS
 from karl_shared.errors import KarlError
 from tests.made_up_learner import answer, made_up_learner, with_reviews
+from tests.models import students
 
 HISTORY, _ = made_up_learner(cards=12, reviews=70)
 EVERY = np.arange(len(HISTORY.reviews))
@@ -50,13 +52,20 @@ def family(request, tiny, monkeypatch):
 
 def test_past_recall_is_the_live_student(family):
     known = np.where(EVERY < 40, EVERY, EVERY // 7 * 7).clip(min=np.minimum(EVERY, 40))
-    past = family().fit([HISTORY]).past_recall(HISTORY, EVERY, known)
+    asked = np.lexsort([-EVERY, known])  # Those with the same `known` come latest first.
+    past = family().fit([HISTORY]).past_recall(HISTORY, asked, known)
     student, reviews, live = family().fit([HISTORY]).student(HISTORY), HISTORY.reviews, []
-    for place, (start, stop) in enumerate(zip([0, *known], known, strict=False)):
+    for place, start, stop in zip(asked, [0, *known], known, strict=False):
         student.observe(reviews[start:stop])
         live += student.recall(reviews.card[[place]], reviews.time[place]).tolist()
     assert past.std() > 0.01
     assert past == pytest.approx(live, abs=1e-5)
+
+
+@pytest.mark.parametrize("family", ["llm"], indirect=True)
+def test_a_forecast_ahead_knows_nothing_after_the_cards_previous_review(family):
+    history, _ = made_up_learner(reviews=300)
+    students.assert_ahead_is_blind_to_later_reviews(lambda h: predict(family(), h), history)
 
 
 def test_no_prediction_uses_its_own_outcome_or_duration(family):

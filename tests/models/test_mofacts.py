@@ -82,6 +82,7 @@ def test_the_start_is_equation_1_as_deployed(start, long_term):
 def test_past_recall_is_the_live_student(every):
     fitted, reviews = fitted_to(HISTORY), HISTORY.reviews
     asked = np.flatnonzero(reviews.hint == 0)
+    asked = asked[np.lexsort([-asked, asked // every])]  # Latest first, within one `known`.
     known, student, live = asked // every * every, fitted.student(HISTORY), []
     for place, before, count in zip(asked, [0, *known], known, strict=False):
         for n in range(before, count):

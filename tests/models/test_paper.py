@@ -16,7 +16,7 @@ from karl.models.paper.design import Design
 from karl.models.paper.features import OF_CARD, OF_LEARNER, past_inputs
 from karl.models.paper.network import Classifier, _kept_like
 from karl.models.paper.retrievers import retriever_of
-from karl.research.evaluation import auc
+from karl.research.evaluation import auc, predict
 from karl_shared.anki_data.records import DAY_SECONDS, CardRecord
 from karl_shared.errors import KarlError
 from tests.made_up_learner import ORIGIN, answer, made_up_learner, with_reviews
@@ -73,6 +73,11 @@ def test_the_student(setup, history, other, options):
     students.assert_blind_to_the_answer(fitted, history)
     students.assert_forecast_equals_supposing(fitted, history)
     students.assert_rewinds_and_copies(fitted, history)
+
+
+def test_a_forecast_ahead_knows_nothing_after_the_cards_previous_review(setup, history):
+    family = family_of("karl-paper:epochs=1", setup)
+    students.assert_ahead_is_blind_to_later_reviews(lambda h: predict(family, h), history)
 
 
 def test_table_7():

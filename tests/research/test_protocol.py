@@ -18,6 +18,7 @@ from karl.models.protocol import (
     SEEN,
     UNSCORED,
     UNSEEN,
+    bands,
     blocks,
     day_starts,
     review_kinds,
@@ -25,6 +26,7 @@ from karl.models.protocol import (
 from karl.research.evaluation import auc, estimate, predict
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, GOOD
 from tests.made_up_learner import made_up_learner, with_reviews
+from tests.models import students
 from tests.study_records import CARDS, CREATED, review
 
 HISTORY, VECTORS = made_up_learner(cards=300, reviews=1500, pass_rate=0.4)
@@ -89,6 +91,32 @@ def test_a_mornings_prediction_knows_nothing_of_its_day(model):
     asked = today & (review_kinds(HISTORY) != SAME_DAY)
     before, now = (PREDICTORS[model](each).p_day_start[asked] for each in (HISTORY, changed))
     assert now == pytest.approx(before, abs=1e-5, nan_ok=True)
+
+
+@pytest.mark.parametrize("model", [*PREDICTORS, "hlr", "leitner", "sm2", "mofacts"])
+def test_a_forecast_ahead_knows_nothing_after_the_cards_previous_review(model):
+    predictor = PREDICTORS.get(model) or partial(predict, family_of(model, SETUP))
+    students.assert_ahead_is_blind_to_later_reviews(predictor, HISTORY)
+
+
+def test_fsrs_knows_as_much_ahead_as_just_before():
+    p, _, p_ahead = PREDICTORS["fsrs"](HISTORY)
+    np.testing.assert_array_equal(p_ahead, p)
+
+
+def test_bands_of_gap_and_breaks():
+    days = {1: [0, 0, 1, 8, 39, 140], 2: [0, 2, 10, 24, 39, 40, 140]}  # 13 idle days, 14, then 99.
+    order = sorted((day, card) for card in days for day in days[card])
+    rows = [review(card, CREATED + day * DAY_SECONDS + n) for n, (day, card) in enumerate(order)]
+    found = bands(History.from_records(CARDS, rows, CREATED))
+    assert {name: [order[n] for n in np.flatnonzero(band)] for name, band in found.items()} == {
+        "gap_1": [(1, 1), (40, 2)],
+        "gap_2_to_7": [(2, 2), (8, 1)],
+        "gap_8_to_30": [(10, 2), (24, 2), (39, 2)],
+        "gap_31_to_100": [(39, 1), (140, 2)],
+        "gap_over_100": [(140, 1)],
+        "after_break": [(39, 1), (39, 2), (140, 1), (140, 2)],
+    }
 
 
 def test_the_time_that_an_answer_took_does_not_show_through_its_timestamp():

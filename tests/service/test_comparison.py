@@ -7,6 +7,7 @@ from karl.history.history import History
 from karl.models.catalogue import default_family
 from karl.models.fsrs import FsrsHistory
 from karl.models.karl import KarlModel, load_weights
+from karl.models.loss import log_loss
 from karl.retrieval.neighbours import StudiedIndex
 from karl.service.insight import comparison
 from karl.service.insight.comparison import compare, predict_with_both
@@ -44,27 +45,32 @@ def test_neither_model_knows_the_outcome_or_anything_after_it(learner, predicted
 def test_karl_is_scored_on_what_the_live_model_would_have_said(learner, predicted):
     history, vectors = learner
     place, reviews = int(predicted.places[-1]), history.reviews
-    model = KarlModel(history.cards, history.day_origin, vectors, load_weights())
-    model.observe(reviews[:place])
-    [live] = model.recall(reviews.card[place : place + 1], reviews.time[place])
-    assert predicted.karl[-1] == pytest.approx(live, abs=1e-4)
+    previous = reviews.previous()[place]
+    for known, scored in ((place, predicted.karl), (previous + 1, predicted.karl_ahead)):
+        model = KarlModel(history.cards, history.day_origin, vectors, load_weights())
+        model.observe(reviews[:known])
+        [live] = model.recall(reviews.card[place : place + 1], reviews.time[place])
+        assert scored[-1] == pytest.approx(live, abs=1e-4)
 
 
 def test_of_a_long_history_the_latest_are_scored_and_fsrs_is_fitted_on_the_rest(
     learner, monkeypatch
 ):
     monkeypatch.setattr(comparison, "_LATEST_REVIEWS", 100)
-    places, _, scored = predict_with_both(*with_shipped(*learner))
+    places, *_, scored = predict_with_both(*with_shipped(*learner))
     assert places[0] >= 800
     fsrs = FsrsHistory(learner[0])
     np.testing.assert_allclose(scored, fsrs.recall(fsrs.fit(places[0]))[places], atol=1e-6)
 
 
-def test_both_scores_cover_the_same_reviews(learner, predicted):
+def test_all_scores_cover_the_same_reviews(learner, predicted):
     found = compare(*with_shipped(*learner))
-    for score in (found.karl, found.fsrs):
+    passed = learner[0].reviews.passed[predicted.places]
+    for score, p in zip((found.karl, found.karl_ahead, found.fsrs), predicted[1:], strict=True):
+        assert score.log_loss == pytest.approx(log_loss(passed, p))
         assert sum(bin_[2] for bin_ in score.calibration) == found.reviews == len(predicted.places)
     assert 0 < found.margin < found.fsrs.log_loss
+    assert 0 < found.margin_ahead != found.margin
 
 
 def test_few_reviews_or_hardly_any_failures_give_no_verdict(learner):

@@ -37,8 +37,8 @@ class Fitted(Protocol):
     def past_recall(self, history: History, asked: Ints, known: Ints) -> Floats:
         """Predicts the review at `asked[i]` as `student` would after the first `known[i]` reviews.
 
-        Neither array ever falls. NaN is where the model makes no prediction. Of the review
-        itself, a model may use only the card, the time and the hint.
+        `known` never falls, and `asked` may be in any order. NaN is where the model makes no
+        prediction. Of the review itself, a model may use only the card, the time and the hint.
         """
 
 

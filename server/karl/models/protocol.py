@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from karl.arrays import Floats, Ints
+from karl.arrays import Bools, Floats, Ints
 from karl.history.history import History
 
 BLOCKS = 6
 KINDS = ("seen", "unseen", "same_day")
 SEEN, UNSEEN, SAME_DAY = range(len(KINDS))
 UNSCORED = -1
+BREAK_DAYS = 14
+_GAP_DAYS = {"1": 1, "2_to_7": 7, "8_to_30": 30, "31_to_100": 100, "over_100": np.inf}  # At most.
+BANDS = (*(f"gap_{name}" for name in _GAP_DAYS), "after_break")
 
 
 class Predictions(NamedTuple):
@@ -21,6 +24,7 @@ class Predictions(NamedTuple):
 
     p: Floats  # Knowing all earlier reviews.
     p_day_start: Floats  # Knowing only earlier days.
+    p_ahead: Floats  # Of a seen card, knowing the reviews up to and including its previous one.
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,24 @@ def spans(fitted_after: list[int], known: Ints) -> Iterator[tuple[int, slice]]:
 def day_starts(history: History) -> Ints:
     """For each review, how many reviews fell on earlier days."""
     return np.searchsorted(history.days, history.days)
+
+
+def ahead_order(history: History, seen: Ints) -> tuple[Ints, Ints]:
+    """Returns `asked` and `known` for the forecasts ahead of these reviews of seen cards."""
+    known = history.reviews.previous()[seen] + 1
+    order = np.argsort(known)
+    return seen[order], known[order]
+
+
+def bands(history: History) -> dict[str, Bools]:
+    """For each of `BANDS`, which reviews of seen cards are in it. A review is after a break if
+    `BREAK_DAYS` in a row had no study at all since its card's previous review."""
+    days, previous = history.days, history.reviews.previous()
+    gap_band = np.searchsorted(list(_GAP_DAYS.values()), days - days[previous])
+    breaks = (np.diff(days, prepend=days[:1]) > BREAK_DAYS).cumsum()
+    members = [*(gap_band == band for band in range(len(_GAP_DAYS))), breaks > breaks[previous]]
+    seen = review_kinds(history) == SEEN
+    return {name: member & seen for name, member in zip(BANDS, members, strict=True)}
 
 
 def review_kinds(history: History) -> Ints:

@@ -1,7 +1,7 @@
 """Scores models on each learner's reviews, and averages the figures over learners."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -16,11 +16,15 @@ from karl.models.catalogue import family_of, model_name
 from karl.models.family import Family, Refittable, Setup
 from karl.models.loss import calibration_error, log_loss
 from karl.models.protocol import (
+    BANDS,
     KINDS,
     SAME_DAY,
+    SEEN,
     UNSCORED,
     Learner,
     Predictions,
+    ahead_order,
+    bands,
     blocks,
     day_starts,
     scored_kinds,
@@ -28,9 +32,13 @@ from karl.models.protocol import (
 )
 from karl.research.parallel import WorkerSetup, spread
 
-METRICS = {"log_loss": "Log loss", "auc": "AUC", "queue_auc": "Queue AUC", "ece": "ECE"}
-FEWEST_REVIEWS, FEWEST_OF_EACH = 200, 20
+# A horizon is the ending that the names of its prediction and of its figures share.
+HORIZONS = NOW, DAY_START, AHEAD = "", "_day_start", "_ahead"
+FEWEST_REVIEWS, FEWEST_OF_EACH, FEWEST_IN_BAND = 200, 20, 50
+_FIRST_METRICS = ("log_loss", "auc", "queue_auc", "ece")  # They keep their places in the JSON.
 _SLOW_MODELS = ("karl-paper", "lm-kt", "llm")
+# Its forecasts ahead would share no prompts, and so take several times as long as all the rest.
+_NOT_ASKED_AHEAD = ("lm-kt",)
 _SECONDS_A_LEARNER, _SECONDS_A_REVIEW = 0.2, 5e-5  # Roughly, for any other model.
 
 
@@ -44,6 +52,7 @@ class Scored:
     days: Ints
     passed: Bools
     predictions: dict[str, Predictions]
+    bands: dict[str, Bools]
 
     def counts_for(self, kind: int) -> bool:
         passed = self.passed[self.kinds == kind]
@@ -54,14 +63,19 @@ class Scored:
         """Which reviews of the kind the model predicts: all, a sample, or none."""
         return (self.kinds == kind) & ~np.isnan(self.predictions[model].p)
 
-    def outcomes(self, model: str, kind: int) -> tuple[Bools, Floats]:
-        predicted = self.predicted(model, kind)
-        return self.passed[predicted], self.predictions[model].p[predicted]
+    def outcomes(self, model: str, chosen: Bools, horizon: str) -> tuple[Bools, Floats]:
+        """Returns the outcome and the prediction of each chosen review that has a prediction."""
+        p = getattr(self.predictions[model], f"p{horizon}")
+        chosen = chosen & ~np.isnan(p)
+        return self.passed[chosen], p[chosen]
 
     def figures(self) -> dict[str, Any]:
-        return {"learner": self.name} | {
-            name: _learner_figures(self, kind) for kind, name in enumerate(KINDS)
+        figures = {name: _learner_figures(self, kind) for kind, name in enumerate(KINDS)}
+        seen = figures[KINDS[SEEN]]
+        seen["bands"] = {
+            name: _band_figures(self, band, seen["models"]) for name, band in self.bands.items()
         }
+        return {"learner": self.name} | figures
 
 
 def score_all(learners: Iterable[Learner], models: Mapping[str, Setup]) -> Iterator[Scored]:
@@ -82,11 +96,12 @@ def _score(models: Mapping[str, WorkerSetup], learner: Learner) -> Scored:
     history, kinds = learner.history, scored_kinds(learner.history)
     kept, predictions = kinds != UNSCORED, {}
     for model, worker_setup in models.items():
-        p, p_day_start = predict(family_of(model, worker_setup.setup()), history)
-        predictions[model] = Predictions(p[kept], p_day_start[kept])
-    reviews = history.reviews[kept]
-    days = history.days[kept]
-    return Scored(learner.name, reviews.ids, kinds[kept], days, reviews.passed, predictions)
+        family = family_of(model, worker_setup.setup())
+        every = predict(family, history, ahead=model_name(model) not in _NOT_ASKED_AHEAD)
+        predictions[model] = Predictions._make(p[kept] for p in every)
+    reviews, days = history.reviews[kept], history.days[kept]
+    banded = {name: band[kept] for name, band in bands(history).items()}
+    return Scored(learner.name, reviews.ids, kinds[kept], days, reviews.passed, predictions, banded)
 
 
 def summarise(each: Sequence[dict[str, Any]], models: Sequence[str]) -> dict[str, Any]:
@@ -99,6 +114,10 @@ def summarise(each: Sequence[dict[str, Any]], models: Sequence[str]) -> dict[str
         overall[name] = _overall(counted, whole) | {
             "samples": {model: _sample_overall(counted, model, whole) for model in sampled}
         }
+    seen = [figures[KINDS[SEEN]]["bands"] for figures in each]
+    overall[KINDS[SEEN]]["bands"] = {
+        band: _band_overall([one[band] for one in seen], models) for band in BANDS
+    }
     return {"models": list(models), "overall": overall, "learners": list(each)}
 
 
@@ -106,17 +125,12 @@ def _learner_figures(learner: Scored, kind: int) -> dict[str, Any]:
     """A model that predicts a sample is set against the others on that sample alone."""
 
     def on(chosen: Bools) -> dict[str, Any]:
-        passed, models = learner.passed[chosen], {}
-        for model, (p, p_day_start) in learner.predictions.items():
-            if chosen.any() and not np.isnan(p[chosen]).any():
-                early = chosen & ~np.isnan(p_day_start)  # Starting weights may know the learner.
-                morning = learner.passed[early], p_day_start[early], learner.days[early]
-                models[model] = {
-                    "log_loss": log_loss(passed, p[chosen]),
-                    "auc": auc(passed, p[chosen]),
-                    "queue_auc": None if kind == SAME_DAY else auc(*morning),
-                    "ece": calibration_error(passed, p[chosen]),
-                }
+        passed = learner.passed[chosen]
+        models = {
+            model: _model_figures(learner, model, chosen)
+            for model, predictions in learner.predictions.items()
+            if chosen.any() and not np.isnan(predictions.p[chosen]).any()
+        }
         return {"reviews": len(passed), "failures": int((~passed).sum()), "models": models}
 
     whole = on(learner.kinds == kind)
@@ -125,6 +139,33 @@ def _learner_figures(learner: Scored, kind: int) -> dict[str, Any]:
     }
     samples = {model: on(chosen) for model, chosen in partly.items() if chosen.any()}
     return whole | {"counts": learner.counts_for(kind), "samples": samples}
+
+
+def _model_figures(learner: Scored, model: str, chosen: Bools) -> dict[str, float | None]:
+    mornings = learner.predictions[model].p_day_start
+    # No morning's queue holds a repeat, and starting weights that know the learner give NaN.
+    queued = chosen & (learner.kinds != SAME_DAY) & ~np.isnan(mornings)
+    figures = {"queue_auc": auc(learner.passed[queued], mornings[queued], learner.days[queued])}
+    measures: dict[str, Callable[[Bools, Floats], float | None]]
+    measures = {"log_loss": log_loss, "auc": auc, "ece": calibration_error, "bias": bias}
+    for horizon in HORIZONS:
+        passed, p = learner.outcomes(model, queued if horizon == DAY_START else chosen, horizon)
+        for name, measure in measures.items():
+            figures[name + horizon] = measure(passed, p) if len(p) else None
+    return dict.fromkeys(_FIRST_METRICS) | figures
+
+
+def _band_figures(learner: Scored, band: Bools, models: Iterable[str]) -> dict[str, Any]:
+    biases = {
+        model: {f"bias{h}": bias(*learner.outcomes(model, band, h)) for h in (AHEAD, DAY_START)}
+        for model in models
+    }
+    return {"reviews": int(band.sum()), "models": biases}
+
+
+def _band_overall(learners: list[dict[str, Any]], models: Sequence[str]) -> dict[str, Any]:
+    counted = [one["models"] for one in learners if one["reviews"] >= FEWEST_IN_BAND]
+    return {"learners": len(counted), "models": _means(counted, models)}
 
 
 def _is_sampled(model: str, counted: list[dict[str, Any]]) -> bool:
@@ -146,35 +187,38 @@ def _sample_overall(
 
 def _overall(learners: list[dict[str, Any]], models: Sequence[str]) -> dict[str, Any]:
     counted = [learner["models"] for learner in learners]
-    present = [model for model in models if counted and all(model in each for each in counted)]
-    means = {
-        model: {metric: _mean([each[model][metric] for each in counted]) for metric in METRICS}
-        for model in present
-    }
-    differences = [_difference(counted, *pair) for pair in combinations(present, 2)]
+    means = _means(counted, models)
+    differences = [_difference(counted, *pair) for pair in combinations(means, 2)]
     return {"learners": len(counted), "models": means, "differences": differences}
+
+
+def _means(counted: list[dict[str, Any]], models: Sequence[str]) -> dict[str, Any]:
+    """Averages the figures of each model that predicts all of these learners."""
+    return {
+        model: {name: _mean([each[model][name] for each in counted]) for name in counted[0][model]}
+        for model in models
+        if counted and all(model in each for each in counted)
+    }
 
 
 def _difference(counted: list[dict[str, Any]], model: str, baseline: str) -> dict[str, Any]:
     """Subtracts a baseline's figures from a model's, paired by learner."""
-    ours, theirs = ([each[name]["log_loss"] for each in counted] for name in (model, baseline))
-    paired = {
-        metric: _mean(
-            [
-                each[model][metric] - each[baseline][metric]
-                for each in counted
-                if each[model][metric] is not None
-            ]
-        )
-        for metric in METRICS
-    }
-    return {
-        "model": model,
-        "baseline": baseline,
-        **paired,
-        "log_loss_reduction": 1 - sum(ours) / sum(theirs),
-        "learners_with_lower_log_loss": int(np.less(ours, theirs).sum()),
-    }
+
+    def paired(metric: str) -> Floats:
+        pairs = [(each[model][metric], each[baseline][metric]) for each in counted]
+        return np.array([pair for pair in pairs if None not in pair]).reshape(-1, 2).T
+
+    def subtracted(metrics: Iterable[str]) -> dict[str, Any]:
+        return {metric: _mean(np.subtract(*paired(metric)).tolist()) for metric in metrics}
+
+    difference = {"model": model, "baseline": baseline} | subtracted(_FIRST_METRICS)
+    for horizon in HORIZONS:
+        ours, theirs = paired(f"log_loss{horizon}").tolist()
+        difference |= {
+            f"log_loss_reduction{horizon}": 1 - sum(ours) / sum(theirs) if ours else None,
+            f"learners_with_lower_log_loss{horizon}": int(np.less(ours, theirs).sum()),
+        }
+    return difference | subtracted(counted[0][model])
 
 
 def _mean(values: list[float | None]) -> dict[str, float | None] | None:
@@ -182,10 +226,11 @@ def _mean(values: list[float | None]) -> dict[str, float | None] | None:
     return estimate(known)._asdict() if known else None
 
 
-def predict(family: Family, history: History) -> Predictions:
+def predict(family: Family, history: History, *, ahead: bool = True) -> Predictions:
     """Predicts each block from a fit to those before it. The first block's values are NaN."""
     count, mornings = len(history.reviews), day_starts(history)
-    p, p_day_start = np.full((2, count), np.nan)
+    p, p_day_start, p_ahead = np.full((3, count), np.nan)
+    is_seen = scored_kinds(history) == SEEN
     fitted = family.fit([])
     fits = {0: fitted}  # By how many reviews each was fitted on.
     for block in blocks(count):
@@ -203,7 +248,10 @@ def predict(family: Family, history: History) -> Predictions:
         for start, part in spans(list(fits), mornings[asked]):
             some = asked[part]
             p_day_start[some] = fits[start].past_recall(history, some, mornings[some])
-    return Predictions(p, p_day_start)
+        if ahead and is_seen[asked].any():
+            seen, known = ahead_order(history, asked[is_seen[asked]])
+            p_ahead[seen] = fitted.past_recall(history, seen, known)
+    return Predictions(p, p_day_start, p_ahead)
 
 
 class Estimate(NamedTuple):
@@ -224,6 +272,11 @@ def auc(passed: Bools, p: Floats, groups: Ints | None = None) -> float | None:
     ranks = stats.rankdata(group * len(p) + stats.rankdata(p, method="dense"))
     ranks -= (sizes.cumsum() - sizes)[group]
     return float((ranks[passed].sum() - (passes * (passes + 1) / 2).sum()) / pairs)
+
+
+def bias(passed: Bools, p: Floats) -> float | None:
+    """The mean prediction less the pass rate."""
+    return float(p.mean() - passed.mean()) if len(p) else None
 
 
 def estimate(values: list[float]) -> Estimate:

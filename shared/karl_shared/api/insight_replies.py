@@ -78,9 +78,11 @@ class Comparison:
     reviews: int
     failures: int
     since: float = 0.0
-    karl: Score | None = None
+    karl: Score | None = None  # Knowing all earlier reviews.
     fsrs: Score | None = None
     margin: float = 0.0  # Half the 95% interval of the difference in log loss.
+    karl_ahead: Score | None = None  # Knowing the reviews up to the card's previous one.
+    margin_ahead: float = 0.0  # The margin between `karl_ahead` and `fsrs`.
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ const day = (seconds, parts = { day: "numeric", month: "short", year: "numeric" 
 function draw(data) {
   const section = (title, part, content) =>
     el("section", el("h2", title), ...(part ? content(part, data) : [pending(data)]));
+  // Figures that an earlier release stored have no forecast ahead, until they are renewed.
+  const compared = data.comparison?.karl && !data.comparison.karl_ahead ? null : data.comparison;
   return [
     el("header", el("h1", "Dashboard"), progress(data, data.known)),
     !data.problem &&
@@ -15,8 +17,8 @@ function draw(data) {
         "div.grid",
         section("Cards known", data.known, known),
         section("Weakest topics", data.topics, topics),
-        section("KAR³L against FSRS", data.comparison, comparison),
-        section("Do the predictions come true?", data.comparison, calibration),
+        section("KAR³L against FSRS", compared, comparison),
+        section("Do the predictions come true?", compared, calibration),
       ),
   ];
 }
@@ -93,32 +95,32 @@ function tooFew({ reviews }, data) {
   return [note(need)];
 }
 
-function verdict({ karl, fsrs, margin }) {
+function verdict({ karl_ahead: karl, fsrs, margin_ahead: margin }) {
   const gap = fsrs.log_loss - karl.log_loss;
   if (Math.abs(gap) <= margin) {
     return [
       "Too close to call",
-      `${gap > 0 ? "KAR³L" : "FSRS"} is ahead, but by no more than chance could explain.`,
+      `${gap > 0 ? "KAR³L" : "FSRS"} leads, but by no more than chance could explain.`,
     ];
   }
   const [winner, loser] = gap > 0 ? ["KAR³L", "FSRS"] : ["FSRS", "KAR³L"];
   const share = (100 * Math.abs(gap)) / Math.max(karl.log_loss, fsrs.log_loss);
   return [
-    `${winner} predicts you better`,
+    `${winner} forecasts you better`,
     `Its error is ${share.toFixed(1)}% lower than ${loser}'s, more than chance would explain.`,
   ];
 }
 
 function comparison(found, data) {
-  const { karl, fsrs } = found;
+  const { karl_ahead: karl, fsrs } = found;
   if (!karl) {
     return tooFew(found, data);
   }
   const row = (label, part, format) => {
     const [ours, theirs] = [format(karl[part]), format(fsrs[part])];
     const cell = (text, best) => el(best && ours !== theirs ? "td.best" : "td", text);
-    const ahead = karl[part] < fsrs[part];
-    return el("tr", el("th", label), cell(ours, ahead), cell(theirs, !ahead));
+    const leads = karl[part] < fsrs[part];
+    return el("tr", el("th", label), cell(ours, leads), cell(theirs, !leads));
   };
   const [headline, detail] = verdict(found);
   return [
@@ -126,12 +128,16 @@ function comparison(found, data) {
     el(
       "table",
       el("tr", el("th.note", "Lower is better"), el("th", "KAR³L"), el("th", "FSRS")),
-      row("Prediction error (log loss)", "log_loss", (loss) => loss.toFixed(3)),
+      row("Forecast error (log loss)", "log_loss", (loss) => loss.toFixed(3)),
       row("Calibration error", "calibration_error", (error) => `${(100 * error).toFixed(1)}%`),
     ),
     note(
-      `Both predicted the same ${counted(found.reviews, "review")}, from ${day(found.since)} on, ` +
-        "knowing only what came before each. FSRS was optimised on your earlier reviews. " +
+      `Both forecast the same ${counted(found.reviews, "review")}, from ${day(found.since)} on, ` +
+        "as of your previous answer to the card. Asked just before each review, when it knows " +
+        `how your day is going, KAR³L's error is ${found.karl.log_loss.toFixed(3)}.`,
+    ),
+    note(
+      "FSRS was optimised on your earlier reviews. " +
         "KAR³L went without its fine-tuning, which has seen these answers. " +
         "First sights and same-day repeats are left out.",
     ),
@@ -142,7 +148,7 @@ function calibration(found, data) {
   if (!found.karl) {
     return tooFew(found, data);
   }
-  const [ours, theirs] = [found.karl, found.fsrs].map((score) =>
+  const [ours, theirs] = [found.karl_ahead, found.fsrs].map((score) =>
     score.calibration.filter(([, , reviews]) => reviews >= FEWEST_IN_BIN),
   );
   const min = Math.floor(10 * Math.min(0.7, ...[...ours, ...theirs].flat())) / 10;
@@ -165,6 +171,6 @@ function calibration(found, data) {
       axis("You passed"),
       { callbacks: { title: () => "", label }, filter: (point) => point.dataset.bins },
     ),
-    note("Above the dashed line, you did better than predicted."),
+    note("These are the same forecasts. Above the dashed line, you did better than predicted."),
   ];
 }

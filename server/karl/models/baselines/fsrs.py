@@ -1,7 +1,7 @@
 """FSRS-6 as a student model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -39,6 +39,8 @@ class Fsrs(FittedCurve):
 
     parameters: Floats
     day_origin: float = 0.0
+    # The latest history with its predictions, as each horizon asks about the same one.
+    _latest: list[tuple[History, Floats]] = field(default_factory=list, init=False, repr=False)
     width = 3
 
     def for_learner(self, history: History) -> Self:
@@ -58,7 +60,9 @@ class Fsrs(FittedCurve):
     def past_recall(self, history: History, asked: Ints, known: Ints) -> Floats:
         """Asks fsrs-rs itself wherever all of the card's earlier reviews are known. A repeat
         within a day gets NaN, because FSRS does not predict it."""
-        recall = FsrsHistory(history).recall(self.parameters)[asked]
+        if not self._latest or self._latest[0][0] is not history:
+            self._latest[:] = [(history, FsrsHistory(history).recall(self.parameters))]
+        recall = self._latest[0][1][asked]
         partly = (history.reviews.previous()[asked] >= known) & ~np.isnan(recall)
         if partly.any():
             recall[partly] = super().past_recall(history, asked[partly], known[partly])

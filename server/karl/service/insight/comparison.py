@@ -14,7 +14,7 @@ from karl.history.history import History
 from karl.models.family import Fitted
 from karl.models.fsrs import FsrsHistory
 from karl.models.loss import calibration, calibration_error, log_loss
-from karl.models.protocol import SEEN, blocks, scored_kinds, spans
+from karl.models.protocol import SEEN, ahead_order, blocks, scored_kinds, spans
 from karl_shared.api.insight import FEWEST_SCORED
 from karl_shared.api.insight_replies import Comparison, Score
 
@@ -25,7 +25,8 @@ _FEWEST_OF_EACH = 10
 
 class Predicted(NamedTuple):
     places: Ints  # The scored reviews, which are those of cards seen on earlier days.
-    karl: Floats
+    karl: Floats  # Knowing all earlier reviews.
+    karl_ahead: Floats  # Knowing the reviews up to the card's previous one, as FSRS does.
     fsrs: Floats
 
 
@@ -36,8 +37,10 @@ def scored_places(history: History) -> Ints:
 
 def predict_with_both(history: History, shipped: Fitted) -> Predicted:
     places = scored_places(history)
+    asked, known = ahead_order(history, places)
+    ahead = shipped.past_recall(history, asked, known)[np.argsort(asked)]
     karl = shipped.past_recall(history, places, places)
-    return Predicted(places, karl, _by_fsrs(history, places))
+    return Predicted(places, karl, ahead, _by_fsrs(history, places))
 
 
 def compare(history: History, shipped: Fitted) -> Comparison:
@@ -45,10 +48,17 @@ def compare(history: History, shipped: Fitted) -> Comparison:
     passed, count, failures = scored.passed, len(scored), int((~scored.passed).sum())
     if count < FEWEST_SCORED or min(failures, count - failures) < _FEWEST_OF_EACH:
         return Comparison(count, failures)
-    places, karl, fsrs = predict_with_both(history, shipped)
-    scores = _score(passed, karl), _score(passed, fsrs)
-    margin = _margin(passed, karl, fsrs, history.days[places])
-    return Comparison(count, failures, float(scored.time[0]), *scores, margin)
+    places, karl, ahead, fsrs = predict_with_both(history, shipped)
+    return Comparison(
+        count,
+        failures,
+        since=float(scored.time[0]),
+        karl=_score(passed, karl),
+        fsrs=_score(passed, fsrs),
+        margin=_margin(passed, karl, fsrs, history.days[places]),
+        karl_ahead=_score(passed, ahead),
+        margin_ahead=_margin(passed, ahead, fsrs, history.days[places]),
+    )
 
 
 def _by_fsrs(history: History, places: Ints) -> Floats:
