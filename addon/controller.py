@@ -135,11 +135,9 @@ class ProfileController:
     def collection_changed(self, changes: OpChanges) -> None:
         """Passes on the changes of any operation but an answer."""
         if changes.note_text or changes.notetype:
-            self.link.rescan()
-        elif changes.card:
+            self.link.scan_cards()
+        elif changes.card or changes.deck or changes.deck_config:
             self.link.check_cards()
-        if changes.deck or changes.deck_config:
-            self.link.renew_shortlist()
         if changes.study_queues:
             self.refresh()
 

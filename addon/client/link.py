@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import count
 from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
@@ -33,7 +33,7 @@ _INDEXING_POLL_SECONDS = 0.2
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 8.0
 _THREAD_SWITCH_SECONDS = 0.0005
 
-_Task = Literal["rank", "renew shortlist", "check cards", "scan", "outlook"]
+_Task = Literal["rank", "renew shortlist", "check cards", "scan", "scan reviews", "outlook"]
 
 
 class CollectionBusyError(Exception):
@@ -122,11 +122,16 @@ class Link:
 
     def rescan(self) -> None:
         """Compares everything, as cards, or reviews of any date, may have changed."""
+        self._submit("scan reviews")
+        self.scan_cards()
+
+    def scan_cards(self) -> None:
+        """Compares every card, and the reviews only if their number has changed."""
         self._submit("scan")
         self.renew_shortlist()
 
     def check_cards(self) -> None:
-        """Scans only if a card has come, gone or changed deck, so burying or an undo is cheap."""
+        """Scans only if a card or an ignore date has moved, so burying or an undo is cheap."""
         self._submit("check cards")
         self.renew_shortlist()
 
@@ -192,7 +197,8 @@ class Link:
         idle = "rank" not in self._tasks and self._requests.empty()
         if idle and self._take("renew shortlist") and self._shortlist:
             self._fetch_rankings(client, mirror, renewing=True)
-        if self._take("check cards") and (self._scan or self._read(mirror.cards_have_moved)):
+        check = self._take("check cards")
+        if mirror.needs_scan or (check and (self._scan or self._read(mirror.cards_have_moved))):
             self._tasks["scan"] = None
         if self._copied and self.state.name == "ready" and "outlook" in self._tasks:
             self._fetch_outlook(client, *self._tasks.pop("outlook"))
@@ -208,7 +214,7 @@ class Link:
             client = self.new_client()
             client.check()
             self._connection = client, Mirror(client.call("inventory"))
-            self._tasks["scan"] = None
+            self._tasks["scan"] = self._tasks["scan reviews"] = None
             self._report(LinkState("indexing", "Reading the collection"))
         return self._connection
 
@@ -219,8 +225,8 @@ class Link:
         self._shortlist, self._model_sent = None, None
 
     def _send_differences(self, client: Connection, mirror: Mirror) -> Iterator[None]:
-        sent = False
-        for part in chain(mirror.scan_cards(self._read), mirror.scan_reviews(self._read)):
+        sent, reviews = False, self._take("scan reviews") or self._read(mirror.review_count_differs)
+        for part in mirror.scan(self._read, self._clock(), reviews=reviews):
             if part:
                 client.call("changes", replace(part, more=True))
                 sent = True

@@ -1,14 +1,20 @@
 """What the server holds of the collection, and the changes that bring it up to date."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
 from anki.collection import Collection
 
-from ..karl_shared.anki_data.collection import card_stamps, day_start, read_cards, read_reviews
+from ..karl_shared.anki_data.collection import (
+    card_stamps,
+    day_start,
+    ignored_before,
+    read_cards,
+    read_reviews,
+)
 from ..karl_shared.anki_data.decks import database
 from ..karl_shared.anki_data.records import DAY_SECONDS
 from ..karl_shared.api.messages import (
@@ -27,14 +33,18 @@ Checksums = dict[int, tuple[int, int]]  # By day: row count and checksum.
 
 # Answers wait behind our reads, so each is kept to about ten milliseconds.
 _STAMPS_PER_READ, _CARDS_PER_READ, _CHECKED_ROWS_PER_READ, _ROWS_PER_READ = 1000, 200, 20_000, 5000
+_VERSIONS_PER_READ = 5000
 _ROWS_PER_DAY_OVERHEAD = 50  # A day takes two queries, however few rows it has.
 
 # This tells versions of a card apart without reading most notes' text. `notes.mod` counts whole
 # seconds and an undo restores it, so for a note changed since Anki started, the text is read too.
-_VERSIONS_SQL = f"""select c.id, n.mid, iif(n.mod >= {int(time.time())}, cast(flds as text), ''),
-    fnvhash(nid, ord, iif(odid, odid, did), cast(n.mod as int), cast(n.usn as int),
-        octet_length(flds))
-    from cards c cross join notes n on n.id = nid where c.id > ? order by c.id limit ?"""
+# The schedule bears on the prior interval. Two long strings are read faster than many rows.
+_VERSIONS_SQL = f"""select group_concat(id), group_concat(version) from (
+    select c.id, fnvhash(c.id, nid, mid, ord, iif(odid, odid, did), octet_length(flds),
+        cast(n.mod as int), cast(n.usn as int), cast(type as int), cast(ivl as int),
+        cast(due as int), cast(reps as int)
+    ) || iif(n.mod >= {int(time.time())}, hex(flds), '') as version
+    from cards c cross join notes n on n.id = nid where c.id > ? order by c.id limit ?)"""
 
 
 class Reader(Protocol):
@@ -49,62 +59,101 @@ class Mirror:
         self._stamps = dict(inventory.cards)
         self._days: Checksums = {day: (rows, total) for day, rows, total in inventory.review_days}
         self._placement: object = None  # A digest of the cards' decks when the last scan began.
-        self._stamp_of_version: dict[int, int] = {}  # It spares the next scan from reading text.
-        self._scanned_database: object = None
+        self._versions: dict[int, int] = {}  # By card. They spare the next scan from reading text.
+        self._context: object = None  # All else that the stamps depend on.
+        self._recent_rows: set[tuple[int, ...]] = set()  # Their ids and their cards' ids.
+        self.needs_scan = False  # Set when more cards have changed than one read may take.
         self._day_start: int | None = None
 
     def cards_have_moved(self, col: Collection) -> bool:
-        """Whether a card has come, gone or changed its deck since the last scan."""
+        """Whether a card has come, gone or changed its deck or ignore date since the last scan."""
         return _placement(col) != self._placement
 
     def recent_changes(self, col: Collection, now: float) -> Changes:
-        """The days of reviews that an answer or an undo has changed, and any new start of day."""
-        today = int(now // DAY_SECONDS)
-        changes = self._take_days(self._changed_days(col, today - 2, today + 1), col)
+        """What an answer, a Reset, Set Due Date or an undo has changed, and any new day start."""
+        changes = self._take_days(self._changed_days(col, *_recent_days(now)), col)
+        touched = self._touched_cards(col, now) if changes.review_days else set()
+        if len(touched) > _CARDS_PER_READ:
+            self.needs_scan = True
+        elif touched and (changed := self._differing(touched, col)):
+            changes = replace(changes, cards=self._take_cards(changed, col).cards)
         return replace(changes, day_start=self._take_day_start(col))
 
     def closing_part(self, col: Collection) -> Changes:
         """The update that tells the server that a scan has ended."""
         return Changes(col.crt, day_start=self._take_day_start(col))
 
-    def scan_cards(self, read: Reader) -> Iterator[Changes | None]:
+    def review_count_differs(self, col: Collection) -> bool:
+        """A quick test for an import, which is the only edit of notes that brings reviews."""
+        held = sum(rows for rows, _ in self._days.values())
+        return database(col).scalar("select count() from revlog") != held
+
+    def scan(self, read: Reader, now: float, *, reviews: bool) -> Iterator[Changes | None]:
         """Yields after each short step: a part to send, or None if there is nothing yet."""
-        self._placement = read(_placement)
+        read(partial(self._begin_scan, now))
         found: dict[int, int] = {}
         last_id = -(2**63)
-        while stamps := read(partial(self._stamps_after, last_id)):
-            found |= stamps
-            last_id = max(stamps)
+        while versions := read(partial(_versions_after, last_id)):
+            found |= versions
+            last_id = max(versions)
             yield None
-        if gone := [card for card in self._stamps if card not in found]:
+        if gone := sorted(self._stamps.keys() - found.keys()):
             self._stamps = {card: self._stamps[card] for card in self._stamps if card in found}
             yield read(lambda col: Changes(col.crt, deleted_cards=gone))
-        changed = [card for card, stamp in found.items() if self._stamps.get(card) != stamp]
-        for start in range(0, len(changed), _CARDS_PER_READ):
-            yield read(partial(self._take_cards, changed[start : start + _CARDS_PER_READ]))
+        changed = [card for card, version in found.items() if self._versions.get(card) != version]
+        self._versions = found
+        yield from self._compare_cards(read, changed)
+        if reviews:
+            reviewed = yield from self._scan_reviews(read)
+            yield from self._compare_cards(read, sorted(reviewed.difference(changed)))
 
-    def scan_reviews(self, read: Reader) -> Iterator[Changes | None]:
-        """Yields as `scan_cards` does, for the days of reviews that differ."""
-        first = 0
+    def _compare_cards(self, read: Reader, card_ids: list[int]) -> Iterator[Changes | None]:
+        # A card that the server lacks is sent whatever its stamp.
+        differing = [card for card in card_ids if card not in self._stamps]
+        held = [card for card in card_ids if card in self._stamps]
+        for start in range(0, len(held), _STAMPS_PER_READ):
+            differing += read(partial(self._differing, held[start : start + _STAMPS_PER_READ]))
+            yield None
+        for start in range(0, len(differing), _CARDS_PER_READ):
+            yield read(partial(self._take_cards, differing[start : start + _CARDS_PER_READ]))
+
+    def _scan_reviews(self, read: Reader) -> Generator[Changes | None, None, set[int]]:
+        """Yields the days of reviews that differ, and returns the cards that they may concern."""
+        first, cards, lost_rows = 0, set[int](), False
         while first <= LAST_REVIEW_DAY:
             last = read(partial(_day_of_row_after, first))
             changed = read(partial(self._changed_days, first=first, last=last))
+            lost_rows |= any(
+                rows <= self._days.get(day, (0, 0))[0] for day, rows in changed.items()
+            )
             yield None
             for days in _batches(changed):
-                yield read(partial(self._take_days, days))
+                part = read(partial(self._take_days, days))
+                cards.update(row.card_id for day in part.review_days for row in day.reviews)
+                yield part
             first = last + 1
+        return set(self._versions) if lost_rows else cards & self._versions.keys()
 
-    def _stamps_after(self, card_id: int, col: Collection) -> dict[int, int]:
-        """The stamps of the cards after this id. Text is read only for versions not yet seen."""
-        if col.db is not self._scanned_database:  # After a full sync, no version can be trusted.
-            self._scanned_database, self._stamp_of_version = col.db, {}
-        rows = database(col).all(_VERSIONS_SQL, card_id, _STAMPS_PER_READ)
-        notetypes = {mid: NoteType.from_anki(col.models.get(mid)) for mid in {r[1] for r in rows}}
-        versions = {row[0]: hash((*row, notetypes[row[1]].digest)) for row in rows}
-        known = self._stamp_of_version
-        if new := [card for card, version in versions.items() if version not in known]:
-            known.update((versions[card], stamp) for card, stamp in card_stamps(col, new).items())
-        return {card: known[version] for card, version in versions.items()}
+    def _begin_scan(self, now: float, col: Collection) -> None:
+        self._placement, self.needs_scan = _placement(col), False
+        self._touched_cards(col, now)
+        used = database(col).list("select distinct mid from notes")
+        digests = {mid: NoteType.from_anki(col.models.get(mid)).digest for mid in used}
+        # A full sync opens another database, in which no version can be trusted.
+        context = col.db, digests, ignored_before(col), day_start(col)
+        if context != self._context:
+            self._context, self._versions = context, {}
+
+    def _touched_cards(self, col: Collection, now: float) -> set[int]:
+        """The cards that have gained or lost a recent revlog row since the last call."""
+        query = "select id, cid from revlog where id between ? and ?"
+        rows = set(map(tuple, database(col).all(query, *_span(*_recent_days(now)))))
+        before, self._recent_rows = self._recent_rows, rows
+        return {card for _, card in before ^ rows}
+
+    def _differing(self, card_ids: Iterable[int], col: Collection) -> list[int]:
+        stamps = card_stamps(col, card_ids)
+        return [card for card, stamp in stamps.items() if self._stamps.get(card) != stamp]
 
     def _take_day_start(self, col: Collection) -> int | None:
         """The start of day, if it is new. Preferences, travel and daylight saving move it."""
@@ -166,11 +215,23 @@ def _totals_of(days: Checksums) -> list[int]:
     return [sum(column) for column in zip((0, 0, 0), *sums, strict=True)]
 
 
+def _recent_days(now: float) -> tuple[int, int]:
+    today = int(now // DAY_SECONDS)
+    return today - 2, today + 1
+
+
+def _versions_after(card_id: int, col: Collection) -> dict[int, int]:
+    [(ids, versions)] = database(col).all(_VERSIONS_SQL, card_id, _VERSIONS_PER_READ)
+    if not ids:
+        return {}
+    return dict(zip(map(int, ids.split(",")), map(hash, versions.split(",")), strict=True))
+
+
 def _placement(col: Collection) -> object:
     query = (
         "select count(), sum(fnvhash(id, nid, ord, iif(odid, odid, did)) % 4294967291) from cards"
     )
-    return database(col).all(query)
+    return database(col).all(query), ignored_before(col)
 
 
 def _day_of_row_after(first_day: int, col: Collection) -> int:

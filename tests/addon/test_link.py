@@ -104,7 +104,7 @@ def test_a_scan_reads_the_text_of_changed_cards_only(col, deck, server, reviewer
         set_back(text, now)
         assert scanned() == ([card], [text])
     set_back("one", now)  # An undo.
-    assert scanned() == ([], ["one"])
+    assert scanned() == ([card], ["one"])
     set_back("old", 6)  # As an import might.
     assert scanned() == ([card], ["old"])
     set_back("new", 6)  # As only a full sync might, which reopens the collection.
@@ -114,7 +114,8 @@ def test_a_scan_reads_the_text_of_changed_cards_only(col, deck, server, reviewer
 
 
 def test_an_answer_sends_only_its_day_and_its_outcome(col, deck, server, reviewer):
-    add_old_reviews(col, native_queue(col)[0], range(9))
+    for day, card in enumerate(col.find_cards("is:review")):
+        add_old_reviews(col, card, [day])
     first = reviewer.study(deck)
     server.changes.clear()
 

@@ -3,6 +3,7 @@ import re
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,22 @@ def test_dropping_the_columns_of_text_drops_that_of_unstudied_cards_too(export, 
     parquet.write_table(parquet.read_table(path).drop_columns(["front", "back", "deck"]), path)
     assert not re.search("answer|Therapy", everything_in(path))
     assert len(next(iter(Learners([path]))).history.cards) == 20
+
+
+def test_prior_intervals_and_an_ignore_date_are_read_back_as_the_collection_has_them(export, mine):
+    with closing(Collection(str(mine))) as col:
+        cards = col.db.list("select id from cards order by id")
+        col.db.execute("update revlog set type = 1, lastIvl = 9 where cid = ?", cards[0])
+        col.sched.set_due_date(cards[-1:], "12!")
+        preset = col.decks.config_dict_for_deck_id(col.decks.id("Swahili"))
+        preset["ignoreRevlogsBeforeDate"] = str(date.today() + timedelta(3))
+        col.decks.update_config(preset)
+    original, [learner] = load_history(mine), Learners([export(mine)])
+    assert original.cards.prior_interval.tolist() == [9, *[0] * 18, 12]
+    assert original.reviews.after_reset.sum() == 6
+    assert np.array_equal(learner.history.reviews.after_reset, original.reviews.after_reset)
+    for name in ("prior_interval", "prior_at"):
+        assert np.array_equal(getattr(learner.history.cards, name), getattr(original.cards, name))
 
 
 def test_a_package_of_one_deck_is_the_same_learner(export, mine):

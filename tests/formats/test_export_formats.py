@@ -28,4 +28,5 @@ def test_the_first_format_opens():
     assert np.nan_to_num(reviews.seconds).tolist() == [4, 0, 4, 4]
     assert reviews.learning.tolist() == [True, True, False, True]
     assert reviews.after_reset.tolist() == [False, False, False, True]
+    assert cards.prior_interval.tolist() == cards.prior_at.tolist() == [0, 0, 0]
     assert reviews.hint.tolist() == [0, 0, 1, 0]

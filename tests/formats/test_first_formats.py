@@ -101,3 +101,13 @@ def test_a_stores_days_start_at_its_creation_until_it_holds_a_start_of_day(
         assert [applied.settings_changed for applied in sent] == [True, False, False]
         assert store.history().day_origin % 86_400 == store.records().day_origin % 86_400 == 0
         assert store.records().created == CREATED
+
+
+def test_the_fourth_store_holds_ignore_dates_and_prior_intervals(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "store.sqlite")) as db:
+        db.executescript((HERE / "store-4.sql").read_text("utf-8"))
+    with closing(Store.recovering(tmp_path / "store.sqlite")) as store:
+        history = store.history()
+    assert history.reviews.rating.tolist() == [3, 4, 3]
+    assert history.cards.prior_interval.tolist() == [0, 0, 0, 30]
+    assert history.cards.prior_at.tolist() == [0, 0, 0, 1_599_000_000]

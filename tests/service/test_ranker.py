@@ -45,6 +45,12 @@ class Following:
         self.store.apply(changes(changed, deleted_cards=list(deleted)))
         return self.live.update_cards(changed, deleted)
 
+    def change_past(self, card):
+        applied = self.store.apply(changes([card]))
+        assert self.live.update_cards(applied.new_pasts, [])
+        if applied.first_changed_review:
+            self.live.revlog_changed(applied.first_changed_review)
+
     def toggle(self, *rows):
         for row in rows:
             if not self.rows.pop(row.id, None):
@@ -91,6 +97,41 @@ def test_any_run_of_answers_undos_syncs_and_clock_changes_equals_a_fresh_build(s
             following.toggle(row)
             request = RankRequest(NOW + days * DAY_SECONDS, CARD_IDS, PolicySettings(policy))
             assert_same(following.rank(request).now, following.fresh(request.at).rank(request).now)
+
+
+PASTS = st.builds(
+    lambda row, days, interval: replace(
+        CARDS[row],
+        counts_from=days and (NOW - days * DAY_SECONDS) * 1000,
+        prior_interval=interval,
+        prior_at=interval and NOW - 200 * DAY_SECONDS,
+    ),
+    st.sampled_from([0, 1, 34]),
+    st.sampled_from([0, 5, 50]),
+    st.sampled_from([0, 30]),
+)
+
+
+@given(st.lists(ROWS | PASTS, max_size=8))
+def test_any_run_of_resets_ignore_dates_and_prior_intervals_equals_a_fresh_build(steps):
+    with TemporaryDirectory() as folder, closing(Store(Path(folder, "store.sqlite"))) as store:
+        following, request = Following(store), RankRequest(NOW, CARD_IDS)
+        for step in steps:
+            (following.toggle if isinstance(step, tuple) else following.change_past)(step)
+            fresh = following.fresh(NOW)
+            assert_same(following.rank(request).now, fresh.rank(request).now)
+            assert np.array_equal(following.live.studied, fresh.studied)
+
+
+def test_the_first_answer_after_an_ignore_date_does_not_replay_the_ignored_years(following):
+    ignoring = replace(CARDS[0], counts_from=NOW * 1000, prior_interval=30, prior_at=NOW - 10**7)
+    following.change_past(ignoring)
+    following.rank(RankRequest(NOW, CARD_IDS))
+    with counting_observed_reviews() as spy:
+        following.toggle(review(1, NOW + 1))
+        following.change_past(replace(ignoring, prior_at=NOW + 1 - 30 * DAY_SECONDS))
+        following.rank(RankRequest(NOW + 2, CARD_IDS))
+    assert [len(call.args[1]) for call in spy.call_args_list] == [1]
 
 
 def test_an_answer_is_not_a_replay_even_beside_a_review_from_the_future(following):

@@ -26,9 +26,9 @@ def test_the_route_and_the_command_write_the_same_file(live_server, tmp_path):
     profile, file, out = live_server.profile(), tmp_path / "a.anki2", tmp_path / "a.parquet"
     create_sample_collection(file, NOW)
     with closing(Collection(str(file))) as col:
+        col.set_config("rollover", 9)
         cards, reviews, created = read_cards(col, col.find_cards("")), read_reviews(col), col.crt
         decks = {deck.id: deck.name for deck in col.decks.all_names_and_ids()}
-        col.set_config("rollover", 9)
         start = day_start(col)
     last = Outcome(reviews[-1].id, reviews[-1].card_id, 3, "gain", 0.5, 1.0)
     days = changes(reviews=reviews).review_days

@@ -88,7 +88,7 @@ def _ranked(
         candidates = read_candidates(col, None if deck is None else deck_named(col, deck), at=at)
         if not candidates.card_ids:
             return []
-        history = read_history(col)
+        history = read_history(col, live=True)
 
     from karl.device import resolve_device
     from karl.models.catalogue import default_family

@@ -61,7 +61,7 @@ def _train_file(file: Path, out: Path, options: ModelOptions) -> None:
 
     if not out.parent.is_dir():
         raise KarlError(f"--out: there is no folder {out.parent}")
-    history = load_history(file)
+    history = load_history(file, live=True)
 
     from karl.models.catalogue import default_family
     from karl.retrieval.neighbours import StudiedIndex

@@ -79,17 +79,18 @@ def open_copy(path: Path | str) -> Iterator[Collection]:
             raise _refusal(path, error) from error
 
 
-def read_history(col: Collection) -> History:
+def read_history(col: Collection, *, live: bool = False) -> History:
     assert col.db
     ids = col.db.list("select id from cards")
     starts = range(0, len(ids), _CARDS_AT_ONCE)
     cards = [card for i in starts for card in read_cards(col, ids[i : i + _CARDS_AT_ONCE])]
-    return History.from_records(cards, read_reviews(col), day_origin(col.crt, day_start(col)))
+    origin = day_origin(col.crt, day_start(col))
+    return History.from_records(cards, read_reviews(col), origin, live=live)
 
 
-def load_history(path: Path | str) -> History:
+def load_history(path: Path | str, *, live: bool = False) -> History:
     with open_copy(path) as col:
-        return read_history(col)
+        return read_history(col, live=live)
 
 
 def _refusal(path: Path | str, error: Exception) -> KarlError:

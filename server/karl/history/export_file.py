@@ -46,8 +46,11 @@ COLUMNS = {
     "deck_id": pa.int64(),
     "template_id": pa.int64(),
     "card_order": pa.int64(),
+    "prior_interval": pa.int64(),
+    "prior_at": pa.int64(),
 }
 CARD_NUMBERS = ("card_id", "note_id", "deck_id", "template_id", "card_order")
+PRIORS = ("prior_interval", "prior_at")  # Earlier exports lack them.
 SIDES = ("front", "back")
 
 _ABOUT, _UNSTUDIED = b"karl_export", b"karl_unstudied_cards"
@@ -107,14 +110,14 @@ def read_exports(paths: Sequence[Path]) -> History:
     for file in files:
         for card_id, card in file.cards.items():
             kept = known.setdefault(card_id, card)
-            if not any(kept[3:]):  # Text counts from any file that has it.
-                known[card_id] = kept[:3] + card[3:]
+            if not any(kept[-2:]):  # Text counts from any file that has it.
+                known[card_id] = kept[:-2] + card[-2:]
 
     # Ids put cards in order. These start at random, so that no two learners share one.
     digest = hashlib.sha256(about["user_id"].encode()).hexdigest()
     cards = Cards.from_records(
-        CardRecord(id_, note, deck, template, 0, front, back, 0)
-        for id_, (note, deck, template, front, back) in enumerate(
+        CardRecord(id_, note, deck, template, 0, front, back, 0, 0, days, at)
+        for id_, (note, deck, template, days, at, front, back) in enumerate(
             known.values(), int(digest[-13:], 16)
         )
     )
@@ -129,7 +132,7 @@ def read_exports(paths: Sequence[Path]) -> History:
 @dataclass(frozen=True)
 class _File:
     about: dict[str, Any]
-    cards: dict[int, tuple[Any, ...]]  # In order: note, deck, template, front and back.
+    cards: dict[int, tuple[Any, ...]]  # In order: note, deck, template, PRIORS and SIDES.
     reviews: Reviews  # `card` holds ids, not yet rows.
 
     @property
@@ -147,7 +150,7 @@ def _read(path: Path) -> _File:
             table = file.read([name for name in facts.schema.names if name in COLUMNS])
         if set(table["user_id"].unique().to_pylist()) - {about["user_id"]}:
             raise KarlError("it mixes the rows of several exports; give each as its own file")
-        described = (each for each in table.schema if each.name in CARD_NUMBERS + SIDES)
+        described = (each for each in table.schema if each.name in CARD_NUMBERS + PRIORS + SIDES)
         unstudied = {each.name: json.loads(each.metadata[_UNSTUDIED]) for each in described}
         return _File(about, _cards(table, unstudied), _reviews(table))
 
@@ -169,8 +172,12 @@ def _cards(table: pa.Table, unstudied: dict[str, list[Any]]) -> dict[int, tuple[
     check_counts(cards=count)
     numbers = [
         [*_column(table, name)[firsts].tolist(), *map(int, unstudied[name])]
-        for name in CARD_NUMBERS
+        if name in CARD_NUMBERS or name in table.column_names
+        else [0] * count
+        for name in CARD_NUMBERS + PRIORS
     ]
+    if min(numbers[-2], default=0) < 0:
+        raise ValueError("a prior interval is negative")
     sides = [
         [*(_cut(table[name][row].as_py()) for row in firsts.tolist()), *map(_cut, unstudied[name])]
         if name in table.column_names
@@ -178,7 +185,7 @@ def _cards(table: pa.Table, unstudied: dict[str, list[Any]]) -> dict[int, tuple[
         for name in SIDES
     ]
     cards = sorted(zip(*numbers, *sides, strict=True), key=lambda card: card[4])
-    return {id_: (note, deck, template, *text) for id_, note, deck, template, _, *text in cards}
+    return {id_: (note, deck, template, *rest) for id_, note, deck, template, _, *rest in cards}
 
 
 def _cut(text: str | None) -> str:

@@ -50,10 +50,8 @@ class Cards:
         note, deck, template = np.pad([self.note, self.deck, self.template], ((0, 0), (0, added)))
         fronts, backs = self.fronts + [""] * added, self.backs + [""] * added
         numbers, keys = _numbered_groups(changed, self.group_keys)
-        start, interval, at = (
-            np.pad(each, (0, added))
-            for each in (self.counts_from, self.prior_interval, self.prior_at)
-        )
+        start = np.pad(self.counts_from, (0, added))
+        interval, at = np.pad([self.prior_interval, self.prior_at], ((0, 0), (0, added)))
         cards = Cards(ids, note, deck, template, fronts, backs, start, interval, at, keys)
 
         rows, deleted_rows = cards.rows(changed_ids), cards.rows(deleted)
@@ -102,12 +100,25 @@ class Reviews:
     rating: Ints
     seconds: Floats  # Time taken, or NaN where it is not known.
     learning: Bools  # In a learning step, as a card's true first review is.
-    after_reset: Bools  # The card's first graded review since it was reset.
+    after_reset: Bools  # The card's first graded review since a Reset or its `counts_from`.
     hint: Ints  # Syllables of the answer that were revealed.
 
     @classmethod
-    def from_records(cls, records: Sequence[ReviewRecord] | Ints, cards: Cards) -> "Reviews":
-        """Leaves out previews, reschedules and the reviews of deleted cards."""
+    def from_records(
+        cls, records: Sequence[ReviewRecord] | Ints, cards: Cards, *, live: bool = False
+    ) -> "Reviews":
+        """Leaves out previews, reschedules and the reviews of deleted cards.
+
+        `live` also leaves out those that the learner has disowned, as if they had never been.
+        """
+        reviews, counted = cls._graded(records, cards)
+        return reviews._only(counted) if live else reviews
+
+    @classmethod
+    def _graded(
+        cls, records: Sequence[ReviewRecord] | Ints, cards: Cards
+    ) -> tuple["Reviews", Bools]:
+        """Also says which reviews count: those since the card's last Reset and `counts_from`."""
         table = np.asarray(records, np.int64).reshape(-1, len(ReviewRecord._fields))
         ids, card_ids, ease, kind, factor, duration_ms = table.T[
             :, table[:, 0].argsort(kind="stable")
@@ -115,17 +126,27 @@ class Reviews:
         card = cards.rows(card_ids)
         preview = (kind == _FILTERED) & (factor == 0)
         graded = (card >= 0) & (ease >= AGAIN) & (ease <= EASY) & ~preview
-        reset = (kind == _MANUAL) & (ease == 0) & (factor == 0)
+        reset = (card >= 0) & (kind == _MANUAL) & (ease == 0) & (factor == 0)
+        starts = np.append(cards.counts_from, 0)  # The last serves the rows of deleted cards.
+        ignored = ids < starts[card]
+        np.maximum.at(starts, card[reset], ids[reset])
+        start = starts[card]
 
-        events = np.flatnonzero((graded | reset) & np.isin(card, card[reset]))
+        events = np.flatnonzero((graded | reset) & (start > 0))
         by_card = events[np.argsort(card[events], kind="stable")]
         earlier, later = by_card[:-1], by_card[1:]
         after_reset = np.zeros(len(ids), bool)
-        after_reset[later] = reset[earlier] & (card[earlier] == card[later])
+        restarts = reset[earlier] | (ignored[earlier] & ~ignored[later])
+        after_reset[later] = restarts & (card[earlier] == card[later])
 
         seconds = np.where(duration_ms > 0, duration_ms / 1000, np.nan)
         learning, hint = kind == _LEARNING, np.zeros(len(ids), np.int8)
-        return cls(ids, card, ids / 1000, ease, seconds, learning, after_reset, hint)[graded]
+        reviews = cls(ids, card, ids / 1000, ease, seconds, learning, after_reset, hint)
+        return reviews[graded], (ids >= start)[graded]
+
+    def _only(self, counted: Bools) -> "Reviews":
+        kept = self if counted.all() else self[counted]
+        return replace(kept, after_reset=np.zeros(len(kept), bool))
 
     def with_hints(self, hints: Mapping[int, int]) -> "Reviews":
         """`hints` are by review id. Anki's revlog has no place for them."""
@@ -167,14 +188,33 @@ class History:
     reviews: Reviews
     day_origin: float  # A time at which the learner's day starts. See `karl.history.days`.
     feedback_seconds: Floats | None = None  # After each review, where a study log has it.
-    known_as: str = ""  # An export brings its own fingerprint, as its card ids are re-keyed.
+    known_as: str = ""  # The fingerprint, where ids were re-keyed or reviews were dropped.
 
     @classmethod
     def from_records(
-        cls, cards: Iterable[CardRecord], reviews: Sequence[ReviewRecord] | Ints, day_origin: float
+        cls,
+        cards: Iterable[CardRecord],
+        reviews: Sequence[ReviewRecord] | Ints,
+        day_origin: float,
+        *,
+        live: bool = False,
     ) -> "History":
+        """Research keeps every graded review. With `live`, only those that count are kept.
+
+        A card's prior interval comes before its last review that is `after_reset`, or if there is
+        none, before its first review.
+        """
         table = Cards.from_records(cards)
-        return cls(table, Reviews.from_records(reviews, table), float(day_origin))
+        graded, counted = Reviews._graded(reviews, table)
+        whole = cls(table, graded, float(day_origin))
+        if live:
+            name = "" if counted[:1].all() else whole.fingerprint
+            return replace(whole, reviews=graded._only(counted), known_as=name)
+        # The prior of a card with only disowned reviews is its present interval, which would give
+        # away how they went.
+        leaking = np.setdiff1d(graded.card[~counted], graded.card[counted])
+        table.prior_interval[leaking] = table.prior_at[leaking] = 0
+        return whole
 
     @property
     def fingerprint(self) -> str:

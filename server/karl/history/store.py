@@ -5,8 +5,8 @@ import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, fields
-from itertools import chain, starmap
+from dataclasses import dataclass, fields, replace
+from itertools import starmap
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,11 @@ import numpy as np
 
 from karl.arrays import Ints
 from karl.history.days import day_origin
-from karl.history.history import Cards, History, Reviews
+from karl.history.history import Cards, History
 from karl.history.limits import check_counts
 from karl.history.outcome_journal import append_outcomes, read_outcomes, salvage_outcomes
 from karl.history.store_file import DamagedStoreError, check_pages, connect, explaining_errors
-from karl_shared.anki_data.records import CardRecord
+from karl_shared.anki_data.records import GRADED_SQL, RESET_SQL, CardRecord, ReviewRecord
 from karl_shared.api.messages import (
     REVIEW_DAY_MS,
     REVIEW_DAYS_SQL,
@@ -39,9 +39,12 @@ _PUT_CARD = f"replace into cards values ({', '.join('?' * len(fields(CardRecord)
 _SET_SETTINGS = """update profile
     set created = ?1, day_start = coalesce(?2, day_start), model = coalesce(?3, model)
     where created is not ?1 or day_start is not coalesce(?2, day_start) or model != ?3"""
+_FIRST_COUNTED = f"""select min(id) from revlog where cid = ?1 and {GRADED_SQL} and id >= ?2
+    and id > (select ifnull(max(id), -1) from revlog where cid = ?1 and {RESET_SQL} and id < ?3)"""
 _REVLOG_COLUMNS = "id", "cid", "ease", "type", "factor", "time"
 _card_row = attrgetter(*(column.name for column in fields(CardRecord)))
-_content = attrgetter(*(column.name for column in fields(CardRecord) if column.name != "stamp"))
+_content = attrgetter("note_id", "deck_id", "notetype_id", "ordinal", "front", "back")
+_past = attrgetter("counts_from", "prior_interval", "prior_at")
 _card_text = attrgetter("front", "back")
 _outcome_row = attrgetter(*(column.name for column in fields(Outcome)))
 
@@ -55,8 +58,9 @@ class Applied:
     cards: Sequence[CardRecord] = ()  # Added or edited. A new stamp alone is no edit.
     deleted: Sequence[int] = ()
     removed_text: Sequence[CardRecord] = ()  # The old records of deleted or reworded cards.
-    first_changed_review: int | None = None
+    first_changed_review: int | None = None  # From this id on, reviews must be taken in again.
     settings_changed: bool = False  # The model, the creation time or the start of day.
+    new_pasts: Sequence[CardRecord] = ()  # Other cards, whose last three fields have changed.
 
     @property
     def edit_count(self) -> int:
@@ -130,7 +134,9 @@ class Store:
             put = [(self._put_card(card), card) for card in changes.cards]
             edits = [(old, new) for old, new in put if not old or _content(old) != _content(new)]
             deleted = [old for id_ in changes.deleted_cards if (old := self._delete_card(id_))]
-            changed = [id_ for day in changes.review_days for id_ in self._replace_day(day)]
+            rows = [row for day in changes.review_days for row in self._replace_day(day)]
+            pasts = [(old, new) for old, new in put if old and _past(old) != _past(new)]
+            changed = [row[0] for row in rows] + self._first_affected(pasts, rows)
             check_counts(reviews=self._db.execute("select reviews from profile").fetchone()[0])
             if any(old is None for old, _ in edits):
                 check_counts(cards=self._db.execute("select count() from cards").fetchone()[0])
@@ -146,6 +152,7 @@ class Store:
             (*reworded, *deleted),
             min(changed, default=None),
             bool(settings_changed),
+            tuple(new for old, new in pasts if _content(old) == _content(new)),
         )
 
     def created(self) -> int | None:
@@ -167,10 +174,11 @@ class Store:
         return Inventory(self.created(), cards, days)
 
     def history(self) -> History:
+        """Returns the live history, which lacks the reviews that the learner has disowned."""
         with self._transaction():
-            cards, revlog = Cards.from_records(self._cards()), _revlog(self._db)
-        reviews = Reviews.from_records(revlog, cards).with_hints(self.hints())
-        return History(cards, reviews, self.day_origin())
+            cards, revlog = list(self._cards()), _revlog(self._db)
+        history = History.from_records(cards, revlog, self.day_origin(), live=True)
+        return replace(history, reviews=history.reviews.with_hints(self.hints()))
 
     def cards(self) -> Cards:
         with self._transaction():
@@ -193,8 +201,8 @@ class Store:
             return [id_ for id_ in card_ids if self._db.execute(query, (id_,)).fetchone()]
 
     def revlog_of_cards_reviewed(self, after: int, until: int) -> Ints:
-        """Returns all rows up to `until` of the cards that have one in (`after`, `until`]."""
-        condition = "+id <= ?2 and cid in (select cid from revlog where id > ?1 and id <= ?2)"
+        """Returns all rows of the cards that have one in (`after`, `until`]."""
+        condition = "cid in (select cid from revlog where id > ?1 and id <= ?2)"
         with self._transaction():
             return _revlog(self._db, condition, after, until)
 
@@ -255,15 +263,29 @@ class Store:
         self._db.execute("delete from cards where id = ?", (card_id,))
         return old
 
-    def _replace_day(self, day: ReviewDay) -> list[int]:
-        """Returns the ids of the rows that came, went or changed."""
+    def _first_affected(
+        self, pasts: list[tuple[CardRecord, CardRecord]], rows: list[ReviewRecord]
+    ) -> list[int]:
+        """For each card with a new past, or a Reset among the rows, returns the id of its first
+        review that counted before or counts now."""
+        resets = {row[1]: 0 for row in rows if row[2:5] == (0, 4, 0)}
+        starts = resets | {new.id: min(old.counts_from, new.counts_from) for old, new in pasts}
+        unchanged_before = min((row[0] for row in rows), default=_LAST_ID)
+        found = (
+            self._db.execute(_FIRST_COUNTED, (*each, unchanged_before)).fetchone()[0]
+            for each in starts.items()
+        )
+        return [id_ for id_ in found if id_ is not None]
+
+    def _replace_day(self, day: ReviewDay) -> list[ReviewRecord]:
+        """Returns the rows that came, went or changed."""
         span = (day.day * REVIEW_DAY_MS, (day.day + 1) * REVIEW_DAY_MS - 1)
         old = set(self._db.execute("select * from revlog where id between ? and ?", span))
         gone, added = old.difference(day.reviews), set(day.reviews) - old
         self._db.executemany("delete from revlog where id = ?", [row[:1] for row in gone])
         self._db.executemany("insert into revlog values (?, ?, ?, ?, ?, ?)", sorted(added))
         self._db.execute("update profile set reviews = reviews + ?", (len(added) - len(gone),))
-        return [row[0] for row in chain(gone, added)]
+        return [*gone, *added]
 
     @contextmanager
     def _transaction(self, kind: str = "deferred") -> Iterator[None]:

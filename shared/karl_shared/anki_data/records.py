@@ -8,6 +8,9 @@ from ..typed_json import Range
 DAY_SECONDS = 86_400
 AGAIN, HARD, GOOD, EASY = 1, 2, 3, 4
 MOST_HINT_SYLLABLES = 2
+# Conditions on a revlog row. Type 3 with no factor is a preview, and type 4 is a manual change.
+GRADED_SQL = "ease between 1 and 4 and not (type = 3 and factor = 0)"
+RESET_SQL = "type = 4 and ease = 0 and factor = 0"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Turns a collection's records into the table that a learner may give to researchers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from karl.arrays import Ints
-from karl.history.export_file import as_parquet, export_table
+from karl.history.export_file import PRIORS, as_parquet, export_table
 from karl.history.history import History, Reviews
 from karl.history.store import Records
 from karl.models.catalogue import default_family
@@ -38,6 +38,7 @@ def make_export(home: Path, records: Records, request: ExportRequest, part: slic
     chosen = sorted((card for card in records.cards if card.deck_id in decks), key=lambda c: c.id)
     history = History.from_records(chosen, records.revlog, records.day_origin)
     reviews, cards = history.reviews[part], _card_columns(chosen, pseudonym, request)
+    cards |= {name: pa.array(getattr(history.cards, name).astype(np.int64)) for name in PRIORS}
 
     rows: dict[str, Any] = {name: column.take(reviews.card) for name, column in cards.items()}
     rows |= {
@@ -79,7 +80,7 @@ def _cell(value: object) -> str:
 
 def _card_columns(
     cards: Sequence[CardRecord], pseudonym: Pseudonym, request: ExportRequest
-) -> Mapping[str, pa.Array]:
+) -> dict[str, pa.Array]:
     """Re-keys Anki's ids, which are creation times and could identify a shared deck."""
     decks = pseudonym.rekeyed("deck", (card.deck_id for card in cards))
     templates = (f"{card.notetype_id} {card.ordinal}" for card in cards)

@@ -70,7 +70,7 @@ def summaries(cards: Cards, store: Store, ids: Sequence[int] | Ints) -> dict[int
     rows = cards.rows(store.held(list(dict.fromkeys(map(int, ids)))))
     rows = rows[rows >= 0]
     revlog = store.revlog_of_cards(cards.ids[rows].tolist())
-    history = History(cards, Reviews.from_records(revlog, cards), store.day_origin())
+    history = History(cards, Reviews.from_records(revlog, cards, live=True), store.day_origin())
     previous = history.reviews.previous()
     daily = history.reviews[(previous < 0) | (history.days != history.days[previous])]
     return {

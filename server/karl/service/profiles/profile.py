@@ -26,6 +26,7 @@ _NEXT_PART_SECONDS = 30  # How long `Changes.more` holds jobs back.
 _RETRY_SECONDS = 30  # For the jobs that run on a thread.
 # Edited cards wait for the transformer until edits have paused, or this many have piled up.
 _EDIT_PAUSE_SECONDS, _MOST_EDITS, _MOST_EDITED_SHARE = 600, 250, 0.05
+_MOST_NEW_PASTS = 100  # More at once are a part of many, as when an ignore date is set.
 # Fine-tuning is due once the revlog has grown by a tenth, within these limits.
 _FEWEST_NEW_REVIEWS, _MOST_NEW_REVIEWS = 200, 2000
 
@@ -149,6 +150,10 @@ class Profile:
         """Updates the ranker in place where it can, and otherwise marks it as outdated."""
         if applied.edit_count and not (self._ranker and self._update_cards(self._ranker, applied)):
             self._outdated = True
+        if pasts := applied.new_pasts:  # Their text is the same, so the transformer has no work.
+            ranker = self._ranker if len(pasts) <= _MOST_NEW_PASTS else None
+            self._outdated |= not (ranker and ranker.update_cards(pasts, []))
+            self.updated_at = time.time()
         if applied.settings_changed:
             self._outdated, self._need, self._deferred_until = True, None, 0.0
         if self._ranker and applied.first_changed_review is not None:

@@ -61,7 +61,8 @@ class Ranker:
 
     @property
     def studied(self) -> Bools:
-        studied = np.zeros(len(self.cards), bool)
+        """Whether each card has a review, or an interval from before its history."""
+        studied = self.cards.prior_interval > 0
         studied[self._observed.summary.studied] = True
         return studied
 
@@ -115,13 +116,13 @@ class Ranker:
             self._observed.drop_after(self._valid_until)
             count = len(self._observed)
             self.model.observe(self._observed.latest(count - self.model.rewind(count)))
-        # A card's earlier rows say whether it had been reset.
+        # A card's other rows say when it was last reset.
         rows = store.revlog_of_cards_reviewed(self._valid_until, until)
         if len(rows):
-            reviews = Reviews.from_records(rows, self.cards)
-            reviews = reviews[reviews.ids > self._valid_until]
+            reviews = Reviews.from_records(rows, self.cards, live=True)
+            reviews = reviews[(reviews.ids > self._valid_until) & (reviews.ids <= until)]
             self._observe(reviews.with_hints(store.hints(self._valid_until)))
-            self._valid_until = int(rows[:, 0].max())
+            self._valid_until = int(rows[rows[:, 0] <= until, 0].max())
 
     def find_neighbours(self, card_ids: list[int]) -> None:
         """Finds them ahead of need, as that is the slow part of a card's first ranking."""
