@@ -132,14 +132,10 @@ function comparison(found, data) {
       row("Calibration error", "calibration_error", (error) => `${(100 * error).toFixed(1)}%`),
     ),
     note(
-      `Both forecast the same ${counted(found.reviews, "review")}, from ${day(found.since)} on, ` +
-        "as of your previous answer to the card. Asked just before each review, when it knows " +
-        `how your day is going, KAR³L's error is ${found.karl.log_loss.toFixed(3)}.`,
-    ),
-    note(
-      "FSRS was optimised on your earlier reviews. " +
-        "KAR³L went without its fine-tuning, which has seen these answers. " +
-        "First sights and same-day repeats are left out.",
+      `Both forecast ${counted(found.reviews, "review")} since ${day(found.since)}, ` +
+        "each as of the card's last answer on an earlier day. " +
+        "FSRS was optimised for you; KAR³L went without its fine-tuning. " +
+        `Asked just before each review, KAR³L's error is ${found.karl.log_loss.toFixed(3)}.`,
     ),
   ];
 }
@@ -171,6 +167,6 @@ function calibration(found, data) {
       axis("You passed"),
       { callbacks: { title: () => "", label }, filter: (point) => point.dataset.bins },
     ),
-    note("These are the same forecasts. Above the dashed line, you did better than predicted."),
+    note("Above the dashed line, you did better than forecast."),
   ];
 }
