@@ -37,7 +37,7 @@ HORIZONS = NOW, DAY_START, AHEAD = "", "_day_start", "_ahead"
 FEWEST_REVIEWS, FEWEST_OF_EACH, FEWEST_IN_BAND = 200, 20, 50
 _FIRST_METRICS = ("log_loss", "auc", "queue_auc", "ece")  # They keep their places in the JSON.
 _SLOW_MODELS = ("karl-paper", "lm-kt", "llm")
-# Its forecasts ahead would share no prompts, and so take several times as long as all the rest.
+# Its forecasts ahead would share no prompts, and so double the time spent predicting.
 _NOT_ASKED_AHEAD = ("lm-kt",)
 _SECONDS_A_LEARNER, _SECONDS_A_REVIEW = 0.2, 5e-5  # Roughly, for any other model.
 
