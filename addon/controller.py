@@ -134,8 +134,10 @@ class ProfileController:
 
     def collection_changed(self, changes: OpChanges) -> None:
         """Passes on the changes of any operation but an answer."""
-        if changes.note_text or changes.notetype:
-            self.link.scan_cards()
+        if changes.notetype:  # Also set by add-ons that have written to the database themselves.
+            self.link.rescan()
+        elif changes.note_text:
+            self.link.scan()
         elif changes.card or changes.deck or changes.deck_config:
             self.link.check_cards()
         if changes.study_queues:
@@ -144,7 +146,8 @@ class ProfileController:
     def collection_replaced(self) -> None:
         """After a sync or a reopening, anything may differ."""
         self.link.discard_rankings()
-        self.link.rescan()
+        self.link.scan()
+        self.link.renew_shortlist()
         self.refresh()
 
     def next_card(self) -> QueuedCards:

@@ -31,9 +31,10 @@ from .shortlist import Shortlist
 
 _INDEXING_POLL_SECONDS = 0.2
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 8.0
+_MOST_EDITED_ROWS = 50  # A scan that sends more has found an import, whose cards may be due.
 _THREAD_SWITCH_SECONDS = 0.0005
 
-_Task = Literal["rank", "renew shortlist", "check cards", "scan", "scan reviews", "outlook"]
+_Task = Literal["rank", "renew shortlist", "check cards", "scan", "be thorough", "outlook"]
 
 
 class CollectionBusyError(Exception):
@@ -81,6 +82,7 @@ class Link:
         self._copied = False  # Whether one whole scan has ended on this connection.
         self._model_sent: ModelName | None = None
         self._shortlist: Shortlist | None = None
+        self._ranked_spec: RankingSpec | None = None  # What `rankings` were fetched for.
 
     def start(self) -> None:
         # While this thread computes, each Qt call on the UI thread would wait 5 ms for its turn.
@@ -122,13 +124,13 @@ class Link:
 
     def rescan(self) -> None:
         """Compares everything, as cards, or reviews of any date, may have changed."""
-        self._submit("scan reviews")
-        self.scan_cards()
+        self._submit("be thorough")
+        self.scan()
+        self.renew_shortlist()
 
-    def scan_cards(self) -> None:
+    def scan(self) -> None:
         """Compares every card, and the reviews only if their number has changed."""
         self._submit("scan")
-        self.renew_shortlist()
 
     def check_cards(self) -> None:
         """Scans only if a card or an ignore date has moved, so burying or an undo is cheap."""
@@ -192,9 +194,11 @@ class Link:
                 self._tasks["rank"] = None
             else:
                 self._report(LinkState(status.state, status.detail))
-        if self._copied and self._take("rank"):
+        scanning = bool(self._scan) or "scan" in self._tasks
+        if self._copied and "rank" in self._tasks and not (scanning and self._rankings_hold()):
+            self._take("rank")
             self._fetch_rankings(client, mirror)
-        idle = "rank" not in self._tasks and self._requests.empty()
+        idle = not scanning and "rank" not in self._tasks and self._requests.empty()
         if idle and self._take("renew shortlist") and self._shortlist:
             self._fetch_rankings(client, mirror, renewing=True)
         check = self._take("check cards")
@@ -208,13 +212,20 @@ class Link:
             self._scan = None
         return bool(self._scan or self._tasks.keys() - {"outlook"} or not self._requests.empty())
 
+    def _rankings_hold(self) -> bool:
+        """Whether nothing was answered or shown since they came, so new ones can await a scan."""
+        rankings, now = self.rankings, self._clock()
+        if not rankings or self._spec != self._ranked_spec:
+            return False
+        return self._read(lambda col: rankings.current(col, now)) is rankings.now
+
     def _connect(self) -> tuple[Connection, Mirror]:
         if not self._connection or self._connection[0].address != self._address():
             self._disconnect()
             client = self.new_client()
             client.check()
             self._connection = client, Mirror(client.call("inventory"))
-            self._tasks["scan"] = self._tasks["scan reviews"] = None
+            self._tasks["scan"] = None
             self._report(LinkState("indexing", "Reading the collection"))
         return self._connection
 
@@ -225,18 +236,21 @@ class Link:
         self._shortlist, self._model_sent = None, None
 
     def _send_differences(self, client: Connection, mirror: Mirror) -> Iterator[None]:
-        sent, reviews = False, self._take("scan reviews") or self._read(mirror.review_count_differs)
-        for part in mirror.scan(self._read, self._clock(), reviews=reviews):
+        sent, rows = False, 0
+        for part in mirror.scan(self._read, self._clock(), thorough=self._take("be thorough")):
             if part:
                 client.call("changes", replace(part, more=True))
+                rows += len(part.cards) + sum(len(day.reviews) for day in part.review_days)
                 sent = True
             yield
+        if rows > _MOST_EDITED_ROWS:
+            self._tasks["renew shortlist"] = None
         if sent or not self._copied:
             client.call("changes", self._read(mirror.closing_part))
             self._copied, self._tasks["rank"] = True, None
 
     def _fetch_rankings(self, client: Connection, mirror: Mirror, renewing: bool = False) -> None:
-        """When `renewing`, every card is ranked to make a new shortlist, and `rankings` stays."""
+        """When `renewing`, all cards are ranked for a new shortlist, with no look ahead."""
 
         def read_together(col: Collection) -> tuple[Changes, RankingQuery]:
             """Both are read in one job, so that no answer comes between them."""
@@ -260,8 +274,8 @@ class Link:
         with self._rankings_lock:
             if number < self._first_valid:
                 return
-            if not renewing:
-                self.rankings = rankings
+            if not (renewing and query.spec.showing):
+                self.rankings, self._ranked_spec = rankings, query.spec
         self._report(LinkState(reply.status.state, reply.status.detail, reply.status.model))
         if not query.shortlist:
             self._take("renew shortlist")

@@ -34,6 +34,7 @@ Checksums = dict[int, tuple[int, int]]  # By day: row count and checksum.
 # Answers wait behind our reads, so each is kept to about ten milliseconds.
 _STAMPS_PER_READ, _CARDS_PER_READ, _CHECKED_ROWS_PER_READ, _ROWS_PER_READ = 1000, 200, 20_000, 5000
 _VERSIONS_PER_READ = 5000
+_LATEST_DAYS = 14
 _ROWS_PER_DAY_OVERHEAD = 50  # A day takes two queries, however few rows it has.
 
 # This tells versions of a card apart without reading most notes' text. `notes.mod` counts whole
@@ -60,6 +61,7 @@ class Mirror:
         self._days: Checksums = {day: (rows, total) for day, rows, total in inventory.review_days}
         self._placement: object = None  # A digest of the cards' decks when the last scan began.
         self._versions: dict[int, int] = {}  # By card. They spare the next scan from reading text.
+        self._database: object = None
         self._context: object = None  # All else that the stamps depend on.
         self._recent_rows: set[tuple[int, ...]] = set()  # Their ids and their cards' ids.
         self.needs_scan = False  # Set when more cards have changed than one read may take.
@@ -83,14 +85,13 @@ class Mirror:
         """The update that tells the server that a scan has ended."""
         return Changes(col.crt, day_start=self._take_day_start(col))
 
-    def review_count_differs(self, col: Collection) -> bool:
-        """A quick test for an import, which is the only edit of notes that brings reviews."""
-        held = sum(rows for rows, _ in self._days.values())
-        return database(col).scalar("select count() from revlog") != held
+    def scan(self, read: Reader, now: float, *, thorough: bool) -> Iterator[Changes | None]:
+        """Yields after each short step: a part to send, or None if there is nothing yet.
 
-    def scan(self, read: Reader, now: float, *, reviews: bool) -> Iterator[Changes | None]:
-        """Yields after each short step: a part to send, or None if there is nothing yet."""
-        read(partial(self._begin_scan, now))
+        A sync or an import only adds reviews. So unless the scan is `thorough`, it looks at the
+        latest days and then at all, each only if the number of reviews still differs.
+        """
+        thorough |= read(partial(self._begin_scan, now))
         found: dict[int, int] = {}
         last_id = -(2**63)
         while versions := read(partial(_versions_after, last_id)):
@@ -103,9 +104,14 @@ class Mirror:
         changed = [card for card, version in found.items() if self._versions.get(card) != version]
         self._versions = found
         yield from self._compare_cards(read, changed)
-        if reviews:
-            reviewed = yield from self._scan_reviews(read)
-            yield from self._compare_cards(read, sorted(reviewed.difference(changed)))
+        for first_day in [0] if thorough else [int(now // DAY_SECONDS) - _LATEST_DAYS, 0]:
+            if thorough or read(self._review_count_differs):
+                reviewed = yield from self._scan_reviews(read, first_day)
+                yield from self._compare_cards(read, sorted(reviewed.difference(changed)))
+
+    def _review_count_differs(self, col: Collection) -> bool:
+        held = sum(rows for rows, _ in self._days.values())
+        return database(col).scalar("select count() from revlog") != held
 
     def _compare_cards(self, read: Reader, card_ids: list[int]) -> Iterator[Changes | None]:
         # A card that the server lacks is sent whatever its stamp.
@@ -117,9 +123,9 @@ class Mirror:
         for start in range(0, len(differing), _CARDS_PER_READ):
             yield read(partial(self._take_cards, differing[start : start + _CARDS_PER_READ]))
 
-    def _scan_reviews(self, read: Reader) -> Generator[Changes | None, None, set[int]]:
+    def _scan_reviews(self, read: Reader, first: int) -> Generator[Changes | None, None, set[int]]:
         """Yields the days of reviews that differ, and returns the cards that they may concern."""
-        first, cards, lost_rows = 0, set[int](), False
+        cards, lost_rows = set[int](), False
         while first <= LAST_REVIEW_DAY:
             last = read(partial(_day_of_row_after, first))
             changed = read(partial(self._changed_days, first=first, last=last))
@@ -134,15 +140,17 @@ class Mirror:
             first = last + 1
         return set(self._versions) if lost_rows else cards & self._versions.keys()
 
-    def _begin_scan(self, now: float, col: Collection) -> None:
+    def _begin_scan(self, now: float, col: Collection) -> bool:
+        """Returns whether the database is another, as after a full sync, so that all may differ."""
         self._placement, self.needs_scan = _placement(col), False
         self._touched_cards(col, now)
         used = database(col).list("select distinct mid from notes")
         digests = {mid: NoteType.from_anki(col.models.get(mid)).digest for mid in used}
-        # A full sync opens another database, in which no version can be trusted.
-        context = col.db, digests, ignored_before(col), day_start(col)
-        if context != self._context:
-            self._context, self._versions = context, {}
+        context = digests, ignored_before(col), day_start(col)
+        replaced = col.db is not self._database
+        if replaced or context != self._context:
+            self._database, self._context, self._versions = col.db, context, {}
+        return replaced
 
     def _touched_cards(self, col: Collection, now: float) -> set[int]:
         """The cards that have gained or lost a recent revlog row since the last call."""

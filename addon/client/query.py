@@ -33,7 +33,7 @@ class RankingSpec:
 
 
 class RankingQuery:
-    """The shortlist serves only while a card is on screen, as a preview counts every card."""
+    """The shortlist does not serve a timed sitting's preview, which counts every card."""
 
     def __init__(
         self, col: Collection, spec: RankingSpec, shortlist: Shortlist | None, now: float
@@ -42,7 +42,7 @@ class RankingQuery:
         deck_id, day = col.decks.get_current_id(), col.sched.today
         self._scope = settings, spec.topic, spec.timed, deck_id, day
         fits = shortlist and shortlist.scope == self._scope and not spec.test_cards
-        self.shortlist = shortlist if fits and spec.showing else None
+        self.shortlist = shortlist if fits and (spec.showing or not spec.timed) else None
         candidates, self._exams, self._policy = Candidates(), [], _TEST_POLICY
         if not spec.test_cards:
             candidates = read_candidates(

@@ -64,3 +64,23 @@ def test_burying_and_its_undo_read_no_card_text(col, deck, reviewer, monkeypatch
     assert not read
     reviewer.after(col.set_deck([buried], 1))
     assert read
+
+
+@pytest.mark.usefixtures("small_lists")
+@pytest.mark.parametrize("reviewing", [True, False])
+def test_an_added_note_costs_one_ranking_of_the_shortlist(
+    col, deck, server, reviewer, monkeypatch, reviewing
+):
+    reviewer.study(deck)
+    if not reviewing:
+        reviewer.controller.leave_reviewer()
+        reviewer.link.catch_up()
+    asked, reply = [], server.reply
+    server.reply = lambda route, request: asked.append((route, request)) or reply(route, request)
+    monkeypatch.setattr(mirror, "_day_of_row_after", None)  # A scan of the revlog would fail.
+    note = col.new_note(col.models.by_name("Basic"))
+    note["Front"] = "new"
+    reviewer.controller.collection_changed(col.add_note(note, deck).changes)
+    assert reviewer.link.catch_up()
+    assert [route for route, _ in asked] == ["changes", "changes", "rank"]
+    assert len(asked[-1][1]["card_ids"]) < 40

@@ -113,6 +113,22 @@ def test_a_scan_reads_the_text_of_changed_cards_only(col, deck, server, reviewer
     assert scanned()[1] == ["new"]
 
 
+@pytest.mark.parametrize(("days_ago", "reads_all"), [(5, False), (500, True)])
+def test_a_sync_compares_old_reviews_only_if_it_brought_some(
+    col, deck, server, reviewer, monkeypatch, days_ago, reads_all
+):
+    card, first_days, totals = native_queue(col)[0], [], mirror._totals
+    add_old_reviews(col, card, range(9))
+    reviewer.study(deck)
+    server.changes.clear()
+    monkeypatch.setattr(mirror, "_totals", lambda *a: first_days.append(a[1]) or totals(*a))
+    add_old_reviews(col, card, [int(time.time() - 1_600_000_000) // 86_400 - days_ago])
+    reviewer.controller.collection_replaced()
+    reviewer.link.catch_up()
+    assert sum(len(sent["review_days"]) for sent in server.changes) == 1
+    assert (0 in first_days) == reads_all
+
+
 def test_an_answer_sends_only_its_day_and_its_outcome(col, deck, server, reviewer):
     for day, card in enumerate(col.find_cards("is:review")):
         add_old_reviews(col, card, [day])

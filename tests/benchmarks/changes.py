@@ -113,7 +113,7 @@ def _sync_phone_reviews(reviewer, card_ids):
         db.execute("update cards set mod = ?, due = due + 300 where id = ?", int(now), card)
 
     def follow_up():
-        reviewer.link.rescan()
+        reviewer.controller.collection_replaced()
         reviewer.show()
 
     return follow_up

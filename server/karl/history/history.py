@@ -30,14 +30,14 @@ class Cards:
     counts_from: Ints  # These three are as in `CardRecord`.
     prior_interval: Floats
     prior_at: Floats
-    # Anki's key of each numbered note, deck and template.
-    group_keys: Sequence[Sequence[object]] = ((), (), ())
+    # The numbers of notes, decks and templates, by Anki's keys.
+    group_numbers: Sequence[Mapping[object, int]] = ({}, {}, {})
     deleted: frozenset[int] = frozenset()  # The ids of cards whose rows remain, without text.
 
     @classmethod
     def from_records(cls, records: Iterable[CardRecord]) -> "Cards":
         ordered = sorted(records, key=lambda card: card.id)
-        (note, deck, template), keys = _numbered_groups(ordered, cls.group_keys)
+        (note, deck, template), keys = _numbered_groups(ordered, cls.group_numbers)
         ids = np.array([card.id for card in ordered], np.int64)
         fronts, backs = [card.front for card in ordered], [card.back for card in ordered]
         return cls(ids, note, deck, template, fronts, backs, *_pasts(ordered), keys)
@@ -45,11 +45,12 @@ class Cards:
     def updated(self, changed: Sequence[CardRecord], deleted: Sequence[int]) -> "Cards":
         """Returns a copy in which every card keeps its row, and added cards follow the rest."""
         changed_ids = np.array([card.id for card in changed], np.int64)
-        ids = np.concatenate([self.ids, np.unique(changed_ids[~np.isin(changed_ids, self.ids)])])
+        held = self.ids[np.isin(self.ids, changed_ids)]
+        ids = np.concatenate([self.ids, np.setdiff1d(changed_ids, held)])
         added = len(ids) - len(self)
         note, deck, template = np.pad([self.note, self.deck, self.template], ((0, 0), (0, added)))
         fronts, backs = self.fronts + [""] * added, self.backs + [""] * added
-        numbers, keys = _numbered_groups(changed, self.group_keys)
+        numbers, keys = _numbered_groups(changed, self.group_numbers)
         start = np.pad(self.counts_from, (0, added))
         interval, at = np.pad([self.prior_interval, self.prior_at], ((0, 0), (0, added)))
         cards = Cards(ids, note, deck, template, fronts, backs, start, interval, at, keys)
@@ -241,18 +242,16 @@ def _pasts(cards: Sequence[CardRecord]) -> tuple[Ints, Floats, Floats]:
 
 
 def _numbered_groups(
-    cards: Sequence[CardRecord], known: Sequence[Sequence[object]]
-) -> tuple[list[Ints], list[list[object]]]:
-    """Numbers the cards' notes, decks and templates after the `known` keys, and lists all keys."""
+    cards: Sequence[CardRecord], known: Sequence[Mapping[object, int]]
+) -> tuple[list[Ints], list[dict[object, int]]]:
+    """Numbers the cards' notes, decks and templates after the `known`, and returns all numbers."""
     groups: list[Iterable[object]] = [
         (card.note_id for card in cards),
         (card.deck_id for card in cards),
         ((card.notetype_id, card.ordinal) for card in cards),
     ]
     columns: list[Ints] = []
-    all_keys = []
-    for keys, known_keys in zip(groups, known, strict=True):
-        numbers = {key: number for number, key in enumerate(known_keys)}
+    all_numbers = [dict(numbers) for numbers in known]
+    for keys, numbers in zip(groups, all_numbers, strict=True):
         columns.append(np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64))
-        all_keys.append(list(numbers))
-    return columns, all_keys
+    return columns, all_numbers

@@ -50,7 +50,6 @@ class Ranker:
     ) -> None:
         """The model has taken in no review yet. `index` finds similar cards, whatever the model."""
         self.cards, self.model, self.index, self.name = cards, model, index, name
-        self._textless = _textless(cards)
         self._edited: set[int] = set()  # Cards whose text is newer than the index's vectors.
         self._added: list[int] = []  # Cards whose past reviews have not been looked for yet.
         self._observed = ObservedReviews(reviews[:0])
@@ -99,7 +98,7 @@ class Ranker:
             self.index.update(np.array(edited), no_vectors)
         if isinstance(self.model, EditableModel):
             self.model.update_cards(new)
-        self.cards, self._textless = new, _textless(new)
+        self.cards = new
         self._edited.update(edited)
         self._added += added
         return True
@@ -138,6 +137,8 @@ class Ranker:
         rows = self.cards.rows(request.card_ids)
         rows = rows[rows >= 0]
         exams = [Aim(exam.at, self.cards.rows(exam.card_ids)) for exam in request.exams]
+        fronts, backs = self.cards.fronts, self.cards.backs
+        textless = np.array([not (fronts[row] or backs[row]) for row in rows.tolist()], bool)
         studied = np.flatnonzero(self.studied)
         score = scorer(request.policy, self.model, at, studied, self._times, exams)
 
@@ -152,7 +153,7 @@ class Ranker:
                 card_ids=ids.tolist(),
                 recall=recall.tolist(),
                 score=scores.score[order].tolist(),
-                textless=ids[self._textless[best]].tolist(),
+                textless=ids[textless[order]].tolist(),
                 seconds=self._seconds(best, recall) if request.timed else [],
                 alike=self._alike(best, recent[-ALIKE_WITHIN:]),
             )
@@ -198,8 +199,3 @@ class Ranker:
 
     def _among(self, rows: Ints, studied: Ints) -> Neighbours:
         return self.index.search(rows, studied, np.full(len(rows), len(studied)))
-
-
-def _textless(cards: Cards) -> Bools:
-    sides = zip(cards.fronts, cards.backs, strict=True)
-    return np.array([not (front or back) for front, back in sides], bool)
