@@ -11,6 +11,7 @@ from anki.collection import Collection
 from ..karl_shared.anki_data.collection import (
     card_stamps,
     day_start,
+    due_origin,
     ignored_before,
     read_cards,
     read_reviews,
@@ -62,9 +63,10 @@ class Mirror:
         self._placement: object = None  # A digest of the cards' decks when the last scan began.
         self._versions: dict[int, int] = {}  # By card. They spare the next scan from reading text.
         self._database: object = None
+        self._due_origin = 0  # As it was when the last scan began.
         self._context: object = None  # All else that the stamps depend on.
         self._recent_rows: set[tuple[int, ...]] = set()  # Their ids and their cards' ids.
-        self.needs_scan = False  # Set when more cards have changed than one read may take.
+        self.needs_scan = False  # Whether more cards may have changed than one read can take.
         self._day_start: int | None = None
 
     def cards_have_moved(self, col: Collection) -> bool:
@@ -75,7 +77,7 @@ class Mirror:
         """What an answer, a Reset, Set Due Date or an undo has changed, and any new day start."""
         changes = self._take_days(self._changed_days(col, *_recent_days(now)), col)
         touched = self._touched_cards(col, now) if changes.review_days else set()
-        if len(touched) > _CARDS_PER_READ:
+        if len(touched) > _CARDS_PER_READ or due_origin(col) != self._due_origin:
             self.needs_scan = True
         elif touched and (changed := self._differing(touched, col)):
             changes = replace(changes, cards=self._take_cards(changed, col).cards)
@@ -143,10 +145,11 @@ class Mirror:
     def _begin_scan(self, now: float, col: Collection) -> bool:
         """Returns whether the database is another, as after a full sync, so that all may differ."""
         self._placement, self.needs_scan = _placement(col), False
+        self._due_origin = due_origin(col)
         self._touched_cards(col, now)
         used = database(col).list("select distinct mid from notes")
         digests = {mid: NoteType.from_anki(col.models.get(mid)).digest for mid in used}
-        context = digests, ignored_before(col), day_start(col)
+        context = digests, ignored_before(col), self._due_origin
         replaced = col.db is not self._database
         if replaced or context != self._context:
             self._database, self._context, self._versions = col.db, context, {}

@@ -46,7 +46,7 @@ def cache_of(profile):
 
 
 def from_scratch(profile, reviews, cards=CARDS, network=None):
-    history = History.from_records(cards, reviews, CREATED)
+    history = History.from_records(cards, reviews, CREATED, live=True)
     with cache_of(profile) as cache:
         assert not cache.missing(history.cards.texts, "full")
         vectors = cache.vectors(history.cards.texts, "full")

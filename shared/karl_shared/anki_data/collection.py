@@ -80,6 +80,11 @@ def day_start(col: "Collection") -> int:
     return col.sched.day_cutoff % DAY_SECONDS
 
 
+def due_origin(col: "Collection") -> int:
+    """When the day began from which `due` counts. A new zone or rollover hour moves it."""
+    return col.sched.day_cutoff - (col.sched.today + 1) * DAY_SECONDS
+
+
 def _until_next_write(read: _Lookup) -> _Lookup:
     """Remembers a result, since a large collection is read in hundreds of parts."""
     kept: WeakKeyDictionary[object, tuple[int, dict[int, int]]] = WeakKeyDictionary()
@@ -133,20 +138,20 @@ def _card_rows(col: "Collection", card_ids: Iterable[int]) -> list[Any]:
         query = f"select id, iif(odid, odid, did) from cards where id in {_CHOSEN_SQL}"
         for card, deck in db.all(query, json.dumps(ids)):
             starts[card] = max(starts[card], ignored.get(deck, 0))
-    day_zero = col.sched.day_cutoff - (col.sched.today + 1) * DAY_SECONDS
+    origin = due_origin(col)
     rows: list[Any] = db.all(_CARDS_SQL, json.dumps(starts))
     for row in rows:
         start = ignored.get(row[2], 0)
-        row[6] = (start, *_prior(row[6], day_zero)) if start or row[6] else ()
+        row[6] = (start, *_prior(row[6], origin)) if start or row[6] else ()
     return sorted(rows)
 
 
-def _prior(text: str, day_zero: int) -> tuple[int, int]:
+def _prior(text: str, origin: int) -> tuple[int, int]:
     if not text:
         return 0, 0
     days, end = map(int, text.split()[:2])
     if text.endswith("due") and end < _FIRST_TIMESTAMP:
-        end = day_zero + max(end, -_LONGEST_INTERVAL) * DAY_SECONDS
+        end = origin + max(end, -_LONGEST_INTERVAL) * DAY_SECONDS
     days = min(days, _LONGEST_INTERVAL)
     return days, end - days * DAY_SECONDS
 
