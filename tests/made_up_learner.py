@@ -29,8 +29,8 @@ def made_up_learner(seed=0, cards=60, reviews=600, pass_rate=0.8):
     return History.from_records(records, revlog, ORIGIN), vectors.astype(np.float32)
 
 
-def answer(card, at, rating, seconds=np.nan, hint=0):
-    columns = int(at * 1000), card, float(at), rating, float(seconds), False, False, hint
+def answer(card, at, rating, seconds=np.nan, hint=0, learning=True):
+    columns = int(at * 1000), card, float(at), rating, float(seconds), learning, False, hint
     return Reviews(*(np.array([column]) for column in columns))
 
 

@@ -6,14 +6,16 @@ The cards are made up, and the weights are random.
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.torch import load_file
 
 from karl.history.outcome_journal import read_outcomes
 from karl.history.store import Store
-from karl.models.karl import load_weights
+from karl.models.karl.weights import DEFAULT_WEIGHTS, FORMAT, load_members, load_weights
 from karl_shared.api.messages import Inventory, Outcome, RankRequest
 from tests.rankers import ranker_at
 from tests.study_records import CREATED, NOW, card, changes, review
@@ -57,13 +59,35 @@ def test_the_first_journal_gives_back_its_outcomes(tmp_path):
         assert store.outcomes() == OUTCOMES
 
 
-def test_the_first_weights_predict_what_they_did(store):
-    """Which also fails if the features change their meaning under the same format."""
+def recalls(store, weights):
     vectors = np.array([[1, 0, 0.2], [0, 1, 0], [0, 0, 0], [0.9, 0.1, 0]], np.float32)
-    network, at = load_weights(HERE / "weights-1.safetensors"), CREATED + 1_000_000
+    network, at = load_weights(weights), CREATED + 1_000_000
     ranking = ranker_at(store.history(), vectors, network, at).rank(RankRequest(at, [1, 2, 3, 4]))
-    recalls = dict(zip(ranking.now.card_ids, ranking.now.recall, strict=True))
-    assert recalls == pytest.approx({1: 0.6353, 2: 0.7075, 3: 0.8511, 4: 0.8377}, abs=2e-4)
+    return np.array(ranking.now.recall)[np.argsort(ranking.now.card_ids)]
+
+
+def test_the_second_weights_predict_what_they_did(store):
+    """Which also fails if the features change their meaning under the same format."""
+    expected = [0.8164, 0.8444, 0.7640, 0.7254]
+    assert recalls(store, HERE / "weights-2.safetensors") == pytest.approx(expected, abs=2e-4)
+
+
+def test_the_first_weights_keep_their_level_and_their_held_out_learners(store, tmp_path):
+    first = HERE / "weights-1.safetensors"
+    assert (recalls(store, first) < recalls(store, DEFAULT_WEIGHTS) - 0.05).all()
+
+    # A study's file: the same network, and a member that expects more and never saw "abc".
+    tensors = {name: tensor.repeat(2, 1, 1) for name, tensor in load_file(first).items()}
+    tensors["biases.2"][1, 0, 0] += 1
+    replace(FORMAT, version=1).write(tmp_path / "study", tensors, held_out={"abc": 1})
+    blind, shipped = load_weights(tmp_path / "study", blind_to="abc"), load_members(DEFAULT_WEIGHTS)
+    shifts = [
+        (ours.weights() - theirs.weights()).detach().numpy()
+        for ours, theirs in zip((load_weights(first), blind), shipped.networks, strict=False)
+    ]
+    assert shifts[1][:, 0] - shifts[0][:, 0] == pytest.approx(1, abs=1e-5)
+    assert not shifts[1][:, 1:].any()
+    assert load_members(tmp_path / "study").held_out == shipped.held_out | {"abc": 1}
 
 
 def test_the_second_store_and_journal_hold_models_and_hints(tmp_path):

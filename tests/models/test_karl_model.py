@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,8 @@ from hypothesis import strategies as st
 from karl import cores
 from karl.history.history import Cards
 from karl.models.karl import KarlModel, load_weights
-from karl.models.karl.adapter import WINDOW
+from karl.models.karl.observing import Steps
+from karl.models.karl.traces import traces_after
 from karl.retrieval.embeddings import Embeddings
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
 from karl_shared.encoders import DEFAULT_ENCODER
@@ -19,6 +21,7 @@ from tests.study_records import card
 HORIZONS = np.geomspace(1, 30 * 365 * DAY_SECONDS, 40)
 ROUNDING = 1e-6
 SHIPPED = load_weights(device="cpu")
+WINDOW = SHIPPED.config.window
 
 
 def model_of(history, vectors, network=SHIPPED, count=None):
@@ -45,30 +48,34 @@ def situations(draw):
 
 
 @given(situations())
-def test_recall_never_rises_with_time(situation):
+def test_once_form_has_faded_recall_never_rises_with_time(situation):
     build, cards, now = situation
     model = build()
-    for curves in model.forecast(cards, now, now + HORIZONS)[1:]:
+    for curves in model.forecast(cards, now, now + 2 * DAY_SECONDS + HORIZONS)[1:]:
         assert ((curves >= 0) & (curves <= 1)).all()
         assert np.diff(curves).max() <= ROUNDING
 
 
 @given(situations())
-def test_a_supposed_pass_never_predicts_less_than_a_failure(situation):
+def test_with_any_weights_the_buttons_are_in_order_and_a_pass_never_harms(situation):
     build, cards, now = situation
     model = build()
+    outcomes = model.memories(cards).after(now, [AGAIN, HARD, GOOD, EASY])
+    curves = np.array([each.recall(now + HORIZONS) for each in outcomes])
+    assert np.diff(curves, axis=0).min() >= -ROUNDING
     forecast = model.forecast(cards, now, now + HORIZONS)
-    assert (forecast.passed - forecast.failed).min() >= -ROUNDING
+    assert (curves[1] - forecast.unstudied).min() >= -ROUNDING
+    assert np.array_equal([forecast.failed, forecast.passed], curves[[0, 2]])
 
 
 @given(situations(), st.integers(0, 59), st.sampled_from([HARD, GOOD, EASY]), st.floats(0.1, 90))
 def test_a_real_pass_never_predicts_less_than_a_failure(situation, row, rating, seconds):
-    build, cards, now = situation
+    build, _, now = situation
     curves = []
     for given_rating in (rating, AGAIN):
         model = build()
         model.observe(answer(row, now, given_rating, seconds))
-        curves.append(model.forecast(cards[[row]], now, now + HORIZONS).unstudied)
+        curves.append(model.memories([row]).recall(now + HORIZONS))
     assert (curves[0] - curves[1]).min() >= -ROUNDING
 
 
@@ -92,6 +99,7 @@ def test_forecast_and_supposing_equal_the_real_answer(row, rating):
     later, before = now + 9 * DAY_SECONDS, model.recall(cards, now)
     forecast = model.forecast(cards, now, np.array([later]))
     assert forecast.recall == pytest.approx(before, abs=ROUNDING)
+    [stepped] = model.memories([row]).after(now, [rating])
     with model.supposing(row, now, passed=rating == GOOD):
         supposed = model.recall(cards, later)
     assert model.recall(cards, now) == pytest.approx(before, abs=ROUNDING)
@@ -100,7 +108,73 @@ def test_forecast_and_supposing_equal_the_real_answer(row, rating):
     real = model.recall(cards, later)
     assert supposed == pytest.approx(real, abs=ROUNDING)
     curve = forecast.passed if rating == GOOD else forecast.failed
-    assert curve[row, 0] == pytest.approx(real[row], abs=ROUNDING)
+    assert stepped.traces.numpy() == pytest.approx(model.memories([row]).traces.numpy(), abs=1e-5)
+    # A forecast leaves out the little that one answer says about the learner.
+    assert curve[row, 0] == pytest.approx(real[row], abs=0.02)
+
+
+def test_stepping_through_supposed_reviews_follows_the_real_ones():
+    history, vectors = made_up_learner(reviews=3000)
+    model, rows = model_of(history, vectors), np.array([3, 58])
+    memories, now = model.memories(rows), history.reviews.time[-1]
+    plan = [(1, [GOOD, AGAIN]), (3, [AGAIN, GOOD]), (4, [GOOD, GOOD]), (20, [HARD, EASY])]
+    recalls = []
+    for day, ratings in plan:
+        times = now + day * DAY_SECONDS + np.array([0, 3600])
+        [memories] = memories.after(times, [np.array(ratings)])
+        for each in zip(rows, times, ratings, strict=True):
+            model.observe(answer(*each))
+        later = times[:, None] + 30 * DAY_SECONDS
+        recalls.append([memories.recall(later), model.memories(rows).recall(later)])
+    supposed, real = np.array(recalls).swapaxes(0, 1)
+    assert supposed == pytest.approx(real, abs=0.02)
+    assert np.ptp(real, axis=0).min() > 0.04
+
+
+def test_gradients_pass_back_through_every_earlier_review():
+    steps = Steps.empty(5)
+    steps.previous[:], steps.rating[:], steps.start[:] = [-1, -1, 0, 2, 3], [3, 1, 1, 3, 2], 0.5
+    steps.named().features["same_day"] = [0, 0, 0, 1, 0]
+    generator = torch.Generator().manual_seed(0)
+    changes = torch.randn(2, 5, 3, generator=generator, dtype=torch.double, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda both: traces_after(steps, *both), changes)
+
+
+def with_prior(history, row, interval, since):
+    intervals, times = history.cards.prior_interval.copy(), history.cards.prior_at.copy()
+    intervals[row], times[row] = interval, since
+    return replace(history, cards=replace(history.cards, prior_interval=intervals, prior_at=times))
+
+
+@pytest.mark.parametrize("answered", [False, True])
+def test_a_card_whose_early_history_is_missing_is_as_strong_as_its_interval(answered):
+    history, vectors = made_up_learner()
+    now, left = history.reviews.time[-1] + DAY_SECONDS, []
+    for interval in (0, 10, 300):
+        model = model_of(with_prior(history, 58, interval, now - 10 * DAY_SECONDS), vectors)
+        if answered:
+            model.observe(answer(58, now, GOOD, learning=not interval))
+        left.append(model.forecast([58], now, np.array([now + 100 * DAY_SECONDS])).unstudied[0, 0])
+    new, young, mature = left
+    assert new + 0.02 < young < mature - 0.02
+
+
+def test_a_first_review_that_is_no_learning_step_is_not_taken_for_a_new_cards():
+    history, vectors = made_up_learner()
+    now, recall = history.reviews.time[-1] + DAY_SECONDS, {}
+    for learning in (True, False):
+        model = model_of(history, vectors)
+        model.observe(answer(58, now, GOOD, learning=learning))
+        recall[learning] = model.recall([58], now + 100 * DAY_SECONDS)[0]
+    assert recall[False] > recall[True] + 0.02
+
+
+def test_a_reset_card_starts_from_nothing():
+    history, vectors = made_up_learner()
+    model, now = model_of(history, vectors), history.reviews.time[-1] + DAY_SECONDS
+    model.observe(replace(answer(3, now, GOOD), after_reset=np.array([True])))
+    card = model._memory.state.cards[3]
+    assert (card["reviews"], card["lapses"], card["first_time"]) == (1, 0, now)
 
 
 @pytest.mark.parametrize(

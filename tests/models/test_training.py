@@ -5,9 +5,12 @@ from safetensors.torch import save_file
 
 from karl.device import resolve_device
 from karl.models.karl import DEFAULT_WEIGHTS, load_weights, personalise, save_weights
+from karl.models.karl.config import Config
+from karl.models.karl.memory import Memory
 from karl.models.karl.past import Past
 from karl.models.karl.training import try_fine_tuning
 from karl.models.karl.weights import NO_TEXT_WEIGHTS
+from karl.retrieval.neighbours import StudiedIndex
 from karl_shared.anki_data.records import AGAIN
 from karl_shared.errors import KarlError
 from tests.made_up_learner import made_up_learner, with_reviews
@@ -36,8 +39,9 @@ def test_fine_tuning_never_sees_the_held_out_reviews():
         history, rating=np.where(np.arange(1000) < 800, history.reviews.rating, AGAIN)
     )
     prior = load_weights()
+    memory = Memory(history.cards, history.day_origin, StudiedIndex(vectors), prior.config)
     one, other = (
-        try_fine_tuning(Past.of(h, vectors), 1000, prior, prior) for h in (history, changed)
+        try_fine_tuning(Past.of(memory, h.reviews), 1000, prior, prior) for h in (history, changed)
     )
     assert same(one.network, other.network)
     assert not same(one.network, prior)
@@ -53,6 +57,7 @@ def test_a_few_reviews_leave_the_weights_alone(count):
 @pytest.mark.parametrize("path", [DEFAULT_WEIGHTS, NO_TEXT_WEIGHTS], ids=lambda path: path.name)
 def test_shipped_weights_are_small_and_survive_saving(path, tmp_path):
     assert path.stat().st_size < 5e6
+    assert load_weights(path).config == Config()
     folder = tmp_path / "weights"
     folder.mkdir()
     save_weights(load_weights(path), folder / "copy")
@@ -60,14 +65,26 @@ def test_shipped_weights_are_small_and_survive_saving(path, tmp_path):
     assert [file.stat().st_mode & 0o777 for file in folder.iterdir()] == [0o600]
 
 
+def test_weights_bring_their_own_constants_and_absurd_ones_are_refused(tmp_path):
+    network = load_weights()
+    network.config = Config(form_hours=1.0, level_priors=(1.0, 2.0, 3.0, 4.0))
+    save_weights(network, tmp_path / "other")
+    assert load_weights(tmp_path / "other").config == network.config
+    for absurd in (Config(window=0), Config(most_siblings=10**9), Config(hidden_units=8)):
+        network.config = absurd
+        save_weights(network, tmp_path / "absurd")
+        with pytest.raises(KarlError, match="damaged"):
+            load_weights(tmp_path / "absurd")
+
+
 def test_bad_weights_are_refused_with_their_cause(tmp_path):
     broken = load_weights()
-    broken.biases[0].data[0, 0, 0] = torch.nan
+    broken.hidden.bias.data[0] = torch.nan
     save_weights(broken, tmp_path / "nan")
     (tmp_path / "cut").write_bytes(DEFAULT_WEIGHTS.read_bytes()[:-10])
     torch.save(broken.state_dict(), tmp_path / "pickle")
     save_file({"other": torch.ones(1)}, tmp_path / "foreign")
-    save_file({"other": torch.ones(1)}, tmp_path / "newer", {"karl": '{"format": 2}'})
+    save_file({"other": torch.ones(1)}, tmp_path / "newer", {"karl": '{"format": 3}'})
     save_weights(load_weights(), tmp_path / "flipped")
     sound = (tmp_path / "flipped").read_bytes()
     (tmp_path / "flipped").write_bytes(sound[:-2] + bytes([sound[-2] ^ 1]) + sound[-1:])

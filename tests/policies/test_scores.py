@@ -5,9 +5,8 @@ from karl.models.interface import Forecast
 from karl.policies.scores import (
     closest_scores,
     delta_scores,
-    exam_gains,
     just_below_scores,
-    lasting_gains,
+    mean_gains,
 )
 from karl.policies.scoring import Scores
 
@@ -41,12 +40,6 @@ def curves(recall, *outcomes):
     return Forecast(np.array(recall), *(np.array(curve)[:, None] for curve in outcomes))
 
 
-def test_lasting_gain_is_what_is_missing_times_what_study_leaves():
-    later = curves([1.0, 0.75, 0.75], [0.9, 0.2, 0.7], [1.0, 0.6, 0.5], [0.5, 0.2, 0.1])
-    gains = lasting_gains(later, np.array([False, False, True]))
-    assert gains == pytest.approx([0, 0.25 * 0.5, 0.4])
-
-
-def test_before_an_exam_an_unseen_card_counts_as_unknown():
+def test_a_gain_is_a_delta_score_and_an_unseen_card_counts_as_unknown():
     later = curves([0.75, 0.75], [0.7, 0.7], [0.8, 0.8], [0.4, 0.4])
-    assert exam_gains(later, np.array([False, True])) == pytest.approx([0, 0.7])
+    assert mean_gains(later, np.array([False, True])) == pytest.approx([0, 0.7])

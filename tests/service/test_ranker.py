@@ -148,7 +148,7 @@ def test_anticipating_an_answer_leaves_no_trace(following):
     after = following.rank(RankRequest(NOW, CARD_IDS)).now
     np.testing.assert_allclose(by_card(after), by_card(before.now), rtol=0, atol=1e-6)
     assert by_card(before.after_failure)[34, 1] < by_card(before.after_pass)[34, 1]
-    following.toggle(review(35, NOW, AGAIN, duration_ms=0))
+    following.toggle(review(35, NOW, AGAIN, kind=0, duration_ms=0))
     assert_same(following.rank(RankRequest(NOW, CARD_IDS)).now, before.after_failure)
 
 

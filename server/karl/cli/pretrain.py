@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from karl.research.parallel import WorkerSetup
     from karl.research.sources import Learners
 
-_STEPS = 2000
 _SECONDS_A_REVIEW = 3e-5
 
 
@@ -40,7 +39,9 @@ def pretrain(
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Do not start karl from the shipped weights.")
     ] = False,
-    steps: Annotated[int, typer.Option(min=20, help="Training steps of karl.")] = _STEPS,
+    steps: Annotated[
+        int | None, typer.Option(min=20, help="Of karl; by default, to suit the data.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32, help="Of karl's training.")] = 0,
     tier: TierName = "full",
     encoder: Encoder = None,
@@ -54,7 +55,7 @@ def pretrain(
     given = {
         "no-text": not text,
         "from-scratch": from_scratch,
-        "steps": steps != _STEPS,
+        "steps": steps,
         "seed": seed,
     }
     if model_name(model) == "karl-paper" and (option := next(filter(given.get, given), None)):

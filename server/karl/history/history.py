@@ -200,20 +200,15 @@ class History:
         *,
         live: bool = False,
     ) -> "History":
-        """Research keeps every graded review. With `live`, only those that count are kept.
-
-        A card's prior interval comes before its last review that is `after_reset`, or if there is
-        none, before its first review.
-        """
+        """Research keeps every graded review. With `live`, only those that count are kept."""
         table = Cards.from_records(cards)
         graded, counted = Reviews._graded(reviews, table)
         whole = cls(table, graded, float(day_origin))
         if live:
             name = "" if counted[:1].all() else whole.fingerprint
             return replace(whole, reviews=graded._only(counted), known_as=name)
-        # The prior of a card with only disowned reviews is its present interval, which would give
-        # away how they went.
-        leaking = np.setdiff1d(graded.card[~counted], graded.card[counted])
+        # A card's prior interval comes after its disowned reviews, and gives away how they went.
+        leaking = graded.card[~counted]
         table.prior_interval[leaking] = table.prior_at[leaking] = 0
         return whole
 

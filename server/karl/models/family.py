@@ -73,7 +73,7 @@ class Trial(ABC):
 
 class Pretraining(NamedTuple):
     from_scratch: bool  # Otherwise it starts from the family's weights.
-    steps: int
+    steps: int | None  # None suits them to the amount of data.
     seed: int
     progress: "Progress"
 

@@ -62,3 +62,23 @@ class HindsightModel(StudentModel, Protocol):
         self, reviews: Reviews, asked: Sequence[tuple[float, Ints]]
     ) -> Iterator[Floats]:
         """Yields the given cards' recall at each rising time, for a learner in their usual form."""
+
+
+class Memories(Protocol):
+    """Some cards' memories, which can be stepped through supposed reviews.
+
+    They hold until their model takes in a review.
+    """
+
+    def recall(self, times: Floats) -> Floats:
+        """Returns recall as [card, time]. `times` are shared, or are [card, time]."""
+
+    def after(self, at: float | Floats, ratings: Sequence[int | Ints]) -> Sequence["Memories"]:
+        """Supposes a review of every card, and returns the memories after each of the ratings."""
+
+
+class SteppingModel(StudentModel, Protocol):
+    """A student model that forecasts for any button, and through any number of reviews."""
+
+    def memories(self, cards: Ints) -> Memories:
+        """Returns these cards' memories as they are now."""

@@ -42,7 +42,7 @@ class WeightsFormat:
         try:
             with safe_open(path, "pt") as file:
                 facts = json.loads(file.metadata()[self.key])
-                if facts["format"] != self.version:
+                if facts["format"] not in range(1, self.version + 1):
                     raise KarlError(f"{path} holds weights for another version of {self.label}")
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             finite = all(tensor.isfinite().all() for tensor in tensors.values())

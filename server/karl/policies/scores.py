@@ -6,7 +6,7 @@ from karl.arrays import Bools, Floats, Ints
 from karl.models.interface import Forecast
 from karl.retrieval.neighbours import Neighbours
 
-LASTING_DAYS = 1000  # Recall this far off tells how well a memory holds.
+GAIN_DAYS = 90  # A far longer horizon would neglect the coming weeks, and a shorter one cram.
 AFTER_EXAM_DAYS = 90  # A plan aims at this day too, so that cramming does not win.
 LEAST_SIMILARITY = 0.5  # Of look-alikes. A real card typically has one or two others this close.
 
@@ -16,18 +16,7 @@ def delta_scores(recall: Floats, unstudied: Floats, passed: Floats, failed: Floa
     return recall * passed + (1 - recall) * failed - unstudied
 
 
-def lasting_gains(later: Forecast, unseen: Bools) -> Floats:
-    """The chance that the card is forgotten now, times its recall at the horizon after study.
-
-    The Δ-score would credit a pass even to a card that could not have been failed, since a model
-    of logs cannot tell what a pass teaches from what it reveals.
-    """
-    recall = later.recall[:, None]
-    studied = recall * later.passed + (1 - recall) * later.failed
-    return np.where(unseen, 1, 1 - later.recall) * studied.mean(axis=1)
-
-
-def exam_gains(later: Forecast, unseen: Bools) -> Floats:
+def mean_gains(later: Forecast, unseen: Bools) -> Floats:
     """The mean Δ-score over the times of `later`. An unseen card counts as unknown."""
     unstudied = np.where(unseen[:, None], 0, later.unstudied)
     return delta_scores(later.recall[:, None], unstudied, later.passed, later.failed).mean(axis=1)

@@ -11,12 +11,11 @@ from karl.policies.answer_times import AnswerTimes
 from karl.policies.efficiency import PUBLISHED_GAINS, fit_gains, optimal_threshold
 from karl.policies.scores import (
     AFTER_EXAM_DAYS,
-    LASTING_DAYS,
+    GAIN_DAYS,
     closest_scores,
     delta_scores,
-    exam_gains,
     just_below_scores,
-    lasting_gains,
+    mean_gains,
 )
 from karl_shared.anki_data.records import DAY_SECONDS
 from karl_shared.settings import PolicySettings
@@ -63,9 +62,9 @@ def scorer(
     def by_gain(cards: Ints) -> Scores:
         scores, left = Scores(*np.zeros((2, len(cards)))), np.ones(len(cards), bool)
         after = AFTER_EXAM_DAYS * DAY_SECONDS
-        aims = [(exam_gains, [e.at, e.at + after], e.cards) for e in exams]
-        aims.append((lasting_gains, [at + LASTING_DAYS * DAY_SECONDS], cards))
-        for gains, horizons, covered in aims:
+        aims = [([e.at, e.at + after], e.cards) for e in exams]
+        aims.append(([at + GAIN_DAYS * DAY_SECONDS], cards))
+        for horizons, covered in aims:
             part = left & np.isin(cards, covered) if exams else left.copy()
             if part.any():
                 rows = cards[part]
@@ -73,7 +72,7 @@ def scorer(
                 unseen = ~np.isin(rows, studied)
                 seconds = times.study_seconds(rows, forecast.recall, unseen)
                 scores.recall[part] = forecast.recall
-                scores.score[part] = gains(forecast, unseen) / seconds
+                scores.score[part] = mean_gains(forecast, unseen) / seconds
                 left &= ~part
         return scores
 

@@ -1,4 +1,4 @@
-"""KAR³L: retrieval over the learner's history, and a neural forgetting curve."""
+"""KAR³L: a neural model of each card's lasting memory, with retrieval and the learner's form."""
 
 from karl.models.karl.model import KarlModel
 from karl.models.karl.training import personalise

@@ -1,137 +1,157 @@
 """How one learner departs from the network, learnt review by review.
 
-Its offsets are the weights of a logistic regression on top of the network's logit, one for unseen
-cards and one for seen, fitted by an extended Kalman filter.
+Its offsets are added to the weights of the network's last layer, for unseen cards and for seen
+ones, and are fitted by an extended Kalman filter.
 """
 
+import copy
 import sys
 from math import exp
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from karl.arrays import Bools, Floats, Ints
 from karl.compiled import compiled, compiled_in_place
-from karl.models.karl.network import OFFSETS, Inputs, Network
-
-# Two filters take turns to start afresh, and the older one is used. So the offsets depend on at
-# most two windows of reviews, and a history of any length is as quick to take in.
-WINDOW = 8192
-_PRIOR_VARIANCE = 0.002
-_DRIFT = 1e-3  # The share of the prior variance that each review adds back.
-BATCH = 8192  # This bounds the memory that the network's work takes.
+from karl.models.karl.config import Config
+from karl.models.karl.network import (
+    BATCH,
+    EVIDENCE_SIZE,
+    LASTING,
+    OWN_TERMS,
+    TERMS,
+    Inputs,
+    Network,
+)
+from karl.models.karl.state import SAME_DAY
 
 
 class OnlineAdapter:
-    """Learns the offsets. `latest` and `in_use` are [seen, OFFSETS].
+    """Learns the offsets. `latest` and `in_use` are [kind, term].
 
     Those in use run one review behind, so that an outcome cannot move its own card's prediction
     the wrong way.
     """
 
-    def __init__(self, count: int = 0, last: int = sys.maxsize) -> None:
+    def __init__(self, config: Config, count: int = 0, last: int = sys.maxsize) -> None:
         """Starts after `count` reviews. A filter that is not used before `last` is not run."""
-        self.count = count
-        self._older_from = count + WINDOW if count else 0
-        self._younger_until = (last - 1) // WINDOW * WINDOW
-        self.latest = self.in_use = np.zeros((2, OFFSETS), np.float32)
-        self._weights = np.zeros((2, 2, OFFSETS), np.float32)
-        prior = _PRIOR_VARIANCE * np.eye(OFFSETS, dtype=np.float32)
-        self._covariance = np.tile(prior, (2, 2, 1, 1))
+        self.count, window = count, config.window
+        self._spans = count + window if count else 0, (last - 1) // window * window
+        self.latest = self.in_use = np.zeros((3, TERMS), np.float32)
+        sizes = LASTING, EVIDENCE_SIZE - LASTING
+        shared = (
+            np.repeat([each, config.form_variance], sizes) for each in config.lasting_variance
+        )
+        self._prior = np.array([[*config.own_variances, *each] for each in shared], np.float32)
+        self._config = config
+        self._weights = np.zeros((2, 2, 3, TERMS), np.float32)
+        self._covariance = np.array([list(map(np.diag, self._prior))] * 2)
+
+    def copy(self) -> "OnlineAdapter":
+        other = copy.copy(self)
+        other._weights, other._covariance = self._weights.copy(), self._covariance.copy()
+        return other
 
     @staticmethod
-    def first_needed(known: int) -> int:
+    def first_needed(config: Config, known: int) -> int:
         """Returns the earliest review that bears on a prediction made after `known` reviews."""
-        return max((known - 2) // WINDOW - 1, 0) * WINDOW
+        return max((known - 2) // config.window - 1, 0) * config.window
 
     @torch.inference_mode()
-    def learn(self, network: Network, inputs: Inputs, passed: Bools) -> Floats:
+    def learn(
+        self, network: Network, inputs: Inputs, traces: Tensor, passed: Bools, counted: Bools
+    ) -> Floats:
         """Returns the offsets that were in use after 0, 1, ... and all of these reviews."""
-        trajectory = np.empty((len(passed) + 2, 2, OFFSETS), np.float32)
+        trajectory = np.zeros((len(passed) + 2, 3, TERMS), np.float32)
         trajectory[0], trajectory[1] = self.in_use, self.latest
+        kinds, least = np.where(counted, inputs.kinds, SAME_DAY), network.least_offsets()
         for start in range(0, len(passed), BATCH):
             part = slice(start, start + BATCH)
-            x = inputs.take(part)
-            logits, slopes = (
-                a.cpu().numpy() for a in network.linearised(x.to(network.mean.device))
-            )
-            kinds = np.where(x.same_day[:, 0].numpy(), -1, x.rating.numpy() > 0)
-            spans = self._older_from, self._younger_until
-            filters = self._weights, self._covariance, self.count + start, *spans
-            _filter(*filters, kinds, logits, slopes, passed[part], trajectory[start + 2 :])
+            some = inputs.take(part)
+            logits = network(network.level(some.evidence), traces[part], some.timing)[:, 0]
+            linear = (a.cpu().numpy() for a in (logits, network.terms(some, traces[part])))
+            filters = self._weights, self._covariance, self._prior, least, self._config, self._spans
+            reviews = self.count + start, kinds[part], some.trust, *linear, passed[part]
+            _filter(*filters, *reviews, trajectory[start + 2 :])
         self.count += len(passed)
         self.in_use, self.latest = trajectory[-2:].copy()
         return trajectory[:-1]
-
-
-def predict(network: Network, inputs: Inputs, offsets: Floats, which: Ints | None = None) -> Floats:
-    """Returns recall as [card, time]. Card i has `offsets[which[i]]`, or else all share them."""
-    seen = (inputs.rating.numpy() > 0).astype(np.intp)
-    recall = np.empty(inputs.same_day.shape)
-    for start in range(0, len(seen), BATCH):
-        part = slice(start, start + BATCH)
-        own = offsets[seen[part]] if which is None else offsets[which[part], seen[part]]
-        recall[part] = predict_batch(network, inputs.take(part), own)[0]
-    return recall
-
-
-@torch.inference_mode()
-def predict_batch(network: Network, inputs: Inputs, offsets: Floats) -> Floats:
-    """Returns recall as [outcome, card, time], from each card's offsets or from one row for all."""
-    device = network.mean.device
-    logits = network(inputs.to(device), torch.from_numpy(offsets).to(device))
-    return logits.cpu().double().sigmoid().numpy()
 
 
 @compiled
 def _filter(
     weights: Floats,
     covariance: Floats,
+    prior: Floats,
+    least: Floats,
+    config: Config,
+    spans: tuple[int, int],
     count: int,
-    older_from: int,
-    younger_until: int,
     kinds: Ints,
+    trust: Floats,
     logits: Floats,
     slopes: Floats,
     passed: Bools,
     trajectory: Floats,
 ) -> None:
-    gain = np.empty(OFFSETS, np.float32)
+    """For each filter and kind, `weights` hold the offsets and their two parts: see `_settle`."""
+    change, drift = np.empty(TERMS, np.float32), prior * np.float32(config.drift)
+    older_from, younger_until = spans
     for i, kind in enumerate(kinds):
-        younger = (count + i) // WINDOW % 2
-        if (count + i) % WINDOW == 0:
+        younger = (count + i) // config.window % 2
+        if (count + i) % config.window == 0:
             weights[younger] = covariance[younger] = 0.0
-            for axis in range(OFFSETS):
-                covariance[younger, :, axis, axis] = _PRIOR_VARIANCE
+            for axis in range(TERMS):
+                covariance[younger, :, axis, axis] = prior[:, axis]
         for age in range(2):
             running = count + i < younger_until if age == younger else count + i >= older_from
-            if running and kind >= 0:
-                _step(
-                    weights[age, kind], covariance[age, kind], logits[i], slopes[i], passed[i], gain
-                )
+            if running and kind != SAME_DAY:
+                own, spread = weights[age, kind], covariance[age, kind]
+                _step(own[0], spread, drift[kind], logits[i], slopes[i], passed[i], change)
+                _settle(own, change, least[kind], trust[i], config.settling_rate)
         for seen in range(2):
-            for axis in range(OFFSETS):
-                trajectory[i, seen, axis] = weights[1 - younger, seen, axis]
+            for axis in range(TERMS):
+                trajectory[i, seen, axis] = weights[1 - younger, seen, 0, axis]
 
 
 @compiled_in_place
 def _step(
-    weights: Floats, covariance: Floats, logit: float, slope: Floats, passed: bool, gain: Floats
+    weights: Floats,
+    covariance: Floats,
+    drift: Floats,
+    logit: float,
+    slope: Floats,
+    passed: bool,
+    change: Floats,
 ) -> None:
+    """Updates the covariance, and fills in the change that the weights should undergo."""
     spread = 0.0
-    for i in range(OFFSETS):
+    for i in range(TERMS):
         total = np.float32(0)
-        for j in range(OFFSETS):
+        for j in range(TERMS):
             total += covariance[i, j] * slope[j]
-        gain[i] = total
+        change[i] = total
         spread += total * slope[i]
         logit += weights[i] * slope[i]
     expected = 1 / (1 + exp(-logit))
     variance = expected * (1 - expected)
     damping = 1 / (1 + variance * spread)
-    for i in range(OFFSETS):
-        weights[i] += damping * gain[i] * (passed - expected)
-        shrink = np.float32(damping * variance * gain[i])
-        for j in range(OFFSETS):
-            covariance[i, j] -= shrink * gain[j]
-        covariance[i, i] += _DRIFT * _PRIOR_VARIANCE
+    for i in range(TERMS):
+        shrink = np.float32(damping * variance * change[i])
+        for j in range(TERMS):
+            covariance[i, j] -= shrink * change[j]
+        covariance[i, i] += drift[i]
+    for i in range(TERMS):
+        change[i] *= damping * (passed - expected)
+
+
+@compiled_in_place
+def _settle(weights: Floats, change: Floats, least: Floats, trust: float, rate: float) -> None:
+    """Adds the change, and drops much of what is unsettled while there is little trust."""
+    in_all, settled, unsettled = weights[0], weights[1], weights[2]
+    for i in range(TERMS):
+        share = trust if i < OWN_TERMS + LASTING else 1.0
+        settled[i] = max(settled[i] + share * rate * unsettled[i], least[i])
+        unsettled[i] += share * change[i] - rate * unsettled[i]
+        in_all[i] = max(settled[i] + share * unsettled[i], least[i])

@@ -6,17 +6,17 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from karl.arrays import Floats, Ints
 from karl.device import resolve_device
 from karl.history.history import History
 from karl.models.family import Pretraining, Setup, Trial
 from karl.models.karl.adapter import OnlineAdapter
+from karl.models.karl.config import Config
 from karl.models.karl.memory import Memory
 from karl.models.karl.model import KarlModel
 from karl.models.karl.network import Network
-from karl.models.karl.past import Past
+from karl.models.karl.past import Examples, Past, at_all_horizons
 from karl.models.karl.pretraining import pretrain
 from karl.models.karl.training import personalise, try_fine_tuning
 from karl.models.karl.weights import DEFAULT_WEIGHTS, load_members, load_weights, save_weights
@@ -69,10 +69,11 @@ class Family:
         in_use = load_weights(current, self.setup.device) if current else learner.prior
         return personalise(history, learner.vectors, in_use, learner.prior)
 
-    def examples(self, history: History) -> Past:
-        return Past.of(history, self.vectors(history))
+    def examples(self, history: History) -> Examples:
+        index = StudiedIndex(self.vectors(history))
+        return at_all_horizons(Memory(history.cards, history.day_origin, index, Config()), history)
 
-    def pretrain(self, examples: Mapping[str, Past], run: Pretraining, out: Path) -> None:
+    def pretrain(self, examples: Mapping[str, Examples], run: Pretraining, out: Path) -> None:
         start = None if run.from_scratch else load_members(self.weights)
         save_weights(pretrain(examples, start, resolve_device(self.setup.device), run), out)
 
@@ -94,12 +95,13 @@ class _Learner:
 
     @cached_property
     def memory(self) -> Memory:
-        return Memory(self.history.cards, self.history.day_origin, StudiedIndex(self.vectors))
+        history, index = self.history, StudiedIndex(self.vectors)
+        return Memory(history.cards, history.day_origin, index, self.prior.config)
 
     def past(self, first: int) -> Past:
         """Returns the reviews from `first` on, or from earlier if those are at hand."""
         if not self._past or self._past.first > first:
-            self._past = Past.replaying(self.memory, self.history.reviews, first)
+            self._past = Past.of(self.memory, self.history.reviews, first)
         return self._past
 
 
@@ -125,12 +127,8 @@ class Fitted:
         if not len(asked):
             return np.empty(0)
         learner = self.family.learner(history)
-        past = learner.past(OnlineAdapter.first_needed(int(known[0])))
-        if np.array_equal(asked, known):
-            inputs = past.inputs.take(torch.from_numpy(asked - past.first))
-        else:
-            inputs = learner.memory.replayed(history.reviews, asked, known)
-        return past.recall(self._network(learner), inputs, known)
+        past = learner.past(OnlineAdapter.first_needed(learner.prior.config, int(known[0])))
+        return past.recall(self._network(learner), past.inputs(asked, known), known)
 
     def _network(self, learner: _Learner) -> Network:
         return self.tuned.get(learner.history.fingerprint, learner.prior)

@@ -1,21 +1,21 @@
-"""A learner's state and retrieval together: reviews go in, and the network's inputs come out."""
+"""A learner's state and retrieval together. Training, evaluation and live use all replay it."""
 
 import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from karl.arrays import Bools, Ints
-from karl.history.history import Cards, Reviews
-from karl.models.karl.features import Features, Related, empty_features
-from karl.models.karl.network import Inputs, inputs_at
-from karl.models.karl.replay import Answers, describe_outcomes, replay
-from karl.models.karl.state import State, empty_state, layout_of
+from karl.arrays import Bools, Floats, Ints
+from karl.compiled import compiled_in_place
+from karl.history.history import Cards
+from karl.models.karl.config import Config
+from karl.models.karl.evidence import Questions, Related, describe
+from karl.models.karl.observing import Answers, Steps, observe
+from karl.models.karl.state import CARD, Layout, State, empty_state, layout_of
 from karl.retrieval.neighbours import Neighbours, StudiedIndex
 from karl.retrieval.projection import has_text
-from karl_shared.anki_data.records import DAY_SECONDS
 
-_NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0))
+_BYTES = np.uint8  # Records are joined and copied far faster as bytes.
 
 
 class Checkpoint(NamedTuple):
@@ -29,20 +29,20 @@ class Checkpoint(NamedTuple):
     def extended(self, later: "Checkpoint") -> "Checkpoint":
         """Returns a checkpoint that also undoes the answers that `later` undoes."""
         new = ~np.isin(later.rows, self.rows)
-        rows, cards = np.append(self.rows, later.rows[new]), np.append(self.cards, later.cards[new])
-        return self._replace(rows=rows, cards=cards)
+        cards = np.concatenate([self.cards.view(_BYTES), later.cards[new].view(_BYTES)])
+        return self._replace(rows=np.append(self.rows, later.rows[new]), cards=cards.view(CARD))
 
 
 class Memory:
     """What the reviews so far have shown. A card whose vector is zero counts as having no text."""
 
-    def __init__(self, cards: Cards, day_origin: float, index: StudiedIndex) -> None:
+    def __init__(self, cards: Cards, day_origin: float, index: StudiedIndex, config: Config):
         self.day_origin, self._index = day_origin, index
-        self._layout = layout_of(cards, has_text(index.vectors))
+        self.layout = layout_of(cards, has_text(index.vectors), config)
         self.clear()
 
     def clear(self) -> None:
-        self._state = empty_state(self._layout, self.day_origin)
+        self.state = empty_state(self.layout, self.day_origin)
 
     def emptied(self) -> "Memory":
         """Returns another memory of the same cards, which has taken in nothing."""
@@ -51,90 +51,90 @@ class Memory:
         return other
 
     def update_cards(self, cards: Cards) -> None:
-        self._layout = layout_of(cards, has_text(self._index.vectors))
-        empty = empty_state(self._layout, self.day_origin)
-        self._state = State(*map(_grown, self._state, empty))
+        self.layout = layout_of(cards, has_text(self._index.vectors), self.layout.config)
+        if len(cards) > len(self.state.cards) or self.layout.pools.max() >= len(self.state.pools):
+            self.state = State(*map(_grown, self.state, empty_state(self.layout, self.day_origin)))
 
-    def take_in(self, answers: Answers, asked: Ints, known: Ints) -> Inputs:
-        """Returns the inputs for the answers at `asked`, as they were after `known` answers."""
-        cards, firsts = np.unique(answers.card, return_index=True)
-        firsts = np.sort(firsts[self._state.cards["reviews"][cards] == 0])
+    def take_in(
+        self, answers: Answers, wanted: Bools, asked: Ints, known: Ints, described: bool = True
+    ) -> tuple[Steps, Questions]:
+        """Describes the `wanted` answers, and the cards of those at `asked` as they stood after
+        `known` answers. A card's answers must be wanted all or none, and each `previous` is a
+        place among the wanted. Features are left out unless `described`."""
         rows, studied = answers.card[asked], self._studied()
+        later = answers.card[: known.max(initial=0)]
+        cards, firsts = np.unique(later, return_index=True)
+        firsts = np.sort(firsts[self.state.cards["turn"][cards] == 0])
         counts = len(studied) + np.searchsorted(firsts, known)
-        near = self._index.search(rows, np.concatenate([studied, answers.card[firsts]]), counts)
-        features = empty_features(len(asked))
-        events = answers, _read(answers, known), rows, known
-        replay(self._state, self._layout, *events, near, Related.empty(), features)
-        return inputs_at(features, answers.time[asked, None], self.day_origin)
+        near = self._index.search(rows, np.concatenate([studied, later[firsts]]), counts)
+        places = np.where(wanted, wanted.cumsum() - 1, -1)
+        steps, questions = Steps.empty(int(wanted.sum()) * described), Questions.empty(len(asked))
+        retrieved = near, Related.empty(self.layout.config)
+        asking = rows, known, *retrieved, questions.named()
+        _replay(self.state, self.layout, answers, places, steps.named(), *asking)
+        self.state.cards["step"][answers.card] = -1
+        return steps, questions
 
-    def replayed(self, reviews: Reviews, asked: Ints, known: Ints) -> Inputs:
-        """Forgets everything, and then does as `take_in` with the reviews up to the last asked."""
-        self.clear()
-        return self.take_in(Answers.of(reviews[: asked.max(initial=-1) + 1]), asked, known)
-
-    def take_in_only(self, answers: Answers) -> None:
-        self.take_in(answers, answers.card[:0], answers.card[:0])
+    def keep_traces(self, cards: Ints, traces: Floats) -> None:
+        """Stores what the network made of the latest steps. A card's last one holds."""
+        self.state.cards["traces"][cards] = traces
 
     def neighbours(self, rows: Ints) -> Neighbours:
         studied = self._studied()
         return self._index.search(rows, studied, np.full(len(rows), len(studied)))
 
-    def describe(self, rows: Ints) -> Features:
-        features, near = empty_features(len(rows)), self.neighbours(rows)
-        events = _NO_ANSWERS, np.empty(0, bool), rows, np.zeros_like(rows)
-        replay(self._state, self._layout, *events, near, Related.empty(), features)
-        return features
-
-    def describe_on_usual_day(self, rows: Ints, at: float) -> Features:
-        """Describes cards without the learner's recent form, or the lift from recent study."""
-        checkpoint = self.checkpoint(rows[:0])
-        self._state.pools["surprise"] = self._state.learner["sitting_surprise"] = 0
-        features = self.describe(rows)
-        self.restore(checkpoint)
-        features.clocks[:, 1] = features.clocks[:, 1].clip(max=at - DAY_SECONDS / 2)
-        return features
-
-    def describe_outcomes(
-        self, rows: Ints, near: Neighbours, at: float
-    ) -> tuple[Features, Features]:
-        """Describes each card as it is, and as if it alone had just been passed or failed."""
-        left, studied = empty_features(len(rows)), empty_features(len(rows), 2)
-        cards, pools, learner, order = self._state
-        scratch = (
-            Related.empty(),
-            State(cards[:1].copy(), pools.copy(), learner.copy(), order[:1].copy()),
-        )
-        out = left, studied.outcome(0), studied.outcome(1)
-        describe_outcomes(self._state, self._layout, rows, float(at), near, *scratch, *out)
-        return left, studied
+    def describe(self, rows: Ints, near: Neighbours) -> Questions:
+        """It only reads, so several threads may call it at once."""
+        questions, related = Questions.empty(len(rows)), Related.empty(self.layout.config)
+        _describe_all(self.state, self.layout, rows, near, related, questions.named())
+        return questions
 
     def checkpoint(self, rows: Ints) -> Checkpoint:
         """Restoring it undoes any answers to these cards that are taken in from now on."""
-        state = self._state
+        state = self.state
         return Checkpoint(rows, state.cards[rows], state.pools.copy(), state.learner.copy())
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        state, count = self._state, len(checkpoint.pools)
+        state, count = self.state, len(checkpoint.pools)
         state.cards[checkpoint.rows], state.learner[:] = checkpoint.cards, checkpoint.learner
         state.pools[:count], state.pools[count:] = checkpoint.pools, 0
 
     def _studied(self) -> Ints:
-        return self._state.studied[: self._state.learner["studied"][0]]
+        return self.state.studied[: self.state.learner["studied"][0]]
 
 
 def _grown(kept: Any, empty: Any) -> Any:
     if len(empty) <= len(kept):
         return kept
-    empty.view(np.uint8)[: kept.nbytes] = kept.view(np.uint8)  # Bytes copy faster than records.
+    empty.view(_BYTES)[: kept.nbytes] = kept.view(_BYTES)
     return empty
 
 
-def _read(answers: Answers, known: Ints) -> Bools:
-    """Marks the answers from the first that is asked about, and before it each card's last."""
-    unasked = int(known[0]) if len(known) else len(answers.card)
-    read = np.arange(len(answers.card)) >= unasked
-    if unasked:
-        last = np.full(answers.card.max() + 1, -1)
-        np.maximum.at(last, answers.card[:unasked], np.arange(unasked))
-        read[last[last >= 0]] = True
-    return read
+@compiled_in_place
+def _replay(
+    state: State,
+    layout: Layout,
+    answers: Answers,
+    places: Ints,
+    steps: Steps,
+    rows: Ints,
+    known: Ints,
+    near: Neighbours,
+    related: Related,
+    out: Questions,
+) -> None:
+    asked = len(rows[:0])  # A literal 0 would have `describe` compiled twice.
+    for turn in range(len(places) + 1):
+        while asked < len(rows) and known[asked] == turn:
+            describe(state, layout, rows[asked], near, related, out, asked)
+            asked += 1
+        if turn < len(places):
+            observe(state, layout, answers, turn, steps, places[turn])
+
+
+@compiled_in_place
+def _describe_all(
+    state: State, layout: Layout, rows: Ints, near: Neighbours, related: Related, out: Questions
+) -> None:
+    for place, row in enumerate(rows):
+        describe(state, layout, row, near, related, out, place)

@@ -1,20 +1,23 @@
 """The default student model, live."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from karl.arrays import Floats, Ints
+from karl.arrays import Bools, Floats, Ints
 from karl.cores import in_parts
 from karl.history.history import Cards, Reviews
 from karl.models.interface import UNDO_DEPTH, Forecast
-from karl.models.karl.adapter import BATCH, OnlineAdapter, predict, predict_batch
-from karl.models.karl.features import Features
+from karl.models.karl.adapter import OnlineAdapter
+from karl.models.karl.evidence import Questions
+from karl.models.karl.forecasting import CardMemories
 from karl.models.karl.memory import Checkpoint, Memory
-from karl.models.karl.network import Network, inputs_at
-from karl.models.karl.replay import Answers
+from karl.models.karl.network import BATCH, Inputs, Network
+from karl.models.karl.observing import Answers
+from karl.models.karl.past import counted
 from karl.retrieval.neighbours import Neighbours, StudiedIndex
 from karl.retrieval.projection import Vectors
 from karl_shared.anki_data.records import AGAIN, GOOD
@@ -25,7 +28,7 @@ _OLD_CHECKPOINTS, _CHECKPOINT_SPACING = 8, 512
 
 
 class KarlModel:
-    """A `LiveModel`, `EditableModel` and `HindsightModel`."""
+    """A `LiveModel`, `EditableModel`, `HindsightModel` and `SteppingModel`."""
 
     def __init__(
         self,
@@ -36,10 +39,10 @@ class KarlModel:
         index: StudiedIndex | None = None,
     ) -> None:
         """`index`, if given, must be of the same vectors."""
-        self._network = network
-        index = index or StudiedIndex(vectors, str(network.mean.device))
-        self._memory = Memory(cards, day_origin, index)
-        self._adapter = OnlineAdapter()
+        self._network, self._config = network, network.config
+        index = index or StudiedIndex(vectors, str(network.device))
+        self._memory = Memory(cards, day_origin, index, self._config)
+        self._adapter = OnlineAdapter(self._config)
         self._checkpoints: list[tuple[OnlineAdapter, Checkpoint]] = []
 
     def observe(self, reviews: Reviews) -> None:
@@ -48,44 +51,61 @@ class KarlModel:
         before = self._adapter.count
         if before:
             self._add_checkpoint(np.unique(reviews.card))
-        first = OnlineAdapter.first_needed(before + len(reviews))
-        self._adapter = OnlineAdapter(first) if first > before else copy.deepcopy(self._adapter)
-        asked = np.arange(self._adapter.count - before, len(reviews))
-        inputs = self._memory.take_in(Answers.of(reviews), asked, asked)
-        self._adapter.learn(self._network, inputs, reviews.passed[asked])
+        first = max(OnlineAdapter.first_needed(self._config, before + len(reviews)), before)
+        adapter = OnlineAdapter(self._config, first) if first > before else self._adapter.copy()
+        self._take_in_only(self._memory, reviews[: first - before], np.ones(first - before, bool))
+        latest = reviews[first - before :]
+        after, asked = self._take_in(self._memory, Answers.of(latest), asking=True)
+        inputs = Inputs.of(asked, latest.time, self._memory.day_origin, self._config)
+        outcomes = latest.passed, counted(latest, inputs)
+        adapter.learn(self._network, inputs, inputs.traces(after), *outcomes)
+        self._adapter = adapter
 
     def rewind(self, count: int) -> int:
         while self._adapter.count > count and self._checkpoints:
             self._adapter, checkpoint = self._checkpoints.pop()
             self._memory.restore(checkpoint)
         if self._adapter.count > count:
-            self._adapter = OnlineAdapter()
+            self._adapter = OnlineAdapter(self._config)
             self._memory.clear()
         return self._adapter.count
 
     def update_cards(self, cards: Cards) -> None:
         self._memory.update_cards(cards)
 
+    def memories(self, cards: Ints) -> CardMemories:
+        rows = np.array(cards, np.int64)
+        return self._memories(rows, self._memory.neighbours(rows))
+
     def recall(self, cards: Ints, at: float) -> Floats:
-        return self._curves(self._memory.describe(np.array(cards, np.int64)), np.array([at]))[:, 0]
+        return self.memories(cards).recall(np.array([at], float))[:, 0]
 
     def earlier_recall(
         self, reviews: Reviews, asked: Sequence[tuple[float, Ints]]
     ) -> Iterator[Floats]:
+        """Each card keeps the learner's level at its own last review. So a day's study changes
+        only the cards that were studied, and a little those related to them."""
         memory, taken = self._memory.emptied(), 0
-        for at, cards in asked:
-            new = reviews[taken : int(np.searchsorted(reviews.time, at))]
-            memory.take_in_only(Answers.of(new))
-            taken += len(new)
-            yield self._curves(memory.describe_on_usual_day(cards, at), np.array([at]))[:, 0]
+        wanted = np.isin(reviews.card, np.concatenate([rows for _, rows in asked]))
+        for at, rows in asked:
+            new = slice(taken, taken := int(np.searchsorted(reviews.time, at)))
+            self._take_in_only(memory, reviews[new], wanted[new])
+            cards = memory.describe(rows, memory.neighbours(rows))
+            cards.named().evidence["levels"] = memory.state.cards["levels"][rows]
+            cards.learner_time[:] = -np.inf  # All form has faded.
+            memories = CardMemories.of(self._network, memory, rows, cards, self._adapter.in_use)
+            yield memories.recall(np.array([at], float))[:, 0]
 
     def forecast(self, cards: Ints, now: float, times: Floats) -> Forecast:
+        """A card that was never studied counts as unknown if it is left alone."""
+
         def fill(part: slice) -> None:
             near = Neighbours(found.cards[part], found.similarity[part])
-            as_it_is, answered = self._memory.describe_outcomes(rows[part], near, now)
-            left[part] = self._curves(as_it_is, np.array([now, *times]))
-            inputs = inputs_at(answered, np.asarray(times)[None], self._memory.day_origin)
-            studied[:, part] = predict_batch(self._network, inputs, self._adapter.latest[1:])
+            memories = self._memories(rows[part], near)
+            left[part] = memories.recall(np.array([now, *times], float))
+            left[part, 1:] *= np.isfinite(memories.card_time)[:, None]
+            for outcome, answered in zip(studied, memories.after(now, [GOOD, AGAIN]), strict=True):
+                outcome[part] = answered.recall(np.array(times, float))
 
         rows = np.array(cards, np.int64)
         left, studied = np.empty((len(rows), 1 + len(times))), np.empty((2, len(rows), len(times)))
@@ -95,16 +115,37 @@ class KarlModel:
 
     @contextmanager
     def supposing(self, card: int, at: float, *, passed: bool) -> Iterator[None]:
-        answer = int(card), float(at), GOOD if passed else AGAIN, np.nan
+        is_new = self._memory.layout.prior[card, 0] == 0
+        answer = int(card), float(at), GOOD if passed else AGAIN, np.nan, is_new, False
         answers = Answers(*(np.array([part]) for part in answer))
         checkpoint, in_use = self._memory.checkpoint(answers.card), self._adapter.in_use
-        self._memory.take_in_only(answers)
+        self._take_in(self._memory, answers)
         self._adapter.in_use = self._adapter.latest
         try:
             yield
         finally:
             self._memory.restore(checkpoint)
             self._adapter.in_use = in_use
+
+    def _memories(self, rows: Ints, near: Neighbours) -> CardMemories:
+        asked = self._memory.describe(rows, near)
+        return CardMemories.of(self._network, self._memory, rows, asked, self._adapter.in_use)
+
+    @torch.inference_mode()
+    def _take_in(
+        self, memory: Memory, answers: Answers, wanted: Bools | None = None, asking: bool = False
+    ) -> tuple[Tensor, Questions]:
+        """Returns the traces after the wanted answers and, if `asking`, a question for each."""
+        wanted = np.ones(len(answers.card), bool) if wanted is None else wanted
+        asked = np.arange(len(wanted) * asking)
+        steps, questions = memory.take_in(answers, wanted, asked, asked)
+        after = self._network.remember(steps)
+        memory.keep_traces(answers.card[wanted], after.numpy())
+        return after, questions
+
+    def _take_in_only(self, memory: Memory, reviews: Reviews, wanted: Bools) -> None:
+        for part in (slice(start, start + BATCH) for start in range(0, len(reviews), BATCH)):
+            self._take_in(memory, Answers.of(reviews[part]), wanted[part])
 
     def _add_checkpoint(self, rows: Ints) -> None:
         self._checkpoints.append((self._adapter, self._memory.checkpoint(rows)))
@@ -114,7 +155,3 @@ class KarlModel:
             if next_adapter.count - adapter.count < _CHECKPOINT_SPACING:
                 self._checkpoints[beyond_undo] = [(adapter, older.extended(newer))]
         del self._checkpoints[: -UNDO_DEPTH - _OLD_CHECKPOINTS]
-
-    def _curves(self, features: Features, times: Floats) -> Floats:
-        inputs = inputs_at(features, np.asarray(times)[None], self._memory.day_origin)
-        return predict(self._network, inputs, self._adapter.in_use)

@@ -1,11 +1,10 @@
-"""The classifier: a small network that draws each card a forgetting curve.
+"""The classifier: what each review does to a card's memory, and the recall that follows.
 
-A logit is a base plus a weighted sum of terms. No term rises with time, and none is lower after a
-pass than after a failure. The network reads the card's context and sets the base, the weights and
-where the terms bend. Weights cannot be negative, so the sum inherits both properties.
+A logit is the sum of the card's forgetting curve, lasting evidence, and form, which fades. The
+curve has FSRS's shape under a ceiling, and rises with each of the card's traces.
 """
 
-import copy
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -13,174 +12,214 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, silu, softplus
 
-from karl.arrays import Floats
-from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS
-from karl.models.karl.features import CLOCKS, CONTEXT, EVIDENCE, Features
-from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, GOOD
+from karl.arrays import Bools, Floats, Ints
+from karl.models.karl.config import Config
+from karl.models.karl.evidence import GROUPS, Questions
+from karl.models.karl.observing import REVIEW_FEATURES, Steps
+from karl.models.karl.state import CEILING, SAME_DAY, SEEN, STABILITY, TODAY, TRACES, UNSEEN
+from karl.models.karl.traces import traces_after
+from karl_shared.anki_data.records import DAY_SECONDS, EASY, HARD
 
-HIDDEN = 32
+BATCH = 8192  # This bounds the memory that the network's work takes.
 _DROPOUT = 0.1
-_BENDS = 3  # They start at the card's FSRS stability, at a day and at ten minutes.
-_PRIMERS = CLOCKS - 1
-_TIMELESS = EASY - AGAIN + EVIDENCE
-_TIMED = _BENDS + _PRIMERS + 1
-_HEAD = (1, _BENDS, _PRIMERS, _TIMELESS + _TIMED - 1)
-OFFSETS = 1 + CONTEXT + _TIMELESS + _TIMED
+_SIZES = [np.dtype(group).itemsize // 4 for group in GROUPS]
+LASTING, EVIDENCE_SIZE = sum(_SIZES[:2]), sum(_SIZES)
+IS_RESULT = torch.tensor([True, False, True, False]).repeat_interleave(torch.tensor(_SIZES))
+# A logit is linear in these terms: a constant; the card's curve, age and ceiling; the evidence.
+OWN_TERMS = 4
+TERMS = OWN_TERMS + EVIDENCE_SIZE
+_READ_DIRECTLY = [
+    (REVIEW_FEATURES.names or ()).index(name) for name in ("first", "log_stability", "last_failed")
+]
 
-# The last term is FSRS's own curve. Its share is fixed, as logs hold too few reviews far from
-# their due date to teach how memory behaves there.
-_FSRS_SHARE = 0.3
-_FSRS_DECAY = float(DEFAULT_PARAMETERS[20])
-_FSRS_LOG_FACTOR = float(np.log(0.9 ** (-1 / _FSRS_DECAY) - 1))
 
-# A review is stamped when it is answered, so a short gap since another card's review would give
-# away how long this answer took, and with that its outcome. All gaps under 15 minutes look alike.
-_LEAST_ELAPSED = np.array([1.0] + [900.0] * _PRIMERS)
+class Timing(NamedTuple):
+    """The times that are asked about, as [card, time]."""
+
+    days: Floats  # Since the card's last review, or inf if it is unseen.
+    same_day: Bools
+    form: Floats  # The share of the learner's form that is left.
+
+    @classmethod
+    def of(
+        cls, card_time: Floats, learner_time: Floats, times: Floats, origin: float, config: Config
+    ) -> "Timing":
+        """`times` is [card, time], or [1, time] where all cards share them."""
+        times = times.T  # The work is quickest along the cards.
+        day_start = times - (times - origin) % DAY_SECONDS
+        days = (times - card_time).clip(min=0).astype(np.float32) / DAY_SECONDS
+        idle = (times - learner_time - config.form_delay_seconds).clip(min=0).astype(np.float32)
+        form = np.exp(-idle / (3600 * config.form_hours))
+        return cls(days.T, (card_time >= day_start).T, form.T)
 
 
 class Inputs(NamedTuple):
-    context: Tensor  # [card, CONTEXT]
-    evidence: Tensor  # [card, EVIDENCE]
-    rating: Tensor  # [card]
-    log_stability: Tensor  # [card]
-    log_elapsed: Tensor  # [card, time, CLOCKS], of days
-    same_day: Tensor  # [card, time]
+    """Questions, each with one time."""
 
-    def take(self, rows: Tensor | slice) -> "Inputs":
-        return Inputs(*(column[rows] for column in self))
-
-    def to(self, device: torch.device) -> "Inputs":
-        return Inputs(*(column.to(device) for column in self))
-
-
-def inputs_at(features: Features, times: Floats, day_origin: float) -> Inputs:
-    """`times` is [card, time], or [1, time] where all cards share them."""
-    clocks, times = np.ascontiguousarray(features.clocks.T)[:, None], times.T
-    elapsed = np.maximum(times - clocks, _LEAST_ELAPSED[:, None, None]).astype(np.float32)
-    log_elapsed = np.log(elapsed / DAY_SECONDS).T
-    today, last_day = (np.floor((t - day_origin) / DAY_SECONDS) for t in (times, clocks[0]))
-    same_day = (today <= last_day) & np.atleast_2d(features.rating > 0)[0]
-    timeless = features.context, features.evidence, features.rating, features.log_stability
-    return Inputs(*map(torch.from_numpy, (*timeless, log_elapsed, same_day.T)))
-
-
-# From here on cards are the last axis, along which the processor works on many at once.
-class Terms(NamedTuple):
-    """The terms that need no network. Each has a leading axis of members or outcomes, or of 1."""
-
-    timeless: Tensor  # [_TIMELESS, card]
-    log_elapsed: Tensor  # [CLOCKS, time, card]
-    seen: Tensor  # [1, 1, card]
-    usual_bends: Tensor  # [_BENDS, 1, card]
-    fsrs: Tensor  # [1, time, card]
+    evidence: Floats
+    previous: Ints
+    start: Floats
+    trust: Floats
+    days: Floats
+    same_day: Bools
+    form: Floats
 
     @classmethod
-    def of(cls, x: Inputs) -> "Terms":
-        rating, stability = (torch.atleast_2d(a)[:, None] for a in (x.rating, x.log_stability))
-        elapsed = x.log_elapsed.reshape(-1, *x.log_elapsed.shape[-3:]).transpose(1, 3).contiguous()
-        seen = (rating > 0).float()
+    def of(cls, asked: Questions, times: Floats, origin: float, config: Config) -> "Inputs":
+        timing = Timing.of(asked.card_time, asked.learner_time, times[:, None], origin, config)
+        return cls(asked.evidence, asked.previous, asked.start, asked.trust, *timing)
 
-        # Terms are scaled to like sizes, since all offsets start with one variance.
-        steps = torch.arange(AGAIN, EASY, device=rating.device)[:, None]
-        grades = 2 * ((rating > steps).float() - (steps < GOOD).float()) * seen
-        timeless = torch.cat([grades, x.evidence.reshape(-1, *x.evidence.shape[-2:]).mT], 1)
-        seen, stability = seen[:, None], stability[:, None]
-        zero = torch.zeros_like(stability)
-        fsrs = 2 * _fsrs_logit(elapsed[:, :1].clamp(min=-1) - stability) * seen
-        return cls(timeless, elapsed, seen, torch.cat([stability, zero, zero - 5], 1), fsrs)
+    def take(self, rows: Ints | slice) -> "Inputs":
+        return Inputs._make(column[rows] for column in self)
+
+    def traces(self, after: Tensor) -> Tensor:
+        """Picks each card's traces from those after the steps that `previous` refers to."""
+        rows = np.where(self.previous < 0, np.arange(len(self.start)) + len(after), self.previous)
+        return torch.cat([after, torch.from_numpy(self.start)]).index_select(0, torch.tensor(rows))
+
+    @property
+    def timing(self) -> Timing:
+        return Timing(self.days, self.same_day, self.form)
+
+    @property
+    def kinds(self) -> Ints:
+        later = np.where(np.isinf(self.days), UNSEEN, SEEN)
+        return np.where(self.same_day, SAME_DAY, later)[:, 0]
 
 
-class Curve(NamedTuple):
-    base: Tensor  # [member, card]
-    weights: Tensor  # [member, _TIMELESS + _TIMED, card]
-    timeless: Tensor  # [member, _TIMELESS, card]
-    timed: Tensor  # [member, _TIMED, time, card]
+class Effects(NamedTuple):
+    """What a review would do to each trace, as [step, trace]. See `karl.models.karl.traces`."""
 
-    def logits(self) -> Tensor:
-        level = self.base + (self.weights[:, :_TIMELESS] * self.timeless).sum(1)
-        return (level[:, None] + (self.weights[:, _TIMELESS:, None] * self.timed).sum(1)).mT
+    good: Tensor
+    hard_loss: Tensor
+    easy_bonus: Tensor
+    cap: Tensor
+
+    def traces(self, steps: Steps) -> Tensor:
+        rating = torch.as_tensor(steps.rating[:, None], device=self.good.device)
+        gains = self.good - self.hard_loss * (rating <= HARD) + self.easy_bonus * (rating == EASY)
+        return traces_after(steps, gains, self.cap)
+
+
+class Level(NamedTuple):
+    """The parts of a logit that depend on neither the card's own memory nor the time."""
+
+    lasting: Tensor  # [kind, card]
+    form: Tensor  # [kind, card]
+    own_weights: Tensor  # [3, card or 1]
 
 
 class Network(nn.Module):
-    """Pretraining fits several members side by side. Predictions come from one.
+    review_mean: Tensor
+    review_scale: Tensor
+    evidence_mean: Tensor
+    evidence_scale: Tensor
 
-    Member 0 has seen every pretraining learner, and each other member all but one fold of them.
-    """
-
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, members: int) -> None:
+    def __init__(self, config: Config) -> None:
         super().__init__()
-        self.held_out: dict[str, int] = {}  # By fingerprint, the member that never saw a learner.
-        self.register_buffer("mean", torch.zeros(members, 1, CONTEXT))
-        self.register_buffer("scale", torch.ones(members, 1, CONTEXT))
-        shapes = [(CONTEXT, HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, 2 * sum(_HEAD))]
-        self.weights = nn.ParameterList(torch.randn(members, *s) * s[0] ** -0.5 for s in shapes)
-        self.biases = nn.ParameterList(torch.zeros(members, 1, s[1]) for s in shapes)
-        self.weights[-1].data *= 0.1
+        self.config, features = config, REVIEW_FEATURES.itemsize // 4
+        for name, size in ("review", features), ("evidence", EVIDENCE_SIZE):
+            self.register_buffer(f"{name}_mean", torch.zeros(size))
+            self.register_buffer(f"{name}_scale", torch.ones(size))
+        self.hidden = nn.Linear(features, config.hidden_units)
+        self.head = nn.Linear(config.hidden_units, 6 * TRACES)
+        self.head.weight.data *= 0.1
+        self.head.bias.data *= 0
+        # How the gain and the cap of each trace follow the stability that FSRS would give.
+        self.powers = nn.Parameter(torch.tensor([[0.85, 0.85, 0.0], [0.3, 0.3, 0.0]]))
+        self.shape = nn.Parameter(torch.zeros(2))  # The ceiling, and the fall within a day.
+        # For each kind of review: a constant, and the weights of results and of context.
+        self.constants = nn.Parameter(torch.zeros(3))
+        self.own = nn.Parameter(torch.zeros(OWN_TERMS - 1))
+        self.results = nn.Parameter(torch.zeros(3, EVIDENCE_SIZE))
+        self.context = nn.Parameter(torch.zeros(3, EVIDENCE_SIZE))
 
-    def forward(self, x: Inputs, offsets: Tensor | None = None) -> Tensor:
-        """Returns logits as [member, card, time]. Inputs may have a member axis too. With one
-        member, those that depend on the last outcome may have an axis of outcomes instead.
+    @property
+    def device(self) -> torch.device:
+        return self.review_mean.device
 
-        `offsets` is [card or 1, OFFSETS]: what this learner adds to the base and to each weight.
-        """
-        context, terms = self.standardised(x), Terms.of(x)
-        hidden = self._hidden(context)
-        curve = self._curve(hidden, terms, same_day=False)
+    def effects(self, steps: Steps) -> Effects:
+        features, gap = self._tensor(steps.features), self._tensor(steps.gap)[:, None]
+        standard = ((features - self.review_mean) / self.review_scale).clamp_(-5, 5)
+        hidden = silu(self.hidden(dropout(standard, _DROPOUT, self.training)))
+        # Each output is laid out along the steps, where the work is quickest.
+        outputs = torch.addmm(self.head.bias[:, None], self.head.weight, hidden.T, alpha=2, beta=2)
+        gain, ripeness, relearning, hard, easy, cap = outputs.unflatten(0, (6, TRACES)).mT
+        first, stability, last_failed = features[:, _READ_DIRECTLY].split(1, dim=1)
+        # The gain grows in proportion to a short gap, and levels off once the gap is long.
+        spacing = -softplus(stability + 1 + ripeness - gap.clamp(min=1e-5).log())
+        spacing = spacing + last_failed * softplus(relearning - 3 - spacing)
+        spacing = (spacing * (1 - first) - first) * self._tensor(np.arange(TRACES) != TODAY)
+        good = gain + 2 + self.powers[0] * stability + spacing
+        return Effects(good, softplus(hard), softplus(easy), cap + self.powers[1] * stability)
+
+    def remember(self, steps: Steps) -> Tensor:
+        """Returns the traces after each step."""
+        starts = range(0, len(steps.gap), BATCH)
+        if len(starts) <= 1:
+            return self.effects(steps).traces(steps)
+        parts = (self.effects(steps.take(slice(start, start + BATCH))) for start in starts)
+        return Effects(*map(torch.cat, zip(*parts, strict=True))).traces(steps)
+
+    def weights(self) -> Tensor:
+        """Returns the last layer's, as [kind, term]."""
+        constants = self._tensor([0.8, 2.2, 0.0]) + 3 * self.constants
+        own = (self._tensor(self.config.own_weights) * (3 * self.own).exp()).expand(3, -1)
+        results = softplus(6 * self.results - 2.5)
+        shared = torch.where(IS_RESULT.to(self.device), results, self.context)
+        return torch.cat([constants[:, None], own, shared], 1)
+
+    def least_offsets(self) -> Floats:
+        """These limits keep recall falling with time, and rising with each trace and result."""
+        own = [-np.inf, self.config.least_curve_weight, 0.0, 0.0]
+        least = np.append(own, np.where(IS_RESULT, 0.0, -np.inf)).astype(np.float32)
+        return least - self.weights().detach().cpu().numpy()
+
+    def level(self, evidence: Floats, offsets: Floats | None = None) -> Level:
+        """`offsets` are what this learner adds to each weight, as [card or 1, kind, term]."""
+        weights = self.weights()[None]
         if offsets is not None:
-            constant, linear, changes = offsets.split((1, CONTEXT, _TIMELESS + _TIMED), -1)
-            base = curve.base + constant[:, 0] + (linear * context).sum(-1)
-            weights = (curve.weights + changes.T.contiguous()).relu_()
-            curve = curve._replace(base=base, weights=weights)
-        logits = curve.logits()
-        if not x.same_day.any():
-            return logits
-        # Repeats within a day have their own curve, which must not end below the later one.
-        today = self._curve(hidden, terms, same_day=True).logits()
-        return torch.where(x.same_day, torch.maximum(today, logits.detach()), logits)
+            weights = weights + self._tensor(offsets)
+        terms = self._standard(evidence)[:, None]
+        lasting, form = (
+            (terms[..., part] @ weights[..., OWN_TERMS:][..., part].mT.squeeze(0))[:, 0].T
+            for part in (slice(LASTING), slice(LASTING, None))
+        )
+        return Level(lasting + weights[..., 0].T, form, weights[:, SEEN, 1:OWN_TERMS].T)
 
-    def linearised(self, x: Inputs) -> tuple[Tensor, Tensor]:
-        """Returns the logit at each card's one time, and its slope in each offset."""
-        context = self.standardised(x)
-        curve = self._curve(self._hidden(context), Terms.of(x), same_day=False)
-        terms = curve.timeless[0].T, curve.timed[0, :, 0].T
-        slopes = torch.cat([torch.ones_like(context[0, :, :1]), context[0], *terms], -1)
-        return curve.logits()[0, :, 0], slopes
+    def forward(self, level: Level, traces: Tensor, timing: Timing) -> Tensor:
+        """Returns logits as [card, time]."""
+        days, same_day, form = (self._tensor(part.T) for part in timing)
+        unseen, traces = days.isinf(), traces.to(self.device).T
+        days = days.masked_fill(unseen, 0)
+        first, later, repeat = level.lasting[:, None] + level.form[:, None] * form
+        own = zip(level.own_weights, self._own_terms(traces, days), strict=True)
+        logits = sum((weight * term for weight, term in own), later)
+        if timing.same_day.any():
+            # Repeats within a day have their own curve, which must not end below the later one.
+            fall = softplus(3 * self.shape[1] - 1) * (144 * days).log1p()
+            today = (repeat + traces[TODAY] - fall).maximum(logits.detach())
+            logits = torch.where(same_day, today, logits)
+        return torch.where(unseen, first, logits).T
 
-    def standardised(self, x: Inputs) -> Tensor:
-        return ((x.context - self.mean) / self.scale).clamp(-5, 5)
+    def terms(self, inputs: Inputs, traces: Tensor) -> Tensor:
+        """Returns the logit's slope in each offset, as [card, term], for any but a repeat."""
+        days = self._tensor(inputs.days[:, 0])
+        own = self._own_terms(traces.to(self.device).T, days.nan_to_num(posinf=0))
+        own_terms = torch.stack([torch.ones_like(days), *(t * days.isfinite() for t in own)], 1)
+        terms = self._standard(inputs.evidence)
+        terms[:, LASTING:] *= self._tensor(inputs.form)
+        return torch.cat([own_terms, terms], 1)
 
-    def member(self, place: int) -> "Network":
-        alone = copy.deepcopy(self)
-        for tensor in (*alone.parameters(), *alone.buffers()):
-            tensor.data = tensor.data[[place]]
-        alone.held_out = {}
-        return alone
+    def _own_terms(self, traces: Tensor, days: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        decay, days = self.config.curve_decay, days.clamp(min=self.config.least_days)
+        overdue = days.log() - traces[STABILITY] + log(0.9 ** (-1 / decay) - 1)
+        failure_odds = (decay * softplus(overdue)).expm1()
+        slip_odds = (-4 - 3 * self.shape[0] - traces[CEILING] / 2).exp()
+        return -(failure_odds + slip_odds).log() - 2.2, 1.7 - days.log1p(), traces[CEILING] - 2
 
-    def _hidden(self, context: Tensor) -> Tensor:
-        hidden = silu(self._layer(0, dropout(context, _DROPOUT, self.training).mT))
-        return hidden + silu(self._layer(1, hidden))
+    def _standard(self, evidence: Floats) -> Tensor:
+        return ((self._tensor(evidence) - self.evidence_mean) / self.evidence_scale).clamp_(-5, 5)
 
-    def _layer(self, place: int, inputs: Tensor, outputs: slice = slice(None)) -> Tensor:
-        weight, bias = self.weights[place][..., outputs], self.biases[place][..., outputs]
-        return torch.baddbmm(bias.mT, weight.mT, inputs)
-
-    def _curve(self, hidden: Tensor, terms: Terms, *, same_day: bool) -> Curve:
-        head = slice(sum(_HEAD), None) if same_day else slice(sum(_HEAD))
-        base, bends, fades, weights = self._layer(2, hidden, head).split(_HEAD, 1)
-        weights = torch.cat([softplus(weights - 2), torch.full_like(base, _FSRS_SHARE / 2)], 1)
-
-        own, others = terms.log_elapsed[:, :1], terms.log_elapsed[:, 1:]
-        forgotten = softplus(own - (2 * bends[:, :, None] + terms.usual_bends)) * -terms.seen
-        # Having just studied, and related cards most of all, helps for a while.
-        primed = 2 * torch.sigmoid(2 * fades[:, :, None] - 2 - others)
-        parts = (part.expand(len(forgotten), -1, -1, -1) for part in (primed, terms.fsrs))
-        return Curve(base[:, 0] + 1.5, weights, terms.timeless, torch.cat([forgotten, *parts], 1))
-
-
-def _fsrs_logit(log_overdue: Tensor) -> Tensor:
-    """FSRS's recall, as a logit less that of 0.9, from the log of elapsed time over stability."""
-    log_recall = -_FSRS_DECAY * softplus(log_overdue + _FSRS_LOG_FACTOR)
-    return torch.logit(log_recall.exp().clamp(max=0.995)) - 2.2
+    def _tensor(self, array: object) -> Tensor:
+        return torch.as_tensor(array, device=self.device)

@@ -1,46 +1,95 @@
-"""Taking in one review, in constant time."""
+"""Taking in one review, in constant time, and describing it to the network."""
 
 from math import exp, isnan, log
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from karl.arrays import Floats
+from karl.arrays import Bools, Floats, Ints
 from karl.compiled import compiled_in_place
-from karl.models.fsrs_dynamics import (
-    DEFAULT_PARAMETERS,
-    next_difficulty,
-    next_stability,
-    retrievability,
-)
+from karl.history.history import Reviews
+from karl.models.fsrs_dynamics import DEFAULT_PARAMETERS as FSRS
+from karl.models.fsrs_dynamics import next_difficulty, next_stability, retrievability
+from karl.models.karl.config import Config
 from karl.models.karl.state import (
     ANY,
+    CEILING,
     DECK,
-    FORM_RATES,
+    RATES,
     SAME_DAY,
     SEEN,
+    STABILITY,
+    STAGE,
+    STAGES,
     TEMPLATE,
+    TRACES,
     UNSEEN,
     WHOLE,
     Layout,
     State,
+    record,
 )
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
 
-SITTING_GAP = 1800  # Seconds with no review, after which a new sitting starts.
-_LEVEL_PRIOR = (1.0, 3.0, 4.0, 4.0)  # Precision, for each of a card's pools.
-_LEVEL_DAMPING = (1.0, 2.0, 3.0, 2.0)  # All four levels answer the same surprise.
-_USUAL_PACE = 2.0  # Log seconds, until the learner's own is known.
+# What the network reads of a review: the card's past, the answer's time, and how the learner has
+# been doing. Neither the rating nor the gap is here, since each may act in one direction only.
+REVIEW_FEATURES = np.dtype(
+    record(
+        "f4",
+        """first same_day log_stability last_failed last_hard last_easy first_failed first_easy
+        difficulty age longest_pass reviews failures later_reviews lapses streak day_reviews
+        day_failures previous_day_failures first_day_failures hard easy recent_failures day_gap
+        previous_gap later_surprise any_surprise
+        pace day_pace usual_pace slowness slowness_in_sitting last_slowness first_slowness
+        day_slowness mean_slowness pass_slowness
+        first_level repeat_level information deck_information learner_hard learner_easy
+        learner_reviews long_surprise recent_surprise deck_surprise young_surprise gap_surprise
+        sitting_reviews sitting_surprise""",
+        levels=(4,),
+        surprise_after_rating=(4,),
+    )
+)
 
 
-class Occasion(NamedTuple):
-    """What is known of a review before its outcome."""
+class Answers(NamedTuple):
+    card: Ints
+    time: Floats
+    rating: Ints
+    seconds: Floats
+    learning: Bools
+    after_reset: Bools
 
-    time: float
-    kind: int
-    days: float  # Since the card's last review.
-    fsrs_logit: float
-    logit: float  # The rough expectation against which surprise is measured.
+    @classmethod
+    def of(cls, reviews: Reviews) -> "Answers":
+        """A pass that needed a hint is a hard one."""
+        rating = np.where(reviews.hint > 0, np.minimum(reviews.rating, HARD), reviews.rating)
+        flags = reviews.learning, reviews.after_reset
+        columns = reviews.card, reviews.time, rating, reviews.seconds, *flags
+        return cls(*map(np.array, columns))  # One layout of array, so that loops compile once.
+
+
+class Steps(NamedTuple):
+    """Reviews as the network takes them in."""
+
+    features: Any
+    gap: Floats  # Days since the card's last review.
+    rating: Ints
+    previous: Ints  # The place of that review, or -1 if it is not among these.
+    start: Floats  # In that case, the card's traces before this review.
+
+    @classmethod
+    def empty(cls, count: int) -> "Steps":
+        features = np.empty((count, REVIEW_FEATURES.itemsize // 4), np.float32)
+        gap, start = np.empty(count, np.float32), np.empty((count, TRACES), np.float32)
+        rating, previous = np.empty((2, count), np.int64)
+        return cls(features, gap, rating, previous, start)
+
+    def take(self, rows: Ints | slice) -> "Steps":
+        return Steps._make(column[rows] for column in self)
+
+    def named(self) -> "Steps":
+        """Returns a view in which features have their names, for compiled code to fill in."""
+        return self._replace(features=self.features.reshape(-1).view(REVIEW_FEATURES))
 
 
 @compiled_in_place
@@ -50,176 +99,287 @@ def log1p(number: float) -> float:
 
 
 @compiled_in_place
-def pools_of(state: State, layout: Layout, row: int) -> tuple[int, int, int, int]:
-    fixed = layout.pools
-    return fixed[row, WHOLE], fixed[row, DECK], fixed[row, TEMPLATE], state.cards[row].stage
+def shrunk(surprise: Floats, prior: float) -> float:
+    """Turns a pair of running sums into a shift of the logit, pulled toward 0."""
+    return surprise[0] / (surprise[1] + prior)
 
 
 @compiled_in_place
-def _occasion(state: State, layout: Layout, row: int, time: float) -> Occasion:
-    card, learner = state.cards[row], state.learner[0]
-    time = max(time, learner.time)
-    origin = learner.day_origin
-    days = np.floor((time - origin) / DAY_SECONDS) - np.floor((card.time - origin) / DAY_SECONDS)
-    if card.reviews == 0:
-        kind, days, fsrs_logit, logit = UNSEEN, 0.0, 0.0, 0.8
-    elif days == 0:
-        kind, fsrs_logit, logit = SAME_DAY, 0.0, 2.2 if card.rating > AGAIN else 1.2
-    else:
-        recall = retrievability(DEFAULT_PARAMETERS, card.stability, days)
-        kind, fsrs_logit = SEEN, min(log(recall / (1 - recall)), 5.0)
-        logit = 0.9 + 0.6 * fsrs_logit
-    for pool in pools_of(state, layout, row):
-        logit += state.pools[pool].level[kind]
-    return Occasion(time, kind, days, fsrs_logit, logit)
+def _accumulate(sums: Floats, rate: float, surprise: float, variance: float) -> None:
+    sums[0] = (1 - rate) * sums[0] + surprise
+    sums[1] = (1 - rate) * sums[1] + variance
+
+
+@compiled_in_place
+def _pools_of(layout: Layout, row: int, card: Any) -> Any:
+    fixed = layout.pools
+    return fixed[row, WHOLE], fixed[row, DECK], fixed[row, TEMPLATE], np.int64(card.stage)
+
+
+@compiled_in_place
+def put_levels(state: State, layout: Layout, row: int, out: Floats) -> None:
+    """Writes the levels of a card's fixed pools: for later reviews, first reviews and repeats."""
+    repeats = 0.0
+    for place in range(STAGE):
+        level = state.pools[layout.pools[row, place]].level
+        out[place], out[STAGE + place] = 3 * level[SEEN], 3 * level[UNSEEN]
+        repeats += level[SAME_DAY]
+    out[2 * STAGE] = 2 * repeats
 
 
 @compiled_in_place
 def observe(
-    state: State, layout: Layout, row: int, time: float, rating: int, seconds: float, summary: bool
+    state: State, layout: Layout, answers: Answers, turn: int, out: Steps, place: int
 ) -> None:
     """Takes in a review, which changes only the card, its pools and the learner.
 
-    Without `summary`, `card.past` is left stale, which saves half of the work.
+    `place` is its place among the steps, or -1. Describing it there is half of the work, and is
+    left out if `out` is empty.
     """
-    card, learner = state.cards[row], state.learner[0]
-    pools, now = pools_of(state, layout, row), _occasion(state, layout, row, time)
-    expected = 1 / (1 + exp(-now.logit))
-    surprise, variance = (rating > AGAIN) - expected, expected * (1 - expected)
-    pace, slowness = _time_answer(state, pools, now.kind, seconds)
-
-    if now.time - learner.time > SITTING_GAP:
-        learner.sitting_reviews = learner.sitting_surprise = learner.sitting_variance = 0.0
-    if now.kind == UNSEEN:
+    row, rating, seconds = answers.card[turn], answers.rating[turn], answers.seconds[turn]
+    card, learner, config = state.cards[row], state.learner[0], layout.config
+    time = max(answers.time[turn], learner.time)
+    if not card.turn:
         state.studied[learner.studied] = row
         learner.studied += 1
-    _card_occasion(card, learner, now, pace, slowness, summary)
-    _card_outcome(card, now, rating, surprise, variance)
-    for place, pool in enumerate(pools):
-        _pool_outcome(state.pools[pool], place, now, surprise, variance)
+    if answers.after_reset[turn]:
+        state.cards[row] = layout.blank[0]
+    if time - learner.time > config.sitting_gap_seconds:
+        learner.sitting_reviews = learner.sitting_surprise[0] = learner.sitting_surprise[1] = 0.0
 
-    # The share of each rating runs one review behind, so that it hides this outcome.
-    step = 1 / min(learner.reviews + 5, 200.0)
-    learner.hard += step * ((learner.rating == HARD) - learner.hard)
-    learner.easy += step * ((learner.rating == EASY) - learner.easy)
-    learner.slowness += 0.2 * (slowness - learner.slowness)
-    learner.reviews += 1
-    learner.sitting_reviews += 1
-    learner.sitting_surprise += surprise
-    learner.sitting_variance += variance
-    learner.time, learner.rating, learner.kind = now.time, rating, now.kind
-
-
-@compiled_in_place
-def _time_answer(state: State, pools: Any, kind: int, seconds: float) -> tuple[float, float]:
-    """Returns the pace and the slowness. An answer with no time counts as a usual one."""
-    if isnan(seconds):
-        return _USUAL_PACE + state.pools[pools[WHOLE]].pace[kind], 0.0
-    pace = log(min(max(seconds, 0.5), 60.0))
-    slowness = pace - _USUAL_PACE
-    for place, head_start, memory in ((WHOLE, 0, 200), (DECK, 5, 100), (TEMPLATE, 5, 100)):
-        pool = state.pools[pools[place]]
-        pool.timed[kind] += 1
-        pool.pace[kind] += (slowness - pool.pace[kind]) / min(pool.timed[kind] + head_start, memory)
-        slowness -= pool.pace[kind]
-    return pace, slowness
+    pools = _pools_of(layout, row, card)
+    described = place if len(out.gap) else -1
+    show(state, layout, row, card, time, seconds, answers.learning[turn], out, described)
+    if described >= 0:
+        out.rating[place] = rating
+    _update_learner(state, config, pools, card, rating)
+    if not isnan(seconds):
+        _update_pace(state, pools, card.kind, _pace(config, seconds))
+    grade(card, config, rating)
+    card.turn, card.step = learner.reviews, place
+    put_levels(state, layout, row, card.levels)
 
 
 @compiled_in_place
-def _card_occasion(
-    card: Any, learner: Any, now: Occasion, pace: float, slowness: float, summary: bool
+def show(
+    state: State,
+    layout: Layout,
+    row: int,
+    card: Any,
+    time: float,
+    seconds: float,
+    learning: bool,
+    out: Steps,
+    place: int,
 ) -> None:
-    gap = now.time - card.time if card.reviews else 0.0
-    if now.kind == UNSEEN:
-        card.first_time, card.first_slowness = now.time, slowness
-    if now.kind != SAME_DAY:
+    """Updates `card` with all of a review but its rating. `state` is only read."""
+    config, pools = layout.config, _pools_of(layout, row, card)
+    if not card.reviews and not learning:
+        _assume_history(card, config, layout.prior[row], time)
+    _expect(state, config, pools, card, time)
+    usual = 0.0
+    for pool in pools[:STAGE]:
+        usual += state.pools[pool].pace[card.kind]
+    slowness = card.mean_slowness if isnan(seconds) else _pace(config, seconds) - usual
+
+    day_gap = card.day_gap
+    if card.kind == UNSEEN:
+        card.time = card.first_time = time
+        card.first_slowness = slowness
+    if card.kind != SAME_DAY:
         card.previous_day_failures = card.day_failures
         card.day_reviews = card.day_failures = 0.0
-        card.day_gap, card.day_pace, card.day_slowness = now.days, pace, slowness
+        card.day_gap, card.day_pace, card.day_slowness = card.days, usual + slowness, slowness
     card.mean_slowness += (slowness - card.mean_slowness) / min(card.reviews + 1, 6.0)
-    if summary:
-        _summarise(card, learner, now, gap, pace, slowness)
-    later = card.later_reviews + (now.kind == SEEN)
+    later = card.later_reviews + (card.kind == SEEN)
     maturity = (later >= 1) + (later >= 2) + (later >= 3) + (later >= 5) + (later >= 8)
-    shaky = card.day_failures > 0 or (now.kind == SEEN and card.previous_day_failures > 0)
+    shaky = card.day_failures > 0 or (card.kind == SEEN and card.previous_day_failures > 0)
     card.stage = 1 + 2 * maturity + shaky
-    card.time, card.turn, card.gap, card.slowness = now.time, learner.reviews, gap, slowness
+    gap = max(time - card.time, 0.0) / DAY_SECONDS
+    if place >= 0:
+        features = out.features[place]
+        features.day_gap, features.pace = log1p(day_gap), usual + slowness
+        features.slowness = slowness
+        features.slowness_in_sitting = slowness - state.learner[0].slowness
+        _describe_card(card, features)
+        _describe_learner(state, config, _pools_of(layout, row, card), time, features)
+        out.gap[place], out.previous[place] = gap, card.step
+        for trace in range(TRACES):
+            out.start[place, trace] = card.traces[trace]
+    card.time, card.gap, card.slowness = time, gap, slowness
 
 
 @compiled_in_place
-def _summarise(
-    card: Any, learner: Any, now: Occasion, gap: float, pace: float, slowness: float
-) -> None:
-    """Writes the card's history and this review, all but its outcome, into `card.past`."""
-    memory = DEFAULT_PARAMETERS, card.stability, card.difficulty, now.days
-    # fmt: off
-    put(card.past, 0, (
-        1.0 * (now.kind == UNSEEN), 1.0 * (now.kind == SAME_DAY), now.fsrs_logit, now.logit / 2,
-        log1p(gap / 60) / 3, log1p(card.gap / 60) / 3, log1p(card.day_gap),
-        log1p((now.time - card.first_time) / DAY_SECONDS), log1p(card.longest_pass),
-        log1p(card.reviews), log1p(card.failures), log1p(card.later_reviews), log1p(card.lapses),
-        log1p(card.streak), log1p(card.day_reviews), log1p(card.day_failures),
-        log1p(card.previous_day_failures), log1p(card.first_day_failures),
-        log(next_stability(*memory, GOOD)), log(next_stability(*memory, AGAIN)),
-        card.difficulty / 3, 3 * card.hard, 3 * card.easy, 3 * card.recent_failures,
-        1.0 * (card.rating == AGAIN),
-        1.0 * (card.first_rating == AGAIN), 1.0 * (card.first_rating == EASY),
-        pace, card.day_pace, slowness, slowness - learner.slowness, card.slowness,
-        card.first_slowness, card.day_slowness, card.mean_slowness, card.pass_slowness,
-        log1p(learner.sitting_reviews), learner.sitting_surprise / (learner.sitting_variance + 1),
-    ))
-    # fmt: on
+def _pace(config: Config, seconds: float) -> float:
+    least, usual, most = config.answer_seconds
+    return log(min(max(seconds, least), most) / usual)
 
 
 @compiled_in_place
-def _card_outcome(card: Any, now: Occasion, rating: int, surprise: float, variance: float) -> None:
-    failed = rating == AGAIN
-    w = DEFAULT_PARAMETERS
-    card.stability = next_stability(w, card.stability, card.difficulty, now.days, rating)
-    card.difficulty = next_difficulty(w, card.difficulty, rating)
+def _assume_history(card: Any, config: Config, prior: Floats, time: float) -> None:
+    """Gives a card whose early history is missing the usual past of a card with its interval."""
+    known = prior[0] > 0 and prior[1] <= time
+    interval = prior[0] if known else config.assumed_interval_days
+    card.time = prior[1] if known else time - interval * DAY_SECONDS
+    card.first_time = card.time - interval * DAY_SECONDS
+    card.stability, card.difficulty = interval, next_difficulty(FSRS, 0.0, GOOD) + 3
+    card.gap = card.day_gap = card.longest_pass = interval / 2
+    card.later_reviews = card.streak = log1p(interval)
+    card.reviews = 2 + card.later_reviews
+    card.rating = card.first_rating = GOOD
+    card.traces[STABILITY] = card.traces[CEILING] = log(interval)
+
+
+@compiled_in_place
+def _expect(state: State, config: Config, pools: Any, card: Any, time: float) -> None:
+    """Sets the review's kind, its gap in Anki's days, and the rough expectation of a pass."""
+    origin = state.learner[0].day_origin
+    days = np.floor((time - origin) / DAY_SECONDS) - np.floor((card.time - origin) / DAY_SECONDS)
+    if not card.reviews:
+        card.kind, card.days, logit = UNSEEN, 0.0, config.first_logit
+    elif days <= 0:
+        card.kind, card.days, logit = SAME_DAY, 0.0, config.repeat_logits[int(card.rating > AGAIN)]
+    else:
+        recall = retrievability(FSRS, card.stability, days)
+        card.kind, card.days = SEEN, days
+        logit = config.later_logit[0] + config.later_logit[1] * min(log(recall / (1 - recall)), 5)
+    for pool in pools:
+        logit += state.pools[pool].level[card.kind]
+    card.expected, card.trust = 1 / (1 + exp(-logit)), trust(state, config)
+
+
+@compiled_in_place
+def trust(state: State, config: Config) -> float:
+    """Returns how much an answer says of what lasts: 1 on a usual day, and near 0 in a long run."""
+    learner = state.learner[0]
+    # What has gone on for hundreds of reviews is no longer a run.
+    run = state.pools[STAGES].surprise[ANY, 1, 0] - learner.usual_surprise / config.form_rates[1]
+    failures = learner.failure_run * (1 - learner.usual_failures**2)
+    return 1 / (1 + (run / config.run_surprise) ** 4 + (failures / config.run_failures) ** 4)
+
+
+@compiled_in_place
+def _describe_card(card: Any, out: Any) -> None:
+    out.first, out.same_day = card.kind == UNSEEN, card.kind == SAME_DAY
+    out.log_stability = log(card.stability) if card.reviews else 0.0
+    out.last_failed, out.last_hard = card.rating == AGAIN, card.rating == HARD
+    out.last_easy, out.first_easy = card.rating == EASY, card.first_rating == EASY
+    out.first_failed, out.difficulty = card.first_rating == AGAIN, card.difficulty / 3
+    out.age = log1p((card.time - card.first_time) / DAY_SECONDS)
+    out.longest_pass, out.previous_gap = log1p(card.longest_pass), log1p(24 * 60 * card.gap)
+    out.reviews, out.failures = log1p(card.reviews), log1p(card.failures)
+    out.later_reviews, out.lapses = log1p(card.later_reviews), log1p(card.lapses)
+    out.day_reviews, out.day_failures = log1p(card.day_reviews), log1p(card.day_failures)
+    out.previous_day_failures = log1p(card.previous_day_failures)
+    out.first_day_failures, out.streak = log1p(card.first_day_failures), log1p(card.streak)
+    out.hard, out.easy, out.recent_failures = card.hard, card.easy, card.recent_failures
+    out.later_surprise = shrunk(card.surprise[SEEN], 1.0)
+    out.any_surprise = shrunk(card.surprise[ANY], 1.0)
+    out.day_pace, out.day_slowness = card.day_pace, card.day_slowness
+    out.last_slowness, out.first_slowness = card.slowness, card.first_slowness
+    out.mean_slowness, out.pass_slowness = card.mean_slowness, card.pass_slowness
+
+
+@compiled_in_place
+def _describe_learner(state: State, config: Config, pools: Any, time: float, out: Any) -> None:
+    learner, whole, deck = state.learner[0], state.pools[pools[WHOLE]], state.pools[pools[DECK]]
+    for place in range(4):
+        out.levels[place] = state.pools[pools[place]].level[SEEN]
+        out.surprise_after_rating[place] = shrunk(learner.surprise_after_rating[AGAIN + place], 4.0)
+    out.first_level = whole.level[UNSEEN] + deck.level[UNSEEN]
+    out.repeat_level = whole.level[SAME_DAY] + deck.level[SAME_DAY]
+    out.information = log1p(whole.information[SEEN])
+    out.deck_information = log1p(deck.information[SEEN])
+    out.learner_hard, out.learner_easy = learner.hard, learner.easy
+    out.learner_reviews, out.usual_pace = log1p(learner.reviews), whole.pace[SEEN]
+    out.long_surprise = shrunk(learner.long_surprise, 3.0)
+    out.young_surprise = shrunk(learner.young_surprise, 3.0)
+    out.gap_surprise = shrunk(learner.gap_surprise, 10.0)
+    out.recent_surprise = shrunk(whole.surprise[SEEN, RATES - 1], 2.0)
+    out.deck_surprise = shrunk(deck.surprise[SEEN, RATES - 1], 2.0)
+    in_sitting = time - learner.time <= config.sitting_gap_seconds
+    out.sitting_reviews = in_sitting * log1p(learner.sitting_reviews)
+    out.sitting_surprise = in_sitting * shrunk(learner.sitting_surprise, 1.0)
+
+
+@compiled_in_place
+def grade(card: Any, config: Config, rating: int) -> None:
+    """Ends the review that `show` began."""
+    failed, kind, rate = rating == AGAIN, card.kind, config.habit_rate
+    card.stability = next_stability(FSRS, card.stability, card.difficulty, card.days, rating)
+    card.difficulty = next_difficulty(FSRS, card.difficulty, rating)
     card.rating = rating
     card.reviews += 1
     card.day_reviews += 1
     card.failures += failed
     card.day_failures += failed
-    card.hard += 0.3 * ((rating == HARD) - card.hard)
-    card.easy += 0.3 * ((rating == EASY) - card.easy)
+    card.hard += rate * ((rating == HARD) - card.hard)
+    card.easy += rate * ((rating == EASY) - card.easy)
     if not failed:
-        card.pass_slowness += 0.4 * (card.slowness - card.pass_slowness)
-        card.longest_pass = max(card.longest_pass, now.days)
-    if now.kind == UNSEEN:
+        card.pass_slowness += rate * (card.slowness - card.pass_slowness)
+        card.longest_pass = max(card.longest_pass, card.days)
+    if kind == UNSEEN:
         card.first_rating = rating
-    if now.kind == SEEN:
+    if kind == SEEN:
         card.later_reviews += 1
         card.lapses += failed
         card.streak = 0.0 if failed else card.streak + 1
     if card.later_reviews == 0:
         card.first_day_failures += failed
-    if now.kind != SAME_DAY:
-        card.recent_failures += 0.4 * (failed - card.recent_failures)
+    surprise, variance = 1 - failed - card.expected, card.expected * (1 - card.expected)
+    if kind != SAME_DAY:
+        card.recent_failures += rate * (failed - card.recent_failures)
         card.last_surprise = surprise
-    for kind in (now.kind, ANY):
-        card.surprise[kind] = 0.9 * card.surprise[kind] + surprise
-        card.variance[kind] = 0.9 * card.variance[kind] + variance
+    _accumulate(card.surprise[kind], config.card_rate, card.trust * surprise, variance)
+    _accumulate(card.surprise[ANY], config.card_rate, surprise, variance)
 
 
 @compiled_in_place
-def _pool_outcome(pool: Any, place: int, now: Occasion, surprise: float, variance: float) -> None:
-    """A pool's level moves like an Elo rating, by less the more is known of it."""
-    information = pool.information[now.kind] = 0.995 * pool.information[now.kind] + variance
-    pool.level[now.kind] += surprise / (_LEVEL_DAMPING[place] * information + _LEVEL_PRIOR[place])
-    pool.time = now.time
-    for kind in (now.kind, ANY):
-        for index, rate in enumerate(FORM_RATES):
-            pool.surprise[kind, index] = (1 - rate) * pool.surprise[kind, index] + surprise
-            pool.variance[kind, index] = (1 - rate) * pool.variance[kind, index] + variance
+def _update_learner(state: State, config: Config, pools: Any, card: Any, rating: int) -> None:
+    learner, whole, kind = state.learner[0], state.pools[pools[WHOLE]], card.kind
+    surprise, variance = (rating > AGAIN) - card.expected, card.expected * (1 - card.expected)
+    if kind == SEEN:
+        rate, log_gap = config.long_rate, log(card.days) - 1.5
+        _accumulate(learner.long_surprise, rate, surprise + variance * whole.level[SEEN], variance)
+        _accumulate(learner.gap_surprise, rate, surprise * log_gap, variance * log_gap**2)
+        rate = config.level_rate
+        _accumulate(learner.surprise_after_rating[card.rating], rate, surprise, variance)
+        if not card.later_reviews:
+            _accumulate(learner.young_surprise, 2 * rate, surprise, variance)
+    for place in range(4):
+        # A pool's level moves like an Elo rating, by less the more is known of it.
+        pool = state.pools[pools[place]]
+        pool.information[kind] = (1 - config.level_rate) * pool.information[kind] + variance
+        precision = config.level_damping[place] * pool.information[kind]
+        settling = config.settling_rate * pool.unsettled[kind]
+        pool.settled[kind] += card.trust * settling
+        change = card.trust * surprise / (precision + config.level_priors[place])
+        pool.unsettled[kind] += change - settling
+        pool.level[kind] = pool.settled[kind] + card.trust * pool.unsettled[kind]
+        pool.time = card.time
+        for index in range(RATES if place <= DECK else 0):
+            for sums in (pool.surprise[kind, index], pool.surprise[ANY, index]):
+                _accumulate(sums, config.form_rates[index], surprise, variance)
+
+    # The share of each rating runs one review behind, so that it cannot undo the buttons' order.
+    step = max(1 / (learner.reviews + 5), config.level_rate)
+    learner.hard += step * ((learner.rating == HARD) - learner.hard)
+    learner.easy += step * ((learner.rating == EASY) - learner.easy)
+    learner.slowness += config.habit_rate * (card.slowness - learner.slowness)
+    learner.failure_run = min(learner.failure_run + 1, 20) if rating == AGAIN else 0.0
+    learner.usual_failures += config.usual_rate * ((rating == AGAIN) - learner.usual_failures)
+    learner.usual_surprise += config.usual_rate * (surprise - learner.usual_surprise)
+    learner.reviews += 1
+    learner.sitting_reviews += 1
+    _accumulate(learner.sitting_surprise, 0.0, surprise, variance)
+    learner.time, learner.kind, learner.rating = card.time, kind, rating
 
 
 @compiled_in_place
-def put(row: Floats, start: int, values: Any) -> int:
-    """Write values into a row, and say where the next ones go."""
-    if start + len(values) > len(row):
-        raise IndexError("more features than their row holds")
-    for place in range(len(values)):
-        row[start + place] = values[place]
-    return start + len(values)
+def _update_pace(state: State, pools: Any, kind: int, pace: float) -> None:
+    """Each pool keeps the mean of the log answer time that the pools before it leave over."""
+    for place, head_start, memory in ((WHOLE, 0, 200), (DECK, 5, 100), (TEMPLATE, 5, 100)):
+        pool = state.pools[pools[place]]
+        pool.timed[kind] += 1
+        pool.pace[kind] += (pace - pool.pace[kind]) / min(pool.timed[kind] + head_start, memory)
+        pace -= pool.pace[kind]

@@ -1,98 +1,113 @@
 """Training the network across learners."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits, embedding
 
+from karl.arrays import Ints
 from karl.models.family import Pretraining
-from karl.models.karl.features import CONTEXT
-from karl.models.karl.network import Inputs, Network
-from karl.models.karl.past import Past
+from karl.models.karl.batches import Batches, summed_loss
+from karl.models.karl.config import Config
+from karl.models.karl.network import IS_RESULT, Network
+from karl.models.karl.past import Examples
+from karl.models.karl.weights import Members
 from karl_shared.errors import KarlError
 
 FOLDS = 4
-_BATCH, _RATE, _BIAS_RATE, _DECAY = 384, 4e-3, 2e-2, 1.2
-_EVENNESS = 0.6  # At 0 every review would count the same, and at 1 every learner.
-_OWN_SCALE = 0.25
+_BATCH_CARDS, _RATE = 500, 6e-3
+# By default, there are enough steps to draw each card this often, within these limits.
+_PASSES, _FEWEST_STEPS, _MOST_STEPS = 6, 40, 2000
+_NETWORK_DECAY, _CONTEXT_DECAY = 2.0, 1.5
+_EVENNESS = 0.4  # At 0 every review would count the same, and at 1 every learner.
 _PULL = 150.0  # The penalty for leaving the starting weights, beside the summed loss.
 
 
 def pretrain(
-    pasts: Mapping[str, Past], start: Network | None, device: torch.device, run: Pretraining
-) -> Network:
+    learners: Mapping[str, Examples], start: Members | None, device: torch.device, run: Pretraining
+) -> Members:
     """Trains one member on everyone, and for each fold of learners one on all the others.
 
     With a `start`, each member adapts its counterpart there, whose learners keep their folds.
     """
-    if len(pasts) < 2:
+    if len(learners) < 2:
         raise KarlError("pretraining needs at least two learners with reviews")
-    by_size = sorted(pasts, key=lambda name: (-len(pasts[name].passed), name))
-    folds = range(1, min(FOLDS, len(pasts)) + 1)
+    by_size = sorted(learners, key=lambda name: (-len(learners[name].passed), name))
+    folds = range(1, min(FOLDS, len(learners)) + 1)
     snake = [*folds, *reversed(folds)]
     held_out = {name: snake[place % len(snake)] for place, name in enumerate(by_size)}
+    held_out |= start.held_out if start else {}
+
+    examples, owners = _joined([learners[name] for name in by_size])
+    batches, fold = Batches(examples), np.array([held_out[name] for name in by_size])[owners]
+    chances = (batches.sizes > 0) * (np.bincount(owners, batches.sizes) + 500)[owners] ** -_EVENNESS
+    passes = _PASSES * int(np.count_nonzero(chances)) // _BATCH_CARDS
+    steps = run.steps or min(max(passes, _FEWEST_STEPS), _MOST_STEPS)
     with torch.random.fork_rng():
         torch.manual_seed(run.seed)
-        network = (copy.deepcopy(start) if start else Network(1 + len(folds))).to(device)
-        network.held_out = held_out | network.held_out
-        _fit(network, {name: pasts[name] for name in by_size}, run)
-    return network.eval()
+        fresh = (Network(Config()) for _ in range(1 + len(folds)))
+        networks = [n.to(device) for n in (copy.deepcopy(start.networks) if start else fresh)]
+        for member, network in enumerate(networks):
+            own = chances * (fold != member)
+            if own.any():  # A fold may hold every learner.
+                generator = np.random.default_rng([run.seed, member])
+                cards = generator.choice(len(own), (steps, _BATCH_CARDS), p=own / own.sum())
+                if not start:
+                    _standardise(network, batches.of(cards[:25].ravel()))
+                pull = _PULL / len(examples.passed) if start else 0.0
+                for step in _fit(network, batches, cards, pull):
+                    run.progress(member * steps + step, len(networks) * steps)
+    return Members([network.eval() for network in networks], held_out)
 
 
-def _fit(network: Network, by_name: dict[str, Past], run: Pretraining) -> None:
-    steps, adapting = run.steps, not run.from_scratch
-    pasts = list(by_name.values())
-    device, members = network.mean.device, len(network.weights[0])
-    sizes = torch.tensor([len(past.passed) for past in pasts])
-    learner = torch.repeat_interleave(sizes)
-    fold = torch.tensor([network.held_out[name] for name in by_name])[learner]
-    chances = torch.cat([past.importance() for past in pasts]) * sizes[learner] ** -_EVENNESS
-    taught = torch.stack([fold != m for m in range(members)])
-    rows = torch.stack([_sample(chances * some, steps * _BATCH) for some in taught])
-    has_reviews = taught.any(1).float()[:, None].to(device)  # A fold may hold every learner.
-    columns = zip(*(past.inputs for past in pasts), strict=True)
-    inputs = Inputs(*map(torch.cat, columns)).to(device)
-    passed = torch.from_numpy(np.concatenate([past.passed for past in pasts])).float().to(device)
-    rows, learner = rows.to(device), learner.to(device)
+def _joined(learners: Sequence[Examples]) -> tuple[Examples, Ints]:
+    """Returns all examples as one learner's, and the learner who owns each card."""
+    sizes = np.array([one.step_cards.max() + 1 for one in learners])
+    lengths = np.array([len(one.step_cards) for one in learners])
+    parts, firsts = [], (sizes.cumsum() - sizes, lengths.cumsum() - lengths)
+    for one, card, step in zip(learners, *firsts, strict=True):
+        steps = one.steps._replace(previous=one.steps.previous + step * (one.steps.previous >= 0))
+        previous = one.inputs.previous + step * (one.inputs.previous >= 0)
+        inputs = one.inputs._replace(previous=previous)
+        parts.append(Examples(steps, one.step_cards + card, inputs, one.cards + card, *one[4:]))
+    return _concatenated(parts), np.arange(len(sizes)).repeat(sizes)
 
-    if not adapting:
-        sample = inputs.context[rows[:, :20_000]]
-        network.mean[:, 0], network.scale[:, 0] = sample.mean(1), sample.std(1) + 0.05
-    anchors = [(now, now.detach().clone()) for now in network.parameters()] if adapting else []
 
-    # Each learner gets a linear term of their own, which stands in for the online adapter and is
-    # then dropped. It frees the network to learn only what learners share.
-    own = torch.zeros(members * len(pasts) * 2, CONTEXT, device=device, requires_grad=True)
-    member = torch.arange(members, device=device)[:, None]
+def _concatenated(parts: Sequence[Any]) -> Any:
+    """Joins arrays, or named tuples of them, field by field."""
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return type(parts[0])(*map(_concatenated, zip(*parts, strict=True)))
+
+
+def _standardise(network: Network, sample: Examples) -> None:
+    """Results keep their own scale, on which 0 is what was expected."""
+    features, evidence = map(torch.from_numpy, (sample.steps.features, sample.inputs.evidence))
+    network.review_mean[:], network.review_scale[:] = features.mean(0), features.std(0) + 0.05
+    network.evidence_mean[:] = torch.where(IS_RESULT, 0.0, evidence.mean(0))
+    network.evidence_scale[:] = torch.where(IS_RESULT, 1.0, evidence.std(0) + 0.05)
+
+
+def _fit(network: Network, batches: Batches, cards: Ints, pull: float) -> Iterator[int]:
+    """Takes a step for each row of `cards`, and yields the count of steps taken."""
+    decays = {"hidden.weight": _NETWORK_DECAY, "head.weight": _NETWORK_DECAY}
+    decays = {} if pull else decays | {"context": _CONTEXT_DECAY}
     groups: list[dict[str, Any]] = [
-        {"params": network.weights, "weight_decay": 0 if adapting else _DECAY},
-        {"params": [own]},
-        {"params": network.biases, "weight_decay": 0},
+        {"params": [parameter], "weight_decay": decays.get(name, 0)}
+        for name, parameter in network.named_parameters()
     ]
-    optimiser = torch.optim.AdamW(groups, weight_decay=_DECAY, fused=True)
+    optimiser = torch.optim.AdamW(groups, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, [_RATE, _RATE, _BIAS_RATE], steps, pct_start=0.1, cycle_momentum=False
+        optimiser, _RATE, len(cards), pct_start=0.1, cycle_momentum=False
     )
-    for step, batch in enumerate(rows.split(_BATCH, dim=1), 1):
-        x = inputs.take(batch)
-        which = (member * len(pasts) + learner[batch]) * 2 + (x.rating > 0)
-        # With plain indexing, threads would add up the gradient in a different order each run.
-        linear = embedding(which, own) * network.standardised(x)
-        logits = network(x)[..., 0] + _OWN_SCALE * linear.sum(-1) * ~x.same_day[..., 0]
+    anchors = [(now, now.detach().clone()) for now in network.train().parameters() if pull]
+    for step, some in enumerate(cards, 1):
+        loss = summed_loss(network, batches.of(some)) / (batches.sizes.mean() * _BATCH_CARDS)
         optimiser.zero_grad()
-        loss = members * binary_cross_entropy_with_logits(logits, passed[batch], has_reviews)
-        pull = sum((now - anchor).square().sum() for now, anchor in anchors)
-        (loss + _PULL / len(passed) * pull).backward()
+        (loss + pull * sum((now - anchor).square().sum() for now, anchor in anchors)).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         schedule.step()
-        run.progress(step, steps)
-
-
-def _sample(chances: torch.Tensor, count: int) -> torch.Tensor:
-    """Draws with replacement, as `torch.multinomial` does only up to 2²⁴ reviews."""
-    running = chances.cumsum(0)
-    places = torch.searchsorted(running, running[-1] * torch.rand(count).double(), right=True)
-    return places.clamp(max=len(chances) - 1)
+        yield step

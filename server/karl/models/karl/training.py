@@ -6,22 +6,23 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from karl.history.history import History
 from karl.models.family import Trial
+from karl.models.karl.batches import Batches, summed_loss
+from karl.models.karl.memory import Memory
 from karl.models.karl.network import Network
-from karl.models.karl.past import Past
+from karl.models.karl.past import Examples, Past
 from karl.models.karl.weights import load_weights, save_weights
 from karl.models.loss import log_loss
+from karl.retrieval.neighbours import StudiedIndex
 from karl.retrieval.projection import Vectors
 
 FEWEST_REVIEWS = 400
 _MOST_REVIEWS = 20_000  # Only the latest are trained on; older ones still shape each card's state.
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3000
-_STEPS, _BATCH, _RATE = 30, 512, 3e-3
-_PULL = 1500.0  # The penalty for leaving the pretrained weights, beside the summed loss.
-_RECENCY = 2.0  # The newest review counts e² times as much as the oldest.
+_STEPS, _BATCH_REVIEWS, _RATE = 20, 1000, 4e-3
+_PULL = 400.0  # The penalty for leaving the pretrained weights, beside the summed loss.
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,9 @@ def personalise(
     history: History, vectors: Vectors, current: Network, prior: Network | None = None
 ) -> NetworkTrial:
     """Fine-tune `prior`, or else the shipped weights, and try the result against `current`."""
-    count = len(history.reviews)
-    past = Past.of(history, vectors, max(count - _MOST_REVIEWS, 0))
-    prior = prior or load_weights(device=str(current.mean.device))
+    count, prior = len(history.reviews), prior or load_weights(device=str(current.device))
+    memory = Memory(history.cards, history.day_origin, StudiedIndex(vectors), prior.config)
+    past = Past.of(memory, history.reviews, max(count - _MOST_REVIEWS, 0))
     return try_fine_tuning(past, count, prior, current)
 
 
@@ -48,33 +49,29 @@ def try_fine_tuning(past: Past, count: int, prior: Network, current: Network) ->
     if count < FEWEST_REVIEWS:
         return NetworkTrial(False, 0, 0.0, 0.0, current, current)
     cut = count - min(int(count * _HELD_OUT_SHARE), _MOST_HELD_OUT)
-    tuned = _fine_tuned(prior, past.between(max(count - _MOST_REVIEWS, 0), cut))
-    held_out = past.between(cut, count)
-    before, after = (_loss(past, held_out, network) for network in (current, tuned))
+    steps = int(past.wanted[:cut].sum())
+    tuned = _fine_tuned(prior, past.between(max(count - _MOST_REVIEWS, 0), cut), steps)
+    held_out, known = past.between(cut, count), np.arange(cut, count)
+    before, after = (
+        log_loss(held_out.passed, past.recall(network, held_out.inputs, known))
+        for network in (current, tuned)
+    )
     return NetworkTrial(after < before, count - cut, before, after, tuned, current)
 
 
-def _fine_tuned(prior: Network, past: Past) -> Network:
-    count, device = len(past.passed), prior.mean.device
-    chances = past.importance() * torch.linspace(0, _RECENCY, count).exp()
-    generator = torch.Generator().manual_seed(0)
-    rows = torch.multinomial(chances, _STEPS * _BATCH, replacement=True, generator=generator)
-    passed = torch.from_numpy(past.passed).float()
-
-    network = copy.deepcopy(prior)
+def _fine_tuned(prior: Network, examples: Examples, steps: int) -> Network:
+    """Only the first `steps` of the examples' steps come before the held-out reviews."""
+    batches = Batches(examples._replace(step_cards=examples.step_cards[:steps]))
+    cards = np.flatnonzero(batches.sizes)
+    size = min(len(cards), 1 + int(_BATCH_REVIEWS / batches.step_sizes[cards].mean()))
+    network, generator = copy.deepcopy(prior), np.random.default_rng(0)
     optimiser = torch.optim.Adam(network.parameters(), _RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, _STEPS)
     pairs = list(zip(network.parameters(), prior.parameters(), strict=True))
-    for batch in rows.view(_STEPS, _BATCH):
-        logits = network(past.inputs.take(batch).to(device))[0, :, 0]
+    for _ in range(_STEPS):
         for now, start in pairs:  # The pull's gradient, to which that of the loss is added.
-            now.grad = 2 * _PULL / count * (now.detach() - start.detach())
-        binary_cross_entropy_with_logits(logits, passed[batch].to(device)).backward()
+            now.grad = 2 * _PULL * size / len(cards) * (now.detach() - start.detach())
+        summed_loss(network, batches.of(generator.choice(cards, size, replace=False))).backward()
         optimiser.step()
         schedule.step()
     return network
-
-
-def _loss(past: Past, held_out: Past, network: Network) -> float:
-    known = held_out.first + np.arange(len(held_out.passed))
-    return log_loss(held_out.passed, past.recall(network, held_out.inputs, known))

@@ -32,7 +32,9 @@ class Predicted(NamedTuple):
 
 def scored_places(history: History) -> Ints:
     places = np.flatnonzero(scored_kinds(history) == SEEN)
-    return places[places >= len(history.reviews) - _LATEST_REVIEWS]
+    first, previous = len(history.reviews) - _LATEST_REVIEWS, history.reviews.previous()[places]
+    # A forecast from long ago would need the model to retrace every review since.
+    return places[(places >= first) & (previous >= first - _LATEST_REVIEWS)]
 
 
 def predict_with_both(history: History, shipped: Fitted) -> Predicted:

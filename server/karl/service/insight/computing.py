@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
 
+from karl.arrays import Floats, Ints
 from karl.device import resolve_device
 from karl.history.history import History
 from karl.history.store import Store
@@ -37,13 +39,16 @@ def renewed(
     index = StudiedIndex(profile_vectors(folder, options, cards.texts).vectors, device)
     yield (figures := replace(figures, pairs=failed_pairs(history, index.vectors)))
 
-    model = default_family(device, profile_weights(folder), index).fit([]).student(history)
-    model.observe(history.reviews)
-    studied = np.bincount(history.reviews.card, minlength=len(cards)) > 0
-    clusters = find_clusters(cards, index.vectors, studied, model, now)
+    # Today's reviews count toward their own cards. What they say of the learner waits for tomorrow,
+    # so that a sitting cannot move every card's figure.
+    weights, today = profile_weights(folder), now - (now - history.day_origin) % DAY_SECONDS
+    model = cast(HindsightModel, default_family(device, weights, index).fit([]).student(history))
+    model.observe(history.before(today).reviews)
+    studied = first_studied(history) < now
+    clusters = find_clusters(cards, index.vectors, studied, partial(_usual, model, history, now))
     yield (figures := replace(figures, clusters=clusters))
 
-    known = known_over_time(history, cast(HindsightModel, model), now)
+    known = known_over_time(history, model, now)
     del model  # The comparison builds a state of its own.
     yield (figures := replace(figures, known=known))
 
@@ -59,13 +64,23 @@ def known_over_time(history: History, model: HindsightModel, now: float) -> list
     today = (now - origin) // DAY_SECONDS
     days = np.unique(np.linspace(history.days[0], today, _MOST_POINTS, endpoint=False) // 1)
     times = [*(origin + days * DAY_SECONDS).tolist(), now]
-    first_studied = np.full(len(history.cards), np.inf)
-    np.minimum.at(first_studied, reviews.card, reviews.time)
+    since = first_studied(history)
     # One order for all days, so that their samples differ as little as they can.
     shuffled = np.random.default_rng(0).permutation(len(history.cards))
-    samples = [(at, shuffled[first_studied[shuffled] < at][:_MOST_CARDS].copy()) for at in times]
+    samples = [(at, shuffled[since[shuffled] < at][:_MOST_CARDS].copy()) for at in times]
     points = []
     for at, recall in zip(times, model.earlier_recall(reviews, samples), strict=True):
-        studied = int((first_studied < at).sum())
+        studied = int((since < at).sum())
         points.append(Known(at, studied, float(recall.mean() * studied) if studied else 0.0))
     return points
+
+
+def first_studied(history: History) -> Floats:
+    """Returns when each card was first studied, which may be before its history, or else inf."""
+    times = np.where(history.cards.prior_interval > 0, history.cards.prior_at, np.inf)
+    np.minimum.at(times, history.reviews.card, history.reviews.time)
+    return times
+
+
+def _usual(model: HindsightModel, history: History, at: float, cards: Ints) -> Floats:
+    return next(model.earlier_recall(history.reviews, [(at, cards)]))

@@ -3,14 +3,13 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import Cards
-from karl.models.interface import StudentModel
 from karl.retrieval.projection import has_text
 from karl.retrieval.search import nearest
 from karl.service.insight.cards import shortened
@@ -39,7 +38,7 @@ class Cluster:
 
 
 def find_clusters(
-    cards: Cards, vectors: Floats, studied: Bools, model: StudentModel, at: float
+    cards: Cards, vectors: Floats, studied: Bools, predict: Callable[[Ints], Floats]
 ) -> list[Cluster]:
     """Groups the cards by their projected vectors, and predicts the recall of studied ones."""
     rows = np.flatnonzero(has_text(vectors))
@@ -52,7 +51,7 @@ def find_clusters(
     groups = np.split(rows[order], np.flatnonzero(np.diff(group[order])) + 1)
     most = max(_RECALLS_A_TOPIC, _MOST_RECALLS // len(groups))
     asked = np.concatenate([rng.permutation(own[studied[own]])[:most] for own in groups])
-    recall = dict(zip(asked.tolist(), model.recall(asked, at).tolist(), strict=True))
+    recall = dict(zip(asked.tolist(), predict(asked).tolist(), strict=True))
     return [
         Cluster(cards.ids[own].tolist(), studied[own].tolist(), list(map(recall.get, own.tolist())))
         for own in groups

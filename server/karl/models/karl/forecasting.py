@@ -1,0 +1,81 @@
+"""Cards' memories apart from the learner's state, to be stepped through supposed reviews."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from karl.arrays import Floats, Ints
+from karl.compiled import compiled_in_place
+from karl.models.karl.evidence import Questions
+from karl.models.karl.memory import Memory
+from karl.models.karl.network import Level, Network, Timing
+from karl.models.karl.observing import Steps, grade, show
+from karl.models.karl.state import CARD, Layout, State
+
+
+@dataclass(frozen=True)
+class CardMemories:
+    """A `Memories`. A supposed review changes its own card alone, and takes its usual time."""
+
+    network: Network
+    memory: Memory
+    rows: Ints
+    level: Level
+    traces: Tensor
+    card_time: Floats
+    learner_time: Floats
+    shown: Any = None  # After a supposed review: the cards' records, as yet without its rating.
+    rating: Ints | None = None
+
+    @classmethod
+    @torch.inference_mode()
+    def of(
+        cls, network: Network, memory: Memory, rows: Ints, asked: Questions, offsets: Floats
+    ) -> "CardMemories":
+        level, traces = network.level(asked.evidence, offsets[None]), torch.from_numpy(asked.start)
+        return cls(network, memory, rows, level, traces, asked.card_time, asked.learner_time)
+
+    @torch.inference_mode()
+    def recall(self, times: Floats) -> Floats:
+        clocks = self.card_time, self.learner_time, np.atleast_2d(times)
+        timing = Timing.of(*clocks, self.memory.day_origin, self.network.config)
+        return self.network(self.level, self.traces, timing).cpu().double().sigmoid().numpy()
+
+    @torch.inference_mode()
+    def after(self, at: float | Floats, ratings: Sequence[int | Ints]) -> list["CardMemories"]:
+        state, count = self.memory.state, len(self.rows)
+        times, steps = np.maximum(self.card_time, at, dtype=float), Steps.empty(count)
+        cards, begun = np.empty(count, CARD), (self.shown, np.arange(count), self.rating)
+        source = (state.cards, self.rows, np.zeros(count, int)) if self.shown is None else begun
+        _show_all(state, self.memory.layout, self.rows, *source, times, cards, steps.named())
+        if self.shown is not None:
+            steps.start[:] = self.traces
+        effects, shown = self.network.effects(steps), replace(self, card_time=times, shown=cards)
+        return [
+            replace(shown, traces=effects.traces(steps._replace(rating=rating)), rating=rating)
+            for rating in (np.full(count, each, int) for each in ratings)
+        ]
+
+
+@compiled_in_place
+def _show_all(
+    state: State,
+    layout: Layout,
+    rows: Ints,
+    source: Any,
+    places: Ints,
+    ratings: Ints,
+    times: Floats,
+    cards: Any,
+    out: Steps,
+) -> None:
+    """Copies the cards from `source`, ends the review that any has begun, and begins the next."""
+    for i, row in enumerate(rows):
+        cards[i] = source[places[i]]
+        if ratings[i]:
+            grade(cards[i], layout.config, ratings[i])
+        show(state, layout, row, cards[i], times[i], np.nan, layout.prior[row, 0] == 0, out, i)
