@@ -66,7 +66,7 @@ class ProfileController:
         self.plans = Plans(col, self.chooser, self.link, self.config, clock, self.refresh)
         self.hints = GivenHints(col)
         self.rival: Notice | None = None  # Set while another add-on chooses the cards.
-        self.card_notice: Notice | None = None  # Says whose order chose the card on screen.
+        self.card_notice: Notice | None = None  # Says whether KAR³L or Anki chose the card.
         self._graded: _Graded | None = None
         self.runner: ExperimentRunner | None = None
         if files.test.exists():
@@ -161,7 +161,7 @@ class ProfileController:
         return queued
 
     def card_graded(self, card_id: int) -> None:
-        """Notes how the card was chosen, as the reviewer may be left before Anki answers it."""
+        """Notes how the card was chosen, since the reviewer may close before `answer` runs."""
         self._graded = self._on_screen(card_id)
 
     def answer(self, answer: CardAnswer, native: private.NativeAnswer) -> OpChanges:

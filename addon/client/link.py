@@ -85,7 +85,7 @@ class Link:
         self._ranked_spec: RankingSpec | None = None  # What `rankings` were fetched for.
 
     def start(self) -> None:
-        # While this thread computes, each Qt call on the UI thread would wait 5 ms for its turn.
+        # By default, each Qt call would wait 5 ms for the GIL while the link's thread computes.
         sys.setswitchinterval(min(sys.getswitchinterval(), _THREAD_SWITCH_SECONDS))
         threading.Thread(target=self._run, name="karl-link", daemon=True).start()
 
@@ -178,7 +178,7 @@ class Link:
                 pauses = {"ready": None, "failed": _LAST_RETRY_SECONDS}
                 self._receive(pauses.get(self.state.name, _INDEXING_POLL_SECONDS))
             else:
-                # Each card may look for an absent server, but must not hurry a struggling one.
+                # A new request retries an absent server at once, but not a struggling one.
                 struggling = self.state.name in ("slow", "failed", "mismatched")
                 (self._stopped.wait if struggling else self._receive)(retry)
                 retry = min(2 * retry, _LAST_RETRY_SECONDS)
@@ -195,7 +195,7 @@ class Link:
             else:
                 self._report(LinkState(status.state, status.detail))
         scanning = bool(self._scan) or "scan" in self._tasks
-        if self._copied and "rank" in self._tasks and not (scanning and self._rankings_hold()):
+        if self._copied and "rank" in self._tasks and not (scanning and self._rankings_fresh()):
             self._take("rank")
             self._fetch_rankings(client, mirror)
         idle = not scanning and "rank" not in self._tasks and self._requests.empty()
@@ -212,8 +212,8 @@ class Link:
             self._scan = None
         return bool(self._scan or self._tasks.keys() - {"outlook"} or not self._requests.empty())
 
-    def _rankings_hold(self) -> bool:
-        """Whether nothing was answered or shown since they came, so new ones can await a scan."""
+    def _rankings_fresh(self) -> bool:
+        """Whether no card was answered or shown since the last fetch. If so, a scan goes first."""
         rankings, now = self.rankings, self._clock()
         if not rankings or self._spec != self._ranked_spec:
             return False
@@ -250,7 +250,7 @@ class Link:
             self._copied, self._tasks["rank"] = True, None
 
     def _fetch_rankings(self, client: Connection, mirror: Mirror, renewing: bool = False) -> None:
-        """When `renewing`, all cards are ranked for a new shortlist, with no look ahead."""
+        """`renewing` ranks all cards for a new shortlist, and supposes no answer in a backlog."""
 
         def read_together(col: Collection) -> tuple[Changes, RankingQuery]:
             """Both are read in one job, so that no answer comes between them."""
@@ -281,8 +281,8 @@ class Link:
             self._take("renew shortlist")
             self._shortlist = query.new_shortlist(rankings, self._clock()) if rankings else None
             if self._shortlist and query.spec.showing and not renewing:
-                self._tasks["rank"] = None  # These rankings did not look past the card on screen.
-        elif query.shortlist.spend(self._clock()):
+                self._tasks["rank"] = None  # The rankings for a pass and a failure are missing.
+        elif query.shortlist.count_use(self._clock()):
             self._tasks["renew shortlist"] = None
 
     def _fetch_outlook(

@@ -9,7 +9,7 @@ from ..karl_shared.scheduling.limits import subdeck_limits
 from ..reviewing.rankings import PrefetchedRankings
 
 _BACKLOG_SIZE = 1500  # Up to this many due cards, all are ranked every time.
-_BEST, _SPARE = 1000, 100
+_BEST, _SPARE = 1000, 100  # How many cards are kept by score, and for each other rule.
 _USES, _SECONDS = 15, 600  # After this many uses or seconds, the list is drawn up again.
 
 
@@ -37,8 +37,8 @@ class Shortlist:
         )
         self.card_ids = frozenset(card.id for card in cards)
 
-    def spend(self, now: float) -> bool:
-        """Counts one use, and says whether it is time for a new list."""
+    def count_use(self, now: float) -> bool:
+        """Returns whether it is time for a new list."""
         self._uses += 1
         return self._uses >= _USES or abs(now - self._drawn_at) > _SECONDS
 

@@ -20,7 +20,7 @@ from .eligibility import Eligibility
 from .rankings import PrefetchedRankings
 from .session import Session
 
-_REMEMBERED = 40  # Cards shown earlier in a sitting. Anki can undo fewer answers than this.
+_MOST_SHOWN_KEPT = 40  # More than Anki can undo, so that an undone card is still known.
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Shown:
     card: Candidate
     reps: int
     pick: Pick
-    progress: Progress | None  # As it will be once the card is answered, if that changes it.
-    out_of_turn: bool  # Whether it may not be the top card of Anki's queue.
+    progress: Progress | None  # Replaces the chooser's once the card is answered, unless None.
+    out_of_turn: bool  # False only if it is known to be the top card of Anki's queue.
     ranked: bool  # Whether the server's ranking was at hand.
     model: ModelName  # The model that made the ranking.
 
@@ -43,7 +43,7 @@ class Chooser:
         self._col = col
         self.progress = _of_cards_still_new(col, progress)
         self._deck_and_day: tuple[int, int] | None = None
-        self._trail: list[Shown] = []
+        self._recently_shown: list[Shown] = []
         self._mix = Mix()
         self._model = DEFAULT_MODEL
         self.showing: Shown | None = None
@@ -52,7 +52,7 @@ class Chooser:
 
     def restart(self) -> None:
         """Forgets the cards shown so far, as on leaving the reviewer."""
-        self._trail, self._mix, self.showing = [], Mix(), None
+        self._recently_shown, self._mix, self.showing = [], Mix(), None
 
     def next_card(
         self, rankings: PrefetchedRankings | None, now: float, session: Session | None
@@ -78,7 +78,7 @@ class Chooser:
             shown = replace(shown, out_of_turn=True)
         if shown.out_of_turn:
             queued = private.with_card_on_top(col, queued, shown.card.id)
-        self._trail = [*self._trail[-_REMEMBERED:], shown]
+        self._recently_shown = [*self._recently_shown[-_MOST_SHOWN_KEPT:], shown]
         self.showing = shown
         return queued
 
@@ -103,17 +103,17 @@ class Chooser:
         return queued
 
     def _restored(self, queued: QueuedCards, rules: Eligibility) -> Shown | None:
-        """The earliest card that is as it was when shown.
+        """The earliest card shown in this sitting whose scheduling is as it was then.
 
         That is the card on screen after an unrelated refresh, and the card that an undo brought
         back, be it from an answer, burying, suspending or deletion.
         """
-        card_ids = ids2str(shown.card.id for shown in self._trail)
+        card_ids = ids2str(shown.card.id for shown in self._recently_shown)
         query = f"select id, nid, did, queue, due, reps from cards where id in {card_ids}"
         states = set(map(tuple, database(self._col).all(query)))
-        for index, shown in enumerate(self._trail):
+        for index, shown in enumerate(self._recently_shown):
             if (*shown.card, shown.reps) in states:
-                del self._trail[index:]
+                del self._recently_shown[index:]
                 on_top = any(shown.card.id == entry.card.id for entry in queued.cards)
                 if on_top or rules.allows(shown.card):
                     return replace(shown, out_of_turn=shown.out_of_turn or not on_top)
@@ -121,9 +121,9 @@ class Chooser:
         return None
 
     def _other_step(self, queued: QueuedCards, ranked: Ranked | None, now: float) -> Shown | None:
-        """With only learning steps left, Anki avoids showing a card twice running."""
+        """Avoids showing a learning card twice running, as Anki would have with its own queue."""
         top = queued.cards[0].card
-        last = self._trail[-1] if self._trail else None
+        last = self._recently_shown[-1] if self._recently_shown else None
         if not (last and last.out_of_turn and last.card.id == top.id):
             return None
         if top.queue != LEARNING or top.due <= now:
@@ -138,7 +138,7 @@ class Chooser:
     ) -> Shown:
         """The next card of an untimed sitting, which ends when Anki's queue does."""
         top, ranked = queued.cards[0].card, rankings.current(self._col, now) if rankings else None
-        if not (ranked or any(earlier.out_of_turn for earlier in self._trail)):
+        if not (ranked or any(earlier.out_of_turn for earlier in self._recently_shown)):
             return self._ankis_choice(top, ranked)
         rules = Eligibility(self._col, held_notes=self.held_notes)
         if shown := self._restored(queued, rules) or self._other_step(queued, ranked, now):
@@ -181,7 +181,7 @@ class Chooser:
         budget: TimeBudget | None,
     ) -> Planner:
         state = rankings.snapshot.candidates, ranked, rules.limits, self.progress, budget
-        shown = [(earlier.card, earlier.pick) for earlier in self._trail]
+        shown = [(earlier.card, earlier.pick) for earlier in self._recently_shown]
         return Planner(*state, mix=self._mix, shown=shown, allows=rules.allows)
 
     def _ankis_choice(self, card: BackendCard, ranked: Ranked | None) -> Shown:
@@ -196,7 +196,7 @@ class Chooser:
 
 
 def _of_cards_still_new(col: Collection, progress: Progress) -> Progress:
-    """Drops what is remembered of the waits of cards that have been studied since."""
+    """Forgets how long new cards were postponed, for those that are no longer new."""
     days, overtaken = progress.days_by_note, progress.overtaken
     query = "select {0} from cards where type = 0 and {0} in {1}"
     notes = database(col).list(query.format("nid", ids2str(days)))
@@ -207,5 +207,5 @@ def _of_cards_still_new(col: Collection, progress: Progress) -> Progress:
 
 
 def _step_goes_first(top: BackendCard, ranked: Ranked) -> bool:
-    """A learning step keeps its turn, unless the last answer has just given it away."""
+    """A learning step keeps its turn, unless the similar card just answered would be a clue."""
     return top.queue not in (NEW, REVIEW, DAY_LEARNING) and not ranked.is_given_away(top.id)

@@ -1,4 +1,4 @@
-"""One test as it is stored: its two sets, and which of the revlog's answers are its own."""
+"""A six-day test as it is stored: its two sets of cards, and the answers given within it."""
 
 import json
 from collections import Counter
@@ -88,7 +88,7 @@ class Experiment:
             raise KarlError("The record of the last test is damaged.") from error
 
     def check(self) -> None:
-        """Decoding calls this. A sound record makes a sound report."""
+        """`from_json_value` calls this. Building a `Report` runs that class's checks too."""
         cards = (ReportedCard(item.arm, item.predicted_recall, 0, ()) for item in self.items)
         Report(self.id, self.model, self.finished, tuple(cards))
         if not {trial.card_id for trial in self.trials} <= {item.card_id for item in self.items}:

@@ -126,7 +126,7 @@ def answer_and_check_the_next_card(sitting):
     due = dict(due)
     alike = dict(anki(f"asked.{outcome}.ranking.alike"))
     passed_over = {card for card, ago in alike.items() if ago < alike.get(anki.card_id, 99)}
-    recent = anki(f"[shown.pick.recall for shown in {CONTROLLER}.chooser._trail[-4:-1]]")
+    recent = anki(f"[shown.pick.recall for shown in {CONTROLLER}.chooser._recently_shown[-4:-1]]")
     if policy == "gain" and len(recent) == 3 and all((p or 1) < LIKELY_FAILURE for p in recent):
         return  # An easier card is in order.
     due = {card: day for card, day in due.items() if card not in passed_over}

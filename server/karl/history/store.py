@@ -60,7 +60,7 @@ class Applied:
     removed_text: Sequence[CardRecord] = ()  # The old records of deleted or reworded cards.
     first_changed_review: int | None = None  # From this id on, reviews must be taken in again.
     settings_changed: bool = False  # The model, the creation time or the start of day.
-    new_pasts: Sequence[CardRecord] = ()  # Other cards, whose last three fields have changed.
+    new_pasts: Sequence[CardRecord] = ()  # Cards with only a new ignore date or prior interval.
 
     @property
     def edit_count(self) -> int:

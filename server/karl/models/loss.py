@@ -7,11 +7,11 @@ import numpy as np
 from karl.arrays import Bools, Floats
 
 BINS = 10
-_SURE = 1e-6  # No prediction is taken as nearer to 0 or 1 than this.
+_EPSILON = 1e-6  # No prediction is taken as nearer to 0 or 1 than this.
 
 
 def log_loss(passed: Bools, p: Floats) -> float:
-    return float(-np.log(np.where(passed, p, 1 - p).clip(_SURE, 1 - _SURE)).mean())
+    return float(-np.log(np.where(passed, p, 1 - p).clip(_EPSILON, 1 - _EPSILON)).mean())
 
 
 class CalibrationBin(NamedTuple):

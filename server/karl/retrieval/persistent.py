@@ -21,8 +21,8 @@ class PersistentIndex(StudiedIndex):
         super().__init__(vectors, device)
         self._path = path
         self._digest = hashlib.sha256(self.vectors.data).hexdigest()
-        self._base: Ints | None = None  # The cards studied by the first search.
-        self._known = np.zeros(len(self.vectors), bool)
+        self._base: Ints | None = None  # The cards that had been studied at the first search.
+        self._copied = np.zeros(len(self.vectors), bool)  # Whose base list is kept.
         self._base_cards = np.zeros((len(self.vectors), NEIGHBOURS), np.int32)
         self._base_similarity = np.zeros((len(self.vectors), NEIGHBOURS), np.float32)
         self._unsaved = 0  # Comparisons since lists were last set aside for saving.
@@ -52,21 +52,21 @@ class PersistentIndex(StudiedIndex):
     def _keep_base_lists(self, cards: Ints, count: int) -> None:
         if self._base is None:
             self._base = self._studied[:count].copy()
-            self._settle(np.flatnonzero(self._compared))
+            self._copy_base_lists(np.flatnonzero(self._compared))
         if np.array_equal(self._studied[:count][: len(self._base)], self._base):
-            self._settle(cards[~self._known[cards] & self._has_text[cards]])
+            self._copy_base_lists(cards[~self._copied[cards] & self._has_text[cards]])
 
-    def _settle(self, cards: Ints) -> None:
-        """Brings these lists up to the base, copies them, and sets them aside to save."""
+    def _copy_base_lists(self, cards: Ints) -> None:
+        """Finds these cards' neighbours among the base cards, and keeps a copy for `save`."""
         assert self._base is not None
         count = len(self._base)
         cards = np.unique(cards[self._compared[cards] <= count])
         self._unsaved += int((count - self._compared[cards]).sum())
         super()._catch_up(cards, count)
-        self._known[cards] = True
+        self._copied[cards] = True
         self._base_cards[cards] = self._cards[cards]
         self._base_similarity[cards] = self._similarity[cards]
         if self._unsaved >= _WORTH_SAVING:
-            self._unsaved, rows = 0, np.flatnonzero(self._known)
+            self._unsaved, rows = 0, np.flatnonzero(self._copied)
             lists = self._base_cards[rows], self._base_similarity[rows]
             self._to_save = [self._base, rows, *lists]

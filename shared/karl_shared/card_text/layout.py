@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from .fields import SPOKEN
 from .visibility import hidden_elements, parse_card
 
-_HANDLE = re.compile(r"\{\{+\s*([^{}]*?)\s*\}\}")
+_PLACEHOLDER = re.compile(r"\{\{+\s*([^{}]*?)\s*\}\}")
 _SECTION = re.compile(r"\{\{\s*([#^/])\s*([^{}]*?)\s*\}\}")
 _COMMENT = re.compile(r"<!--.*?-->", re.S)
 _OPERATORS = {*"+-−×÷*/^="}
@@ -47,7 +47,7 @@ def section_names(template: str) -> set[str]:
 def card_layout(
     question: str, answer: str, css: str, *, fields: set[str], filled: frozenset[str]
 ) -> Layout:
-    """The layout for notes in which, of all section names, just those in `filled` hold."""
+    """`filled` names the template's `{{#Name}}` conditions that are true for the note."""
     on_question, on_answer = (
         [slot for slot in _slots(_choose_sections(side, filled), css) if slot.field in fields]
         for side in (question, answer)
@@ -92,12 +92,12 @@ def _choose_sections(template: str, filled: frozenset[str]) -> str:
 def _slots(template: str, css: str) -> Iterator[Slot]:
     page = parse_card(SPOKEN.sub("", template))
     hidden = {id(element) for element in hidden_elements(page, css)}
-    for text in page.find_all(string=_HANDLE):
+    for text in page.find_all(string=_PLACEHOLDER):
         is_hidden = any(id(parent) in hidden for parent in text.parents)
         # With this attribute, Migaku's script draws readings as Anki's filter would.
         scripted = ["furigana"] if text.find_parent(attrs={"data-furigana": "yes"}) else []
         marginal = bool(text.find_parent(["header", "footer", "small"]))
-        parts = _HANDLE.split(str(text))
+        parts = _PLACEHOLDER.split(str(text))
         for index in range(1, len(parts), 2):
             *filters, field = (word.strip() for word in parts[index].split(":"))
             between = parts[index - 1].strip()

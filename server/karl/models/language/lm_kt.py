@@ -28,7 +28,7 @@ from karl.models.language.student import Prompted, sampled_runs
 
 _SHOTS = 16  # A prompt holds from this many reviews to twice as many.
 _LEARNING_RATE = 5e-5
-_FIRST_MEANINGS = ("\n", "?", " no", " yes")  # Of the new tokens <Q>, <A>, <N> and <Y>.
+_MARKER_WORDS = ("\n", "?", " no", " yes")  # <Q>, <A>, <N> and <Y> start with their embeddings.
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ class Family:
 def _add_markers(tokenizer: Any, network: Any) -> Layout:
     """Adds four tokens to the network. The tokenizer lacks them, so no text can become one."""
     known = network.get_input_embeddings().weight.detach()
-    meanings = [row[-1] for row in tokenizer(_FIRST_MEANINGS, add_special_tokens=False).input_ids]
-    weight = torch.cat([known, known[meanings]])
+    word_ids = [row[-1] for row in tokenizer(_MARKER_WORDS, add_special_tokens=False).input_ids]
+    weight = torch.cat([known, known[word_ids]])
     network.set_input_embeddings(torch.nn.Embedding.from_pretrained(weight, freeze=False))
     question, answer, failed, passed = range(len(known), len(weight))
     return Layout((tokenizer.eos_token_id, question), (answer,), (failed, passed), (question,))

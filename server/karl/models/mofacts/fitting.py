@@ -1,4 +1,4 @@
-"""Fits all of equation 1 at once, by damped Fisher scoring from the deployed parameters."""
+"""Fits MoFaCTS's parameters by damped Fisher scoring, as offsets from the deployed ones."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from karl_shared.anki_data.records import DAY_SECONDS
 
 _COUNT = len(DEPLOYED)
 _RECENCIES, _HINTS = slice(2, 4), slice(TERMS + 1, DECAYS)
-_SPREAD, _INTERCEPT_SPREAD = 0.3, 1.0  # The prior's standard deviations on the offsets.
+_PRIOR_SD, _INTERCEPT_PRIOR_SD = 0.3, 1.0  # Of the normal prior on the offsets.
 _EPSILON = 1e-6  # The step of the finite differences.
 _TOLERANCE = 0.01  # Fitting stops at a smaller gain in log-likelihood.
 _MOST_STEPS = 40
@@ -34,7 +34,7 @@ _MOST_SEMESTERS = 20
 
 
 class Pool(NamedTuple):
-    """The trials of many learners, who share no row."""
+    """The trials of many learners, each of whom has separate rows in the memory table."""
 
     trials: Trials
     later: Ints  # How many of its learner's trials follow each.
@@ -81,7 +81,7 @@ def _parameters(offsets: Floats) -> Floats:
     deployed = np.array(DEPLOYED)
     values = deployed + offsets[:_COUNT]
     values[_RECENCIES] = deployed[_RECENCIES] * np.exp(offsets[_RECENCIES])
-    values[_HINTS] += offsets[TERMS]  # A hint that was never used keeps its advantage.
+    values[_HINTS] += offsets[TERMS]  # Hint intercepts move with the plain one, even if unused.
     values[DECAYS:] = sigmoid(offsets[DECAYS:_COUNT] - np.log(1 / deployed[DECAYS:] - 1))
     return values
 
@@ -91,8 +91,8 @@ def _maximise(
 ) -> Floats:
     in_use, rows = np.unique(trials.rows, return_inverse=True)
     memory, trials = memory[in_use], trials._replace(rows=rows)
-    precision = np.full(len(offsets), _SPREAD**-2)
-    precision[TERMS] = _INTERCEPT_SPREAD**-2
+    precision = np.full(len(offsets), _PRIOR_SD**-2)
+    precision[TERMS] = _INTERCEPT_PRIOR_SD**-2
 
     def logits_at(offsets: Floats) -> Floats:
         logits, _ = apply_trials(_parameters(offsets), memory.copy(), trials)

@@ -81,7 +81,7 @@ def _cell(value: object) -> str:
 def _card_columns(
     cards: Sequence[CardRecord], pseudonym: Pseudonym, request: ExportRequest
 ) -> dict[str, pa.Array]:
-    """Re-keys Anki's ids, which are creation times and could identify a shared deck."""
+    """Replaces Anki's ids, which are creation times and could identify a shared deck."""
     decks = pseudonym.rekeyed("deck", (card.deck_id for card in cards))
     templates = (f"{card.notetype_id} {card.ordinal}" for card in cards)
     numbers = {

@@ -26,7 +26,7 @@ _NEXT_PART_SECONDS = 30  # How long `Changes.more` holds jobs back.
 _RETRY_SECONDS = 30  # For the jobs that run on a thread.
 # Edited cards wait for the transformer until edits have paused, or this many have piled up.
 _EDIT_PAUSE_SECONDS, _MOST_EDITS, _MOST_EDITED_SHARE = 600, 250, 0.05
-_MOST_NEW_PASTS = 100  # More at once are a part of many, as when an ignore date is set.
+_MOST_NEW_PASTS = 100  # More at once mean a bulk change, for which one rebuild is quicker.
 # Fine-tuning is due once the revlog has grown by a tenth, within these limits.
 _FEWEST_NEW_REVIEWS, _MOST_NEW_REVIEWS = 200, 2000
 
@@ -53,7 +53,7 @@ class Profile:
         self._review_counts = self._reader.review_counts()
         self._next_part_until = 0.0
 
-        self._need: str | None = None  # A key of `tasks.FOR_NEED`.
+        self._need: str | None = None  # The work that the ranker awaits, from `tasks.FOR_NEED`.
         self._deferred_until, self._edit_count = 0.0, 0
         self._removed_text: list[CardRecord] = []  # Their vectors are yet to be erased.
         self._rebuild_job = self._thread_job("rebuild", self._rebuild)

@@ -25,7 +25,7 @@ from karl_shared.settings import DEFAULT_MODEL, ModelName
 # A review dated further ahead than this waits for its time. Otherwise one row from a wrong
 # clock would put every real answer out of order.
 CLOCK_SLACK_SECONDS = 600
-_FRESH_SECONDS = 1800  # An answer longer ago than this gives nothing away.
+_CLUE_SECONDS = 1800  # After this long, an answer is no longer a clue to similar cards.
 # The latest reviews are taken in apart, in batches that start this far from the end. Undoing an
 # answer, or syncing reviews from days ago, then rewinds to a batch and not to the beginning.
 _LAST_BATCHES = (2048, 1024, 512, 256, UNDO_DEPTH)
@@ -38,7 +38,7 @@ class Rankings(NamedTuple):
 
 
 class Ranker:
-    """It follows a store's cards and reviews. It is not safe to share between threads."""
+    """Keeps up with a store's cards and reviews. It is not safe to share between threads."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class Ranker:
         self._observed = ObservedReviews(reviews[:0])
         for start, stop in pairwise([None, *(-count for count in _LAST_BATCHES), None]):
             self._observe(reviews[start:stop])
-        # The revlog is taken in, and unchanged since, up to this id.
+        # Up to this revlog id, what the model has taken in still matches the store.
         self._valid_until = self._observed.last_id
 
     @property
@@ -107,7 +107,7 @@ class Ranker:
         """Take in what the store has gained, replaying only if the past has changed."""
         until = int((at + CLOCK_SLACK_SECONDS) * 1000)
         self._valid_until = min(self._valid_until, until)
-        if self._added:  # A card may come with a past, as when its deletion is undone.
+        if self._added:  # An added card may have old reviews, as when its deletion is undone.
             first_id = store.revlog_of_cards(self._added)[:, 0].min(initial=until + 1)
             self.revlog_changed(int(first_id))
             self._added = []
@@ -115,7 +115,7 @@ class Ranker:
             self._observed.drop_after(self._valid_until)
             count = len(self._observed)
             self.model.observe(self._observed.latest(count - self.model.rewind(count)))
-        # A card's other rows say when it was last reset.
+        # These cards' older rows are read too, since they say when each was last reset.
         rows = store.revlog_of_cards_reviewed(self._valid_until, until)
         if len(rows):
             reviews = Reviews.from_records(rows, self.cards, live=True)
@@ -130,7 +130,7 @@ class Ranker:
 
     def neighbours(self, rows: Ints) -> Neighbours:
         """Returns the studied cards that are most similar to each card."""
-        return self._among(rows, self._observed.summary.studied)
+        return self._search(rows, self._observed.summary.studied)
 
     def rank(self, request: RankRequest) -> Rankings:
         at = self.not_before_last_review(request.at)
@@ -159,7 +159,7 @@ class Ranker:
             )
 
         latest = self._observed.latest(ALIKE_WITHIN)
-        recent = latest.card[latest.time > at - _FRESH_SECONDS]
+        recent = latest.card[latest.time > at - _CLUE_SECONDS]
         now = ranking(recent)
         if request.showing is None:
             return Rankings(now)
@@ -189,7 +189,7 @@ class Ranker:
         studied = self._observed.summary.studied
         if recent[-1] not in studied:  # Its first answer is being supposed.
             studied = np.append(studied, recent[-1])
-        ago = answers_since_alike(rows, self._among(rows, studied), self.cards.note, recent)
+        ago = answers_since_alike(rows, self._search(rows, studied), self.cards.note, recent)
         ids = self.cards.ids[rows[ago > 0]]
         return list(zip(ids.tolist(), ago[ago > 0].tolist(), strict=True))
 
@@ -197,5 +197,5 @@ class Ranker:
         self.model.observe(reviews)
         self._observed.add(reviews)
 
-    def _among(self, rows: Ints, studied: Ints) -> Neighbours:
+    def _search(self, rows: Ints, studied: Ints) -> Neighbours:
         return self.index.search(rows, studied, np.full(len(rows), len(studied)))
