@@ -1,5 +1,6 @@
 """The default model behaves like memory, on the states that real learners reached."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from karl.history.history import Reviews
 from karl.models.karl import KarlModel, load_weights
 from karl.retrieval.embeddings import Embeddings
 from karl.retrieval.neighbours import StudiedIndex
+from karl.service.insight.computing import known_over_time
 from karl_shared.anki_data.records import AGAIN, DAY_SECONDS, EASY, GOOD, HARD
 from karl_shared.encoders import DEFAULT_ENCODER
 from tests.made_up_learner import answer
@@ -74,6 +76,18 @@ def test_ten_agains_lower_the_present_and_hardly_move_the_future(state, wait):
     assert abs(month) <= 0.02
 
 
+def test_the_next_sitting_does_not_bring_ten_agains_back(state):
+    (*failed, passed), recalls = state.sample(11), []
+    others, later = np.setdiff1d(state.studied, [*failed, passed]), state.last + 7 * DAY
+    for cards in (failed[:0], failed):
+        model = state.model()
+        for place, card in enumerate(cards):
+            model.observe(answer(card, state.last + DAY + 15 * place, AGAIN, 10))
+        model.observe(answer(passed, later, GOOD, 10))
+        recalls.append(model.recall(others, later + 15).mean())
+    assert abs(recalls[0] - recalls[1]) <= 0.03
+
+
 @pytest.mark.parametrize("wait", [300, DAY, 90 * DAY])
 def test_buttons_are_in_order_and_a_pass_never_harms(state, wait):
     memories, now = state.model().memories(state.studied), state.last + wait
@@ -113,12 +127,15 @@ def test_a_pass_adds_more_the_longer_it_has_waited(state):
     assert day < month / 3
 
 
-@pytest.mark.parametrize("wait", [15, DAY], ids=["today", "on a new day"])
-def test_cards_known_rise_by_no_more_than_the_studied_cards_lacked(state, wait):
-    model, studied, start = state.model(), state.sample(115), state.last + wait
-    sitting, end = in_a_row(studied, start, GOOD), start + 2000
-    everything = [(end, state.studied)]
-    before = next(model.earlier_recall(state.history.reviews, everything))
-    after = next(model.earlier_recall(state.history.reviews + sitting, everything))
-    lacked = (1 - before[np.isin(state.studied, studied)]).sum()
-    assert 0 < after.sum() - before.sum() <= lacked + 1
+@pytest.mark.parametrize("sitting", [0, 1], ids=["a day's first sitting", "its second"])
+def test_cards_known_rise_by_no_more_than_the_studied_cards_lacked(state, sitting):
+    history, model, studied = state.history, state.model(), state.sample(115)
+    morning = state.last + DAY - (state.last - history.day_origin) % DAY
+    if sitting:
+        earlier = in_a_row(state.studied[:20], morning + 60, GOOD)
+        history = replace(history, reviews=history.reviews + earlier)
+    later = replace(history, reviews=history.reviews + in_a_row(studied, morning + 3600, GOOD))
+    now = morning + 7200
+    before, after = (known_over_time(h, model, now)[-1].known for h in (history, later))
+    lacked = (1 - next(model.earlier_recall(history.reviews, [(now, studied)]))).sum()
+    assert 0 < after - before <= lacked + 0.5

@@ -6,7 +6,7 @@ from safetensors.torch import save_file
 from karl.device import resolve_device
 from karl.models.karl import DEFAULT_WEIGHTS, load_weights, personalise, save_weights
 from karl.models.karl.config import Config
-from karl.models.karl.memory import Memory
+from karl.models.karl.memory import LearnerMemory
 from karl.models.karl.past import Past
 from karl.models.karl.training import try_fine_tuning
 from karl.models.karl.weights import NO_TEXT_WEIGHTS
@@ -39,7 +39,7 @@ def test_fine_tuning_never_sees_the_held_out_reviews():
         history, rating=np.where(np.arange(1000) < 800, history.reviews.rating, AGAIN)
     )
     prior = load_weights()
-    memory = Memory(history.cards, history.day_origin, StudiedIndex(vectors), prior.config)
+    memory = LearnerMemory(history.cards, history.day_origin, StudiedIndex(vectors), prior.config)
     one, other = (
         try_fine_tuning(Past.of(memory, h.reviews), 1000, prior, prior) for h in (history, changed)
     )
@@ -70,7 +70,12 @@ def test_weights_bring_their_own_constants_and_absurd_ones_are_refused(tmp_path)
     network.config = Config(form_hours=1.0, level_priors=(1.0, 2.0, 3.0, 4.0))
     save_weights(network, tmp_path / "other")
     assert load_weights(tmp_path / "other").config == network.config
-    for absurd in (Config(window=0), Config(most_siblings=10**9), Config(hidden_units=8)):
+    for absurd in (
+        Config(window=0),
+        Config(level_rate=5.0),
+        Config(most_siblings=10**9),
+        Config(hidden_units=8),
+    ):
         network.config = absurd
         save_weights(network, tmp_path / "absurd")
         with pytest.raises(KarlError, match="damaged"):

@@ -17,9 +17,9 @@ from karl.compiled import compiled, compiled_in_place
 from karl.models.karl.config import Config
 from karl.models.karl.network import (
     BATCH,
+    CARD_TERMS,
     EVIDENCE_SIZE,
     LASTING,
-    OWN_TERMS,
     TERMS,
     Inputs,
     Network,
@@ -37,7 +37,7 @@ class OnlineAdapter:
     def __init__(self, config: Config, count: int = 0, last: int = sys.maxsize) -> None:
         """Starts after `count` reviews. A filter that is not used before `last` is not run."""
         self.count, window = count, config.window
-        self._spans = count + window if count else 0, (last - 1) // window * window
+        self._limits = count + window if count else 0, (last - 1) // window * window
         self.latest = self.in_use = np.zeros((3, TERMS), np.float32)
         sizes = LASTING, EVIDENCE_SIZE - LASTING
         shared = (
@@ -69,9 +69,16 @@ class OnlineAdapter:
         for start in range(0, len(passed), BATCH):
             part = slice(start, start + BATCH)
             some = inputs.take(part)
-            logits = network(network.level(some.evidence), traces[part], some.timing)[:, 0]
+            logits = network(network.shifts(some.evidence), traces[part], some.timing)[:, 0]
             linear = (a.cpu().numpy() for a in (logits, network.terms(some, traces[part])))
-            filters = self._weights, self._covariance, self._prior, least, self._config, self._spans
+            filters = (
+                self._weights,
+                self._covariance,
+                self._prior,
+                least,
+                self._config,
+                self._limits,
+            )
             reviews = self.count + start, kinds[part], some.trust, *linear, passed[part]
             _filter(*filters, *reviews, trajectory[start + 2 :])
         self.count += len(passed)
@@ -86,7 +93,7 @@ def _filter(
     prior: Floats,
     least: Floats,
     config: Config,
-    spans: tuple[int, int],
+    limits: tuple[int, int],
     count: int,
     kinds: Ints,
     trust: Floats,
@@ -97,17 +104,17 @@ def _filter(
 ) -> None:
     """For each filter and kind, `weights` hold the offsets and their two parts: see `_settle`."""
     change, drift = np.empty(TERMS, np.float32), prior * np.float32(config.drift)
-    older_from, younger_until = spans
+    older_from, younger_until = limits
     for i, kind in enumerate(kinds):
         younger = (count + i) // config.window % 2
         if (count + i) % config.window == 0:
             weights[younger] = covariance[younger] = 0.0
             for axis in range(TERMS):
                 covariance[younger, :, axis, axis] = prior[:, axis]
-        for age in range(2):
-            running = count + i < younger_until if age == younger else count + i >= older_from
+        for which in range(2):
+            running = count + i < younger_until if which == younger else count + i >= older_from
             if running and kind != SAME_DAY:
-                own, spread = weights[age, kind], covariance[age, kind]
+                own, spread = weights[which, kind], covariance[which, kind]
                 _step(own[0], spread, drift[kind], logits[i], slopes[i], passed[i], change)
                 _settle(own, change, least[kind], trust[i], config.settling_rate)
         for seen in range(2):
@@ -151,7 +158,7 @@ def _settle(weights: Floats, change: Floats, least: Floats, trust: float, rate: 
     """Adds the change, and drops much of what is unsettled while there is little trust."""
     in_all, settled, unsettled = weights[0], weights[1], weights[2]
     for i in range(TERMS):
-        share = trust if i < OWN_TERMS + LASTING else 1.0
+        share = trust if i < CARD_TERMS + LASTING else 1.0
         settled[i] = max(settled[i] + share * rate * unsettled[i], least[i])
         unsettled[i] += share * change[i] - rate * unsettled[i]
         in_all[i] = max(settled[i] + share * unsettled[i], least[i])

@@ -53,6 +53,6 @@ class Batches:
 def summed_loss(network: Network, batch: Examples) -> Tensor:
     inputs = batch.inputs
     traces = inputs.traces(network.remember(batch.steps))
-    logits = network(network.level(inputs.evidence), traces, inputs.timing)[:, 0]
+    logits = network(network.shifts(inputs.evidence), traces, inputs.timing)[:, 0]
     passed, importance = (torch.from_numpy(a).to(logits) for a in (batch.passed, batch.importance))
     return binary_cross_entropy_with_logits(logits, passed, importance, reduction="sum")

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Config(NamedTuple):
     # A rough expectation of each review, from FSRS and four pools' levels, defines "surprise".
@@ -10,12 +12,11 @@ class Config(NamedTuple):
     later_logit: tuple[float, float] = (0.9, 0.6)  # A constant, and the weight of FSRS's logit.
     level_priors: tuple[float, float, float, float] = (8.0, 10.0, 12.0, 6.0)  # Precisions.
     level_damping: tuple[float, float, float, float] = (1.0, 1.0, 2.0, 2.0)
-    # A run of surprises is mostly form, and must not move what lasts. So each change to a level or
-    # to the adapter settles over some reviews, and half is dropped during a run of this much
-    # surprise, or of this many failures.
+    # A run of surprises is mostly form, and must not move what lasts. An answer counts half toward
+    # what lasts after a run of this much surprise, or of this many failures.
     run_surprise: float = 2.7
     run_failures: float = 2.0
-    settling_rate: float = 1 / 12
+    settling_rate: float = 1 / 12  # Until a change has settled, a run can still take it back.
 
     # Each running mean forgets this share of what it holds, with each review.
     card_rate: float = 0.1
@@ -51,3 +52,11 @@ class Config(NamedTuple):
     # Two filters take turns to start afresh, and the older one is used. So the adapter depends on
     # at most two windows of reviews, and a history of any length is as quick to take in.
     window: int = 8192
+
+    def is_sound(self) -> bool:
+        """Whether a model can run with these constants, which may come from anyone's file."""
+        for name, value in self._asdict().items():
+            most = 1 if name.endswith(("rate", "rates", "drift")) else Config().window
+            if not all(0 < each <= most for each in np.ravel(value)):
+                return False
+        return True

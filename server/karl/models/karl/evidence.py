@@ -11,10 +11,11 @@ import numpy as np
 from karl.arrays import Floats, Ints
 from karl.compiled import compiled_in_place
 from karl.models.karl.config import Config
-from karl.models.karl.observing import log1p, put_levels, shrunk, trust
+from karl.models.karl.observing import form_left, log1p, put_levels, shrunk, trust
 from karl.models.karl.state import (
     ANY,
     DECK,
+    FADING_RATES,
     LEVELS,
     RATES,
     SAME_DAY,
@@ -32,7 +33,7 @@ from karl.retrieval.neighbours import NEIGHBOURS, Neighbours
 
 # How other cards are related to one: by its note, by when they were made, and by retrieval, with
 # weights that fall gently or steeply with similarity.
-SIBLINGS, ADJACENT, SIMILAR, ALIKE = range(4)
+SIBLINGS, ADJACENT, SIMILAR, MOST_SIMILAR = range(4)
 RELATIONS = 4
 _EACH = (RELATIONS,)
 
@@ -117,7 +118,7 @@ def describe(
         out.start[i, trace] = log(interval) if assumed and trace != TODAY else card.traces[trace]
     _describe_learner(state, layout, row, out.evidence[i])
     _relate(state, layout, row, near, i, related)
-    _describe_related(state, related, out.evidence[i])
+    _describe_related(state, layout.config, related, out.evidence[i])
 
 
 @compiled_in_place
@@ -127,11 +128,13 @@ def _describe_learner(state: State, layout: Layout, row: int, out: Any) -> None:
     put_levels(state, layout, row, out.levels)
     for place in range(TRAITS):
         out.traits[place] = layout.traits[row, place]
+    deck_form = form_left(layout.config, whole.time - deck.time)
     for rate in range(RATES):
+        left = deck_form if rate < FADING_RATES else 1.0
         out.recent_surprise[2, rate] = shrunk(whole.surprise[ANY, rate], 1.0)
         for kind in (UNSEEN, SEEN):
             out.recent_surprise[kind, rate] = shrunk(whole.surprise[kind, rate], 1.0)
-            out.deck_surprise[kind, rate] = shrunk(deck.surprise[kind, rate], 1.0)
+            out.deck_surprise[kind, rate] = left * shrunk(deck.surprise[kind, rate], 1.0)
     out.sitting_surprise = shrunk(learner.sitting_surprise, 1.0)
     out.sitting_reviews = log1p(learner.sitting_reviews)
     out.hard, out.easy = learner.hard, learner.easy
@@ -161,7 +164,7 @@ def _relate(state: State, layout: Layout, row: int, near: Neighbours, i: int, ou
         similarity = float(near.similarity[i, place])
         if similarity > least:
             _add(out, SIMILAR, near.cards[i, place], similarity - least)
-            _add(out, ALIKE, near.cards[i, place], similarity**4 - least**4)
+            _add(out, MOST_SIMILAR, near.cards[i, place], similarity**4 - least**4)
 
 
 @compiled_in_place
@@ -172,7 +175,7 @@ def _add(related: Related, relation: int, card: int, weight: float) -> None:
 
 
 @compiled_in_place
-def _describe_related(state: State, related: Related, out: Any) -> None:
+def _describe_related(state: State, config: Config, related: Related, out: Any) -> None:
     """Fills in how the learner did on related cards: at first, later, within a day, and lately."""
     learner = state.learner[0]
     for relation in range(RELATIONS):
@@ -205,4 +208,4 @@ def _describe_related(state: State, related: Related, out: Any) -> None:
         out.related_first_slowness[relation] = first_slowness / (mass + 0.3)
         out.fresh_surprise[relation] = 3 * fresh / (fresh_mass + 0.3)
         out.fresh_mass[relation] = log1p(10 * fresh_mass)
-        out.related_gap[relation] = log(900 + min(learner.time - latest, 1e8))
+        out.related_gap[relation] = log(config.form_delay_seconds + min(learner.time - latest, 1e8))

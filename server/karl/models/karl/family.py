@@ -13,7 +13,7 @@ from karl.history.history import History
 from karl.models.family import Pretraining, Setup, Trial
 from karl.models.karl.adapter import OnlineAdapter
 from karl.models.karl.config import Config
-from karl.models.karl.memory import Memory
+from karl.models.karl.memory import LearnerMemory
 from karl.models.karl.model import KarlModel
 from karl.models.karl.network import Network
 from karl.models.karl.past import Examples, Past, at_all_horizons
@@ -71,7 +71,9 @@ class Family:
 
     def examples(self, history: History) -> Examples:
         index = StudiedIndex(self.vectors(history))
-        return at_all_horizons(Memory(history.cards, history.day_origin, index, Config()), history)
+        return at_all_horizons(
+            LearnerMemory(history.cards, history.day_origin, index, Config()), history
+        )
 
     def pretrain(self, examples: Mapping[str, Examples], run: Pretraining, out: Path) -> None:
         start = None if run.from_scratch else load_members(self.weights)
@@ -94,9 +96,9 @@ class _Learner:
     _past: Past | None = None
 
     @cached_property
-    def memory(self) -> Memory:
+    def memory(self) -> LearnerMemory:
         history, index = self.history, StudiedIndex(self.vectors)
-        return Memory(history.cards, history.day_origin, index, self.prior.config)
+        return LearnerMemory(history.cards, history.day_origin, index, self.prior.config)
 
     def past(self, first: int) -> Past:
         """Returns the reviews from `first` on, or from earlier if those are at hand."""

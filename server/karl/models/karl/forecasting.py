@@ -11,8 +11,8 @@ from torch import Tensor
 from karl.arrays import Floats, Ints
 from karl.compiled import compiled_in_place
 from karl.models.karl.evidence import Questions
-from karl.models.karl.memory import Memory
-from karl.models.karl.network import Level, Network, Timing
+from karl.models.karl.memory import LearnerMemory
+from karl.models.karl.network import Network, Shifts, Timing
 from karl.models.karl.observing import Steps, grade, show
 from karl.models.karl.state import CARD, Layout, State
 
@@ -22,9 +22,9 @@ class CardMemories:
     """A `Memories`. A supposed review changes its own card alone, and takes its usual time."""
 
     network: Network
-    memory: Memory
+    memory: LearnerMemory
     rows: Ints
-    level: Level
+    shifts: Shifts
     traces: Tensor
     card_time: Floats
     learner_time: Floats
@@ -34,16 +34,19 @@ class CardMemories:
     @classmethod
     @torch.inference_mode()
     def of(
-        cls, network: Network, memory: Memory, rows: Ints, asked: Questions, offsets: Floats
+        cls, network: Network, memory: LearnerMemory, rows: Ints, asked: Questions, offsets: Floats
     ) -> "CardMemories":
-        level, traces = network.level(asked.evidence, offsets[None]), torch.from_numpy(asked.start)
-        return cls(network, memory, rows, level, traces, asked.card_time, asked.learner_time)
+        shifts, traces = (
+            network.shifts(asked.evidence, offsets[None]),
+            torch.from_numpy(asked.start),
+        )
+        return cls(network, memory, rows, shifts, traces, asked.card_time, asked.learner_time)
 
     @torch.inference_mode()
     def recall(self, times: Floats) -> Floats:
         clocks = self.card_time, self.learner_time, np.atleast_2d(times)
         timing = Timing.of(*clocks, self.memory.day_origin, self.network.config)
-        return self.network(self.level, self.traces, timing).cpu().double().sigmoid().numpy()
+        return self.network(self.shifts, self.traces, timing).cpu().double().sigmoid().numpy()
 
     @torch.inference_mode()
     def after(self, at: float | Floats, ratings: Sequence[int | Ints]) -> list["CardMemories"]:

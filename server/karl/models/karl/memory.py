@@ -33,7 +33,7 @@ class Checkpoint(NamedTuple):
         return self._replace(rows=np.append(self.rows, later.rows[new]), cards=cards.view(CARD))
 
 
-class Memory:
+class LearnerMemory:
     """What the reviews so far have shown. A card whose vector is zero counts as having no text."""
 
     def __init__(self, cards: Cards, day_origin: float, index: StudiedIndex, config: Config):
@@ -44,7 +44,7 @@ class Memory:
     def clear(self) -> None:
         self.state = empty_state(self.layout, self.day_origin)
 
-    def emptied(self) -> "Memory":
+    def emptied(self) -> "LearnerMemory":
         """Returns another memory of the same cards, which has taken in nothing."""
         other = copy.copy(self)
         other.clear()

@@ -14,7 +14,7 @@ from karl.models.interface import UNDO_DEPTH, Forecast
 from karl.models.karl.adapter import OnlineAdapter
 from karl.models.karl.evidence import Questions
 from karl.models.karl.forecasting import CardMemories
-from karl.models.karl.memory import Checkpoint, Memory
+from karl.models.karl.memory import Checkpoint, LearnerMemory
 from karl.models.karl.network import BATCH, Inputs, Network
 from karl.models.karl.observing import Answers
 from karl.models.karl.past import counted
@@ -41,7 +41,7 @@ class KarlModel:
         """`index`, if given, must be of the same vectors."""
         self._network, self._config = network, network.config
         index = index or StudiedIndex(vectors, str(network.device))
-        self._memory = Memory(cards, day_origin, index, self._config)
+        self._memory = LearnerMemory(cards, day_origin, index, self._config)
         self._adapter = OnlineAdapter(self._config)
         self._checkpoints: list[tuple[OnlineAdapter, Checkpoint]] = []
 
@@ -119,9 +119,9 @@ class KarlModel:
         answer = int(card), float(at), GOOD if passed else AGAIN, np.nan, is_new, False
         answers = Answers(*(np.array([part]) for part in answer))
         checkpoint, in_use = self._memory.checkpoint(answers.card), self._adapter.in_use
-        self._take_in(self._memory, answers)
-        self._adapter.in_use = self._adapter.latest
         try:
+            self._take_in(self._memory, answers)
+            self._adapter.in_use = self._adapter.latest
             yield
         finally:
             self._memory.restore(checkpoint)
@@ -133,7 +133,11 @@ class KarlModel:
 
     @torch.inference_mode()
     def _take_in(
-        self, memory: Memory, answers: Answers, wanted: Bools | None = None, asking: bool = False
+        self,
+        memory: LearnerMemory,
+        answers: Answers,
+        wanted: Bools | None = None,
+        asking: bool = False,
     ) -> tuple[Tensor, Questions]:
         """Returns the traces after the wanted answers and, if `asking`, a question for each."""
         wanted = np.ones(len(answers.card), bool) if wanted is None else wanted
@@ -143,7 +147,7 @@ class KarlModel:
         memory.keep_traces(answers.card[wanted], after.numpy())
         return after, questions
 
-    def _take_in_only(self, memory: Memory, reviews: Reviews, wanted: Bools) -> None:
+    def _take_in_only(self, memory: LearnerMemory, reviews: Reviews, wanted: Bools) -> None:
         for part in (slice(start, start + BATCH) for start in range(0, len(reviews), BATCH)):
             self._take_in(memory, Answers.of(reviews[part]), wanted[part])
 

@@ -26,8 +26,8 @@ _SIZES = [np.dtype(group).itemsize // 4 for group in GROUPS]
 LASTING, EVIDENCE_SIZE = sum(_SIZES[:2]), sum(_SIZES)
 IS_RESULT = torch.tensor([True, False, True, False]).repeat_interleave(torch.tensor(_SIZES))
 # A logit is linear in these terms: a constant; the card's curve, age and ceiling; the evidence.
-OWN_TERMS = 4
-TERMS = OWN_TERMS + EVIDENCE_SIZE
+CARD_TERMS = 4
+TERMS = CARD_TERMS + EVIDENCE_SIZE
 _READ_DIRECTLY = [
     (REVIEW_FEATURES.names or ()).index(name) for name in ("first", "log_stability", "last_failed")
 ]
@@ -101,7 +101,7 @@ class Effects(NamedTuple):
         return traces_after(steps, gains, self.cap)
 
 
-class Level(NamedTuple):
+class Shifts(NamedTuple):
     """The parts of a logit that depend on neither the card's own memory nor the time."""
 
     lasting: Tensor  # [kind, card]
@@ -130,7 +130,7 @@ class Network(nn.Module):
         self.shape = nn.Parameter(torch.zeros(2))  # The ceiling, and the fall within a day.
         # For each kind of review: a constant, and the weights of results and of context.
         self.constants = nn.Parameter(torch.zeros(3))
-        self.own = nn.Parameter(torch.zeros(OWN_TERMS - 1))
+        self.own = nn.Parameter(torch.zeros(CARD_TERMS - 1))
         self.results = nn.Parameter(torch.zeros(3, EVIDENCE_SIZE))
         self.context = nn.Parameter(torch.zeros(3, EVIDENCE_SIZE))
 
@@ -144,10 +144,10 @@ class Network(nn.Module):
         hidden = silu(self.hidden(dropout(standard, _DROPOUT, self.training)))
         # Each output is laid out along the steps, where the work is quickest.
         outputs = torch.addmm(self.head.bias[:, None], self.head.weight, hidden.T, alpha=2, beta=2)
-        gain, ripeness, relearning, hard, easy, cap = outputs.unflatten(0, (6, TRACES)).mT
+        gain, half_gap, relearning, hard, easy, cap = outputs.unflatten(0, (6, TRACES)).mT
         first, stability, last_failed = features[:, _READ_DIRECTLY].split(1, dim=1)
         # The gain grows in proportion to a short gap, and levels off once the gap is long.
-        spacing = -softplus(stability + 1 + ripeness - gap.clamp(min=1e-5).log())
+        spacing = -softplus(stability + 1 + half_gap - gap.clamp(min=1e-5).log())
         spacing = spacing + last_failed * softplus(relearning - 3 - spacing)
         spacing = (spacing * (1 - first) - first) * self._tensor(np.arange(TRACES) != TODAY)
         good = gain + 2 + self.powers[0] * stability + spacing
@@ -175,25 +175,25 @@ class Network(nn.Module):
         least = np.append(own, np.where(IS_RESULT, 0.0, -np.inf)).astype(np.float32)
         return least - self.weights().detach().cpu().numpy()
 
-    def level(self, evidence: Floats, offsets: Floats | None = None) -> Level:
+    def shifts(self, evidence: Floats, offsets: Floats | None = None) -> Shifts:
         """`offsets` are what this learner adds to each weight, as [card or 1, kind, term]."""
         weights = self.weights()[None]
         if offsets is not None:
             weights = weights + self._tensor(offsets)
         terms = self._standard(evidence)[:, None]
         lasting, form = (
-            (terms[..., part] @ weights[..., OWN_TERMS:][..., part].mT.squeeze(0))[:, 0].T
+            (terms[..., part] @ weights[..., CARD_TERMS:][..., part].mT.squeeze(0))[:, 0].T
             for part in (slice(LASTING), slice(LASTING, None))
         )
-        return Level(lasting + weights[..., 0].T, form, weights[:, SEEN, 1:OWN_TERMS].T)
+        return Shifts(lasting + weights[..., 0].T, form, weights[:, SEEN, 1:CARD_TERMS].T)
 
-    def forward(self, level: Level, traces: Tensor, timing: Timing) -> Tensor:
+    def forward(self, shifts: Shifts, traces: Tensor, timing: Timing) -> Tensor:
         """Returns logits as [card, time]."""
         days, same_day, form = (self._tensor(part.T) for part in timing)
         unseen, traces = days.isinf(), traces.to(self.device).T
         days = days.masked_fill(unseen, 0)
-        first, later, repeat = level.lasting[:, None] + level.form[:, None] * form
-        own = zip(level.own_weights, self._own_terms(traces, days), strict=True)
+        first, later, repeat = shifts.lasting[:, None] + shifts.form[:, None] * form
+        own = zip(shifts.own_weights, self._own_terms(traces, days), strict=True)
         logits = sum((weight * term for weight, term in own), later)
         if timing.same_day.any():
             # Repeats within a day have their own curve, which must not end below the later one.

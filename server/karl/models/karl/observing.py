@@ -15,6 +15,7 @@ from karl.models.karl.state import (
     ANY,
     CEILING,
     DECK,
+    FADING_RATES,
     RATES,
     SAME_DAY,
     SEEN,
@@ -146,8 +147,11 @@ def observe(
         state.cards[row] = layout.blank[0]
     if time - learner.time > config.sitting_gap_seconds:
         learner.sitting_reviews = learner.sitting_surprise[0] = learner.sitting_surprise[1] = 0.0
+        learner.failure_run = 0.0
 
     pools = _pools_of(layout, row, card)
+    for pool in pools[:TEMPLATE]:
+        _fade(state.pools[pool], config, time)
     described = place if len(out.gap) else -1
     show(state, layout, row, card, time, seconds, answers.learning[turn], out, described)
     if described >= 0:
@@ -193,8 +197,8 @@ def show(
     card.mean_slowness += (slowness - card.mean_slowness) / min(card.reviews + 1, 6.0)
     later = card.later_reviews + (card.kind == SEEN)
     maturity = (later >= 1) + (later >= 2) + (later >= 3) + (later >= 5) + (later >= 8)
-    shaky = card.day_failures > 0 or (card.kind == SEEN and card.previous_day_failures > 0)
-    card.stage = 1 + 2 * maturity + shaky
+    lapsed = card.day_failures > 0 or (card.kind == SEEN and card.previous_day_failures > 0)
+    card.stage = 1 + 2 * maturity + lapsed
     gap = max(time - card.time, 0.0) / DAY_SECONDS
     if place >= 0:
         features = out.features[place]
@@ -207,6 +211,22 @@ def show(
         for trace in range(TRACES):
             out.start[place, trace] = card.traces[trace]
     card.time, card.gap, card.slowness = time, gap, slowness
+
+
+@compiled_in_place
+def form_left(config: Config, seconds: float) -> float:
+    """Returns the share of form that a pause leaves."""
+    idle = seconds - config.form_delay_seconds
+    return exp(-idle / (3600 * config.form_hours)) if idle > 0 else 1.0
+
+
+@compiled_in_place
+def _fade(pool: Any, config: Config, time: float) -> None:
+    """Otherwise the first answer after a pause would bring the last sitting's form back."""
+    left = form_left(config, time - pool.time)
+    for kind in range(ANY + 1 if left < 1 else 0):
+        for rate in range(FADING_RATES):
+            pool.surprise[kind, rate, 0] *= left
 
 
 @compiled_in_place
@@ -358,8 +378,9 @@ def _update_learner(state: State, config: Config, pools: Any, card: Any, rating:
         pool.level[kind] = pool.settled[kind] + card.trust * pool.unsettled[kind]
         pool.time = card.time
         for index in range(RATES if place <= DECK else 0):
+            counted = surprise if index < FADING_RATES else card.trust * surprise
             for sums in (pool.surprise[kind, index], pool.surprise[ANY, index]):
-                _accumulate(sums, config.form_rates[index], surprise, variance)
+                _accumulate(sums, config.form_rates[index], counted, variance)
 
     # The share of each rating runs one review behind, so that it cannot undo the buttons' order.
     step = max(1 / (learner.reviews + 5), config.level_rate)

@@ -9,7 +9,7 @@ import torch
 from karl.arrays import Bools, Floats, Ints
 from karl.history.history import History, Reviews
 from karl.models.karl.adapter import OnlineAdapter
-from karl.models.karl.memory import Memory
+from karl.models.karl.memory import LearnerMemory
 from karl.models.karl.network import BATCH, Inputs, Network
 from karl.models.karl.observing import Answers, Steps
 from karl.models.karl.state import UNSEEN
@@ -42,14 +42,14 @@ def counted(reviews: Reviews, inputs: Inputs) -> Bools:
 class Past:
     """The reviews from `first` on. Methods count reviews from the start of the whole history."""
 
-    memory: Memory
+    memory: LearnerMemory
     reviews: Reviews
     first: int
     wanted: Bools  # Marks all reviews of the cards that have one from `first` on.
     examples: Examples
 
     @classmethod
-    def of(cls, memory: Memory, reviews: Reviews, first: int = 0) -> "Past":
+    def of(cls, memory: LearnerMemory, reviews: Reviews, first: int = 0) -> "Past":
         """Each review is predicted from all those before it."""
         wanted, asked = np.isin(reviews.card, reviews.card[first:]), np.arange(first, len(reviews))
         return cls(memory, reviews, first, wanted, _replay(memory, reviews, wanted, asked, asked))
@@ -78,12 +78,12 @@ class Past:
         for start in range(0, len(known), BATCH):
             part = slice(start, start + BATCH)
             some = inputs.take(part)
-            level = network.level(some.evidence, offsets[known[part] - first])
-            recall[part] = network(level, traces[part], some.timing)[:, 0].cpu().double().sigmoid()
+            shifts = network.shifts(some.evidence, offsets[known[part] - first])
+            recall[part] = network(shifts, traces[part], some.timing)[:, 0].cpu().double().sigmoid()
         return recall
 
 
-def at_all_horizons(memory: Memory, history: History) -> Examples:
+def at_all_horizons(memory: LearnerMemory, history: History) -> Examples:
     """Predicts half of the reviews from their card's previous one, a quarter from the start of
     their day, and a quarter, with all repeats within a day, from every review before them."""
     reviews, now = history.reviews, np.arange(len(history.reviews))
@@ -95,7 +95,7 @@ def at_all_horizons(memory: Memory, history: History) -> Examples:
 
 
 def _replay(
-    memory: Memory,
+    memory: LearnerMemory,
     reviews: Reviews,
     wanted: Bools,
     asked: Ints,

@@ -10,8 +10,9 @@ from karl.models.karl.config import Config
 
 UNSEEN, SEEN, SAME_DAY, ANY = range(4)  # Kinds of review.
 WHOLE, DECK, TEMPLATE, STAGE = range(4)  # The pools that a card is in.
-STAGES = 13  # Unseen, then six degrees of maturity, each steady or shaky.
-RATES, LEVELS, TRAITS = 3, 7, 6
+STAGES = 13  # Unseen, then six degrees of maturity, each with or without a recent failure.
+RATES, FADING_RATES = 3, 2  # Of the running means of surprise, all but the slowest fade in a pause.
+LEVELS, TRAITS = 7, 6
 
 # A card's memory is three numbers on a log scale: how slowly it fades, how high it starts, and
 # what today's repeats add until tomorrow.

@@ -10,7 +10,7 @@ import torch
 from karl.history.history import History
 from karl.models.family import Trial
 from karl.models.karl.batches import Batches, summed_loss
-from karl.models.karl.memory import Memory
+from karl.models.karl.memory import LearnerMemory
 from karl.models.karl.network import Network
 from karl.models.karl.past import Examples, Past
 from karl.models.karl.weights import load_weights, save_weights
@@ -39,7 +39,7 @@ def personalise(
 ) -> NetworkTrial:
     """Fine-tune `prior`, or else the shipped weights, and try the result against `current`."""
     count, prior = len(history.reviews), prior or load_weights(device=str(current.device))
-    memory = Memory(history.cards, history.day_origin, StudiedIndex(vectors), prior.config)
+    memory = LearnerMemory(history.cards, history.day_origin, StudiedIndex(vectors), prior.config)
     past = Past.of(memory, history.reviews, max(count - _MOST_REVIEWS, 0))
     return try_fine_tuning(past, count, prior, current)
 

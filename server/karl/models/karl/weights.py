@@ -17,7 +17,6 @@ from karl_shared.errors import KarlError
 DEFAULT_WEIGHTS = Path(__file__).with_name("karl.safetensors")
 NO_TEXT_WEIGHTS = Path(__file__).with_name("karl-no-text.safetensors")
 FORMAT = WeightsFormat("karl", "KAR³L", 2)
-_LARGEST_CONSTANT = 10_000
 _FIRST_FORMAT_LOGIT = -0.1844  # What `_typical_logits` gives for the shipped weights of format 1.
 
 
@@ -40,8 +39,7 @@ def load_members(path: Path) -> Members:
         if facts["format"] == 1:
             return _migrated(tensors, held_out)
         config = msgspec.convert([facts["config"][name] for name in Config._fields], Config)
-        constants = torch.cat([torch.tensor(value).ravel() for value in config])
-        if not ((constants > 0) & (constants <= _LARGEST_CONSTANT)).all():
+        if not config.is_sound():
             raise ValueError("a constant is out of range")
         networks = [Network(config).eval() for _ in tensors["hidden.weight"]]
         for place, network in enumerate(networks):

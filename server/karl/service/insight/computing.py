@@ -58,21 +58,29 @@ def renewed(
 
 def known_over_time(history: History, model: HindsightModel, now: float) -> list[Known]:
     """Counts the cards known now, and at the start of some past days, before their study."""
-    reviews, origin = history.reviews, history.day_origin
-    if not len(reviews):
+    reviews, origin, since = history.reviews, history.day_origin, first_studied(history)
+    if not (since < now).any():
         return []
-    today = (now - origin) // DAY_SECONDS
-    days = np.unique(np.linspace(history.days[0], today, _MOST_POINTS, endpoint=False) // 1)
-    times = [*(origin + days * DAY_SECONDS).tolist(), now]
-    since = first_studied(history)
+    first, today = (np.array([since.min(), now]) - origin) // DAY_SECONDS
+    days = np.unique(np.linspace(first, today, _MOST_POINTS, endpoint=False) // 1)
+    times, morning = [*(origin + days * DAY_SECONDS).tolist(), now], origin + today * DAY_SECONDS
+    earlier = history.before(morning).reviews
+    # Today's study is added exactly, since a sampled card would stand for many others.
+    todays = np.unique(reviews.card[len(earlier) :])
+    before_today = np.where(np.isin(np.arange(len(since)), todays) & (since >= morning), now, since)
     # One order for all days, so that their samples differ as little as they can.
-    shuffled = np.random.default_rng(0).permutation(len(history.cards))
-    samples = [(at, shuffled[since[shuffled] < at][:_MOST_CARDS].copy()) for at in times]
-    points = []
-    for at, recall in zip(times, model.earlier_recall(reviews, samples), strict=True):
-        studied = int((since < at).sum())
-        points.append(Known(at, studied, float(recall.mean() * studied) if studied else 0.0))
-    return points
+    shuffled = np.random.default_rng(0).permutation(len(since))
+    samples = [(at, shuffled[before_today[shuffled] < at][:_MOST_CARDS].copy()) for at in times]
+    samples.append((now, todays[before_today[todays] < now]))
+    *recalls, unstudied = model.earlier_recall(earlier, samples)
+    known = [
+        recall.sum() * (before_today < at).sum() / max(len(recall), 1)
+        for at, recall in zip(times, recalls, strict=True)
+    ]
+    known[-1] += _usual(model, history, now, todays).sum() - unstudied.sum()
+    return [
+        Known(at, int((since < at).sum()), float(n)) for at, n in zip(times, known, strict=True)
+    ]
 
 
 def first_studied(history: History) -> Floats:
