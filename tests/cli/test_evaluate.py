@@ -36,6 +36,7 @@ def test_real_learners_repeatably(run, karl_data, tmp_path):
     seen = json.loads(first.out)["overall"]["seen"]
     assert (seen["learners"], list(seen["models"])) == (3, ["karl", "karl-no-text", "fsrs"])
     assert seen["differences"][1]["log_loss_reduction"] > 0.08
+    assert seen["differences"][1]["log_loss_reduction_ahead"] > 0
 
     reviews = load_history(files[0]).reviews
     passed = dict(zip(map(str, reviews.ids), reviews.passed, strict=True))
@@ -55,7 +56,7 @@ def test_real_learners_repeatably(run, karl_data, tmp_path):
 def test_the_shipped_weights_know_whom_they_were_trained_on(karl_data):
     known = load_history(karl_data / "collections" / "a16.anki2").fingerprint
     everyone, stranger, blind = (
-        load_weights(blind_to=name).weights[0] for name in ("", "x", known)
+        load_weights(blind_to=name).hidden.weight for name in ("", "x", known)
     )
     assert torch.equal(everyone, stranger)
     assert not torch.equal(everyone, blind)
@@ -118,7 +119,7 @@ def test_pretraining_repeats_and_keeps_each_learner_from_their_own_member(run, t
     learner = dict(read_study_log(tmp_path / "log.csv"))["a"].fingerprint
     flipped = trained("flipped", flip="a")
     for name, unchanged in ((learner, True), ("", False)):
-        one, other = (load_weights(path, blind_to=name).weights[0] for path in (first, flipped))
+        one, other = (load_weights(path, blind_to=name).hidden.weight for path in (first, flipped))
         assert torch.equal(one, other) == unchanged
 
 

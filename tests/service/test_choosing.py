@@ -93,7 +93,7 @@ def test_given_weights_serve_until_they_are_taken_back(profile, tmp_path):
 
     shipped, gloomy = served(profile), load_weights(device="cpu")
     with torch.no_grad():
-        gloomy.biases[2][..., 0] -= 5
+        gloomy.constants -= 2
     save_weights(gloomy, tmp_path / "study.safetensors")
     assert give(tmp_path / "study.safetensors").returncode == 0
     given = served(profile)
