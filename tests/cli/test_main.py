@@ -15,7 +15,7 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"anki", "flask", "numpy", "torch"}
+    assert not imported & {"anki", "flask", "numpy", "requests", "torch"}
 
 
 def test_an_error_is_one_line_and_exit_1(tmp_path):

@@ -10,7 +10,6 @@ from karl.research.report import Table
 from karl.service.profiles.folders import ProfileFolder, stored_profiles
 from karl_shared.errors import KarlError
 from karl_shared.home import karl_home
-from karl_shared.stored_profiles import COLUMNS, ProfileStorage
 
 _SHORT_ID = 8
 
@@ -32,6 +31,8 @@ def _list(context: typer.Context) -> None:
     """List the profiles that the server stores, or remove one."""
     if context.invoked_subcommand:
         return
+    from karl_shared.stored_profiles import COLUMNS, ProfileStorage
+
     storage = ProfileStorage(karl_home())
     if rows := storage.rows(storage.profiles()):
         print_table(Table(f"Profiles in {karl_home()}", COLUMNS, rows))
@@ -44,6 +45,8 @@ def remove(
     profile: Annotated[str, typer.Argument(metavar="ID", help="As `karl profiles` shows it.")],
 ) -> None:
     """Delete all that the server stores of a profile. Anki's own files are not touched."""
+    from karl_shared.stored_profiles import ProfileStorage
+
     storage = ProfileStorage(karl_home())
     chosen = _matching_id(profile, [stored.id for stored in storage.profiles()])
     storage.remove(chosen)
