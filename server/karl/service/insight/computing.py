@@ -70,7 +70,9 @@ def known_over_time(history: History, model: HindsightModel, now: float) -> list
     before_today = np.where(np.isin(np.arange(len(since)), todays) & (since >= morning), now, since)
     # One order for all days, so that their samples differ as little as they can.
     shuffled = np.random.default_rng(0).permutation(len(since))
-    samples = [(at, shuffled[before_today[shuffled] < at][:_MOST_CARDS].copy()) for at in times]
+    samples: list[tuple[float, Ints]] = [
+        (at, shuffled[before_today[shuffled] < at][:_MOST_CARDS].copy()) for at in times
+    ]
     samples.append((now, todays[before_today[todays] < now]))
     *recalls, unstudied = model.earlier_recall(earlier, samples)
     known = [
