@@ -6,7 +6,7 @@ from karl.arrays import Bools, Floats, Ints
 from karl.models.interface import Forecast
 from karl.retrieval.neighbours import Neighbours
 
-GAIN_DAYS = 90  # A far longer horizon would neglect the coming weeks, and a shorter one cram.
+GAIN_DAYS = 30  # In a backlog, a longer horizon leaves forgotten cards waiting too long.
 AFTER_EXAM_DAYS = 90  # A plan aims at this day too, so that cramming does not win.
 LEAST_SIMILARITY = 0.5  # Of look-alikes. A real card typically has one or two others this close.
 
