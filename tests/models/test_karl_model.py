@@ -159,6 +159,15 @@ def test_a_card_whose_early_history_is_missing_is_as_strong_as_its_interval(answ
     assert new + 0.02 < young < mature - 0.02
 
 
+def test_a_prior_interval_that_would_begin_in_the_future_has_begun():
+    history, vectors = made_up_learner()
+    now = history.reviews.time[-1] + DAY_SECONDS
+    model = model_of(with_prior(history, 58, 1, now + 29 * DAY_SECONDS), vectors)
+    forecast = model.forecast([58], now, now + DAY_SECONDS * np.array([2, 20]))
+    assert forecast.unstudied[0, 1] < forecast.unstudied[0, 0] - 0.02
+    assert (forecast.passed > forecast.unstudied + 0.01).all()
+
+
 def test_a_first_review_that_is_no_learning_step_is_not_taken_for_a_new_cards():
     history, vectors = made_up_learner()
     now, recall = history.reviews.time[-1] + DAY_SECONDS, {}

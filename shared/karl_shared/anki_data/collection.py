@@ -34,7 +34,7 @@ _CARDS_SQL = f"""select c.id, c.nid, iif(c.odid, c.odid, c.did), n.mid, c.ord, c
         (select iif(type = 0, '', format('%d %d', max(lastIvl, 0), id / 1000)) from revlog
             where cid = c.id and id >= chosen.value and {GRADED_SQL} order by id limit 1),
         iif(c.type in (2, 3),
-            format('%d %d %d', max(c.ivl, 1), iif(c.odid and c.odue, c.odue, c.due), c.mod), ''))
+            format('%d %d due', max(c.ivl, 1), iif(c.odid and c.odue, c.odue, c.due)), ''))
     from json_each(?) chosen cross join cards c on c.id = cast(chosen.key as int)
     cross join notes n on n.id = c.nid"""
 _CHOSEN_SQL = "(select value from json_each(?))"
@@ -149,12 +149,11 @@ def _card_rows(col: "Collection", card_ids: Iterable[int]) -> list[Any]:
 def _prior(text: str, origin: int) -> tuple[int, int]:
     if not text:
         return 0, 0
-    days, end, *modified = map(int, text.split())
-    if modified and end < _FIRST_TIMESTAMP:
+    days, end = map(int, text.split()[:2])
+    if text.endswith("due") and end < _FIRST_TIMESTAMP:
         end = origin + max(end, -_LONGEST_INTERVAL) * DAY_SECONDS
     days = min(days, _LONGEST_INTERVAL)
-    # Set Due Date can leave an interval so short that it would begin in the future.
-    return days, min([end - days * DAY_SECONDS, *modified])
+    return days, end - days * DAY_SECONDS
 
 
 def _notetypes(col: "Collection", rows: list[Any]) -> dict[int, NoteType]:

@@ -11,7 +11,7 @@ import numpy as np
 from karl.arrays import Floats, Ints
 from karl.compiled import compiled_in_place
 from karl.models.karl.config import Config
-from karl.models.karl.observing import form_left, log1p, put_levels, shrunk, trust
+from karl.models.karl.observing import form_left, log1p, prior_began, put_levels, shrunk, trust
 from karl.models.karl.state import (
     ANY,
     DECK,
@@ -109,7 +109,7 @@ def describe(
     out: Questions,
     i: int,
 ) -> None:
-    card, (interval, since) = state.cards[row], layout.prior[row]
+    card, interval, since = state.cards[row], layout.prior[row, 0], prior_began(state, layout, row)
     out.previous[i], out.learner_time[i] = card.step, state.learner[0].time
     out.trust[i] = trust(state, layout.config)
     assumed = not card.reviews and interval > 0

@@ -179,7 +179,7 @@ def show(
     """Updates `card` with all of a review but its rating. `state` is only read."""
     config, pools = layout.config, _pools_of(layout, row, card)
     if not card.reviews and not learning:
-        _assume_history(card, config, layout.prior[row], time)
+        _assume_history(state, layout, row, card, time)
     _expect(state, config, pools, card, time)
     usual = 0.0
     for pool in pools[:STAGE]:
@@ -236,11 +236,18 @@ def _pace(config: Config, seconds: float) -> float:
 
 
 @compiled_in_place
-def _assume_history(card: Any, config: Config, prior: Floats, time: float) -> None:
+def prior_began(state: State, layout: Layout, row: int) -> float:
+    """Set Due Date can leave an interval so short that it would begin in the future."""
+    began, latest = layout.prior[row, 1], state.learner[0].time
+    return min(began, latest) if latest else began
+
+
+@compiled_in_place
+def _assume_history(state: State, layout: Layout, row: int, card: Any, time: float) -> None:
     """Gives a card whose early history is missing the usual past of a card with its interval."""
-    known = prior[0] > 0 and prior[1] <= time
-    interval = prior[0] if known else config.assumed_interval_days
-    card.time = prior[1] if known else time - interval * DAY_SECONDS
+    known = layout.prior[row, 0] > 0
+    interval = layout.prior[row, 0] if known else layout.config.assumed_interval_days
+    card.time = prior_began(state, layout, row) if known else time - interval * DAY_SECONDS
     card.first_time = card.time - interval * DAY_SECONDS
     card.stability, card.difficulty = interval, next_difficulty(FSRS, 0.0, GOOD) + 3
     card.gap = card.day_gap = card.longest_pass = interval / 2

@@ -87,7 +87,8 @@ def known_over_time(history: History, model: HindsightModel, now: float) -> list
 
 def first_studied(history: History) -> Floats:
     """Returns when each card was first studied, which may be before its history, or else inf."""
-    times = np.where(history.cards.prior_interval > 0, history.cards.prior_at, np.inf)
+    began = history.cards.prior_at.clip(max=history.reviews.time[-1:].min(initial=np.inf))
+    times = np.where(history.cards.prior_interval > 0, began, np.inf)
     np.minimum.at(times, history.reviews.card, history.reviews.time)
     return times
 
