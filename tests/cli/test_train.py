@@ -11,11 +11,12 @@ from tests.study_records import card, changes, past_reviews
 
 def test_weights_from_a_file_change_its_queue(run, sample_file, tmp_path):
     file, weights = shutil.copy(sample_file, tmp_path), tmp_path / "mine.safetensors"
-    with closing(Collection(file)) as col:  # A learner who passes far less than most.
-        cards = col.db.list("select id from cards where type = 2")
-        for row in past_reviews(1500, pass_rate=0.3):
-            values = (row.id, cards[row.card_id], row.ease)
-            col.db.execute("insert into revlog values (?, ?, -1, ?, 1, 1, 2500, 4000, 1)", *values)
+    with closing(Collection(file)) as col:  # Unlike most, this learner keeps what took them long.
+        cards, slow = col.db.list("select id from cards where type = 2"), {}
+        for row in past_reviews(1500, pass_rate=0.5):
+            ease, slow[row.card_id] = 3 if slow.get(row.card_id) else 1, row.ease > 1
+            values = (row.id, cards[row.card_id], ease, 20_000 if slow[row.card_id] else 2000)
+            col.db.execute("insert into revlog values (?, ?, -1, ?, 1, 1, 2500, ?, 1)", *values)
         col.db.execute("delete from revlog where id > ?", row.id)
     result = run("train", file, "--out", weights)
     assert "held out" in result.out

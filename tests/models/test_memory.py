@@ -76,16 +76,20 @@ def test_ten_agains_lower_the_present_and_hardly_move_the_future(state, wait):
     assert abs(month) <= 0.02
 
 
-def test_the_next_sitting_does_not_bring_ten_agains_back(state):
-    (*failed, passed), recalls = state.sample(11), []
-    others, later = np.setdiff1d(state.studied, [*failed, passed]), state.last + 7 * DAY
-    for cards in (failed[:0], failed):
-        model = state.model()
-        for place, card in enumerate(cards):
-            model.observe(answer(card, state.last + DAY + 15 * place, AGAIN, 10))
-        model.observe(answer(passed, later, GOOD, 10))
-        recalls.append(model.recall(others, later + 15).mean())
-    assert abs(recalls[0] - recalls[1]) <= 0.03
+def test_a_pause_clears_the_running_means_of_form(state):
+    """Otherwise the next sitting's first answer would bring all of a bad sitting back."""
+    (*failed, passed), model = state.sample(11), state.model()
+
+    def recent_surprise():
+        memory = model._memory
+        asked = memory.describe(state.studied, memory.neighbours(state.studied))
+        evidence = asked.named().evidence
+        return min(evidence[name][..., :2].min() for name in ("recent_surprise", "deck_surprise"))
+
+    model.observe(in_a_row(failed, state.last + DAY, AGAIN))
+    assert recent_surprise() < -0.3
+    model.observe(answer(passed, state.last + 7 * DAY, GOOD, 10))
+    assert recent_surprise() > -ROUNDING
 
 
 @pytest.mark.parametrize("wait", [300, DAY, 90 * DAY])
