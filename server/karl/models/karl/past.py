@@ -13,6 +13,7 @@ from karl.models.karl.memory import LearnerMemory
 from karl.models.karl.network import BATCH, Inputs, Network
 from karl.models.karl.observing import Answers, Steps
 from karl.models.karl.state import UNSEEN
+from karl.models.protocol import day_starts
 
 # How much each kind of review counts in fitting. First ones are few, and repeats matter little.
 _IMPORTANCE = np.array([2.0, 1.0, 0.3], np.float32)
@@ -87,7 +88,7 @@ def at_all_horizons(memory: LearnerMemory, history: History) -> Examples:
     """Predicts half of the reviews from their card's previous one, a quarter from the start of
     their day, and a quarter, with all repeats within a day, from every review before them."""
     reviews, now = history.reviews, np.arange(len(history.reviews))
-    morning, ahead = np.searchsorted(history.days, history.days), reviews.previous() + 1
+    morning, ahead = day_starts(history), reviews.previous() + 1
     earliest = np.where(ahead > 0, ahead, morning)
     known = np.where(ahead > morning, now, np.choose(now % 4, [now, morning, earliest, earliest]))
     order = np.argsort(known, kind="stable")
